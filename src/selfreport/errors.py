@@ -1,0 +1,20 @@
+"""The one exception that users are meant to see, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A wrong call or input. The message names the cause and the remedy."""
+
+
+def choices_hint(given: str, known: Iterable[str]) -> str:
+    """Suggests the nearest known name, or lists them all."""
+    names = list(known)
+    close = get_close_matches(given, names, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """Quotes text for a message, with control characters spelt out."""
+    return repr(text if len(text) <= length else text[:length] + "…")

@@ -1,0 +1,1 @@
+"""Chats in; probabilities, activations and text out. Knows no study."""

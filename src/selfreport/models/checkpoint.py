@@ -1,0 +1,154 @@
+"""Finds a checkpoint on the hub or on disk and describes it, without loading weights."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import errors as hub_errors
+from huggingface_hub import hf_hub_download
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from selfreport.errors import InputError
+from selfreport.models.hardware import choose_device, choose_dtype
+from selfreport.models.template import Template
+from selfreport.models.types import ModelInfo
+
+_CHECKPOINT_SUFFIXES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja", ".py", ".tiktoken"}
+_TRAINER_FILES = {"training_args.bin", "trainer_state.json", "optimizer.bin"}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    location: str
+    access: dict[str, Any]
+    """The arguments with which transformers reaches exactly this revision."""
+    config: Any
+    template: Template
+    info: ModelInfo
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """What matters among its warnings becomes an error of ours."""
+    level = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(level)
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def find_checkpoint(
+    name: str | Path, *, device: str = "auto", dtype: Any = "auto", trust_remote_code: bool = False
+) -> Checkpoint:
+    name = str(name)
+    device = choose_device(device)
+    dtype = choose_dtype(dtype, device)
+    access: dict[str, Any] = {"trust_remote_code": trust_remote_code}
+    folder = Path(name).expanduser()
+    if name and folder.is_dir():
+        location, config_file = str(folder), folder / "config.json"
+        if not config_file.is_file():
+            raise InputError(f"The folder {name} has no config.json. Pass a folder written by save_pretrained.")
+        revision = _folder_checksum(folder)
+    else:
+        location, _, pinned = name.partition("@")
+        config_file = _download_config(location, pinned or None)
+        revision = access["revision"] = config_file.parent.name
+    config, tokenizer, skeleton = _open(name, location, config_file, access)
+    template = Template(tokenizer)
+    text_config = config.get_text_config()
+    info = ModelInfo(
+        name=name,
+        revision=revision,
+        dtype=dtype,
+        device=device,
+        architecture=config.model_type,
+        parameters=skeleton.num_parameters(),
+        layers=text_config.num_hidden_layers,
+        width=text_config.hidden_size,
+        vocabulary=text_config.vocab_size,
+        template_checksum=hashlib.sha256(template.source.encode()).hexdigest(),
+        can_think=template.thinking is not None,
+        notes=template.notes(),
+    )
+    return Checkpoint(location, access, config, template, info)
+
+
+def _open(name: str, location: str, config_file: Path, access: dict[str, Any]) -> tuple[Any, Any, Any]:
+    try:
+        with quiet_transformers():
+            config = AutoConfig.from_pretrained(location, **access)
+            _require_causal(name, config)
+            with torch.device("meta"):
+                skeleton = AutoModelForCausalLM.from_config(config, trust_remote_code=access["trust_remote_code"])
+            tokenizer = AutoTokenizer.from_pretrained(location, **access)
+    except InputError:
+        raise
+    except Exception as error:  # A damaged or foreign checkpoint fails in transformers with any type of error.
+        if not access["trust_remote_code"] and _has_remote_code(config_file):
+            raise InputError(
+                f"{name} needs code from its own repository. If you trust that code, pass --trust-remote-code."
+            ) from error
+        raise InputError(f"{name} cannot be opened as a causal language model: {first_line(error)}") from error
+    if not tokenizer.encode("Yes", add_special_tokens=False):
+        raise InputError(f"{name} has no tokeniser files. Save the tokeniser into the same folder.")
+    return config, tokenizer, skeleton
+
+
+def _has_remote_code(config_file: Path) -> bool:
+    try:
+        return "auto_map" in json.loads(config_file.read_bytes())
+    except ValueError:
+        return False
+
+
+def _require_causal(name: str, config: Any) -> None:
+    # transformers would wrap BERT in a causal head with untrained weights.
+    encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
+    if encoder or getattr(config, "is_encoder_decoder", False):
+        raise InputError(
+            f"{name} is an encoder or encoder-decoder ({config.model_type}). Use a causal language model, "
+            "such as HuggingFaceTB/SmolLM2-360M-Instruct."
+        )
+
+
+def _download_config(repository: str, revision: str | None) -> Path:
+    try:
+        return Path(hf_hub_download(repository, "config.json", revision=revision))
+    except hub_errors.HFValidationError as error:
+        raise InputError(f"The model {repository!r} is neither a folder nor a hub id like 'owner/name'.") from error
+    except hub_errors.GatedRepoError as error:
+        raise InputError(
+            f"{repository} is gated. Accept its terms at https://huggingface.co/{repository}, then run `hf auth login`."
+        ) from error
+    except hub_errors.RevisionNotFoundError as error:
+        raise InputError(f"{repository} has no revision {revision!r}. Give a branch, tag or commit.") from error
+    except (hub_errors.HfHubHTTPError, hub_errors.EntryNotFoundError, OSError) as error:
+        answered = any(isinstance(one, hub_errors.HfHubHTTPError) for one in (error, error.__cause__))
+        cause = (
+            "the hub does not offer it. Check the spelling; for a private model, run `hf auth login`"
+            if answered
+            else "it is not cached and the hub cannot be reached. Check the spelling and the network, or pass a folder"
+        )
+        raise InputError(f"The model {repository!r} is not a local folder, and {cause}.") from error
+
+
+def _folder_checksum(folder: Path) -> str:
+    """Of contents, not dates: a checkpoint that is trained further in place must not reuse old results."""
+    total = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in _CHECKPOINT_SUFFIXES and path.name not in _TRAINER_FILES and path.is_file():
+            with path.open("rb") as file:
+                total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return f"sha256:{total.hexdigest()}"

@@ -1,0 +1,42 @@
+"""What the two ways of running a prefix tree, packed and plain, have in common."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from selfreport.models.tree import PrefixTree
+from selfreport.models.types import Tokens
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The nodes of a tree at which the model is read, as boolean masks."""
+
+    logits: np.ndarray
+    activations: np.ndarray
+    layers: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The results for some of the wanted nodes. Each node comes once."""
+
+    logit_nodes: np.ndarray
+    log_probabilities: torch.Tensor  # [node, vocabulary]
+    activation_nodes: np.ndarray
+    activations: torch.Tensor | None  # [node, layer, width]
+
+
+# Given a row and its next-token log-probabilities: the token to go on with, or None when the row is finished.
+Choose = Callable[[int, torch.Tensor], int | None]
+
+
+class Engine(Protocol):
+    def run(self, tree: PrefixTree, wanted: Wanted) -> Iterator[Outputs]:
+        """Yields results piece by piece, so that memory never holds prompts × vocabulary."""
+
+    def decode(self, prompts: Sequence[Tokens], choose: Choose) -> None:
+        """Continues each prompt until `choose` ends it."""

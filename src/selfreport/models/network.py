@@ -1,0 +1,88 @@
+"""One forward pass of a transformers model, with hooks on its blocks. Knows token ids only."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from selfreport.errors import InputError
+
+
+@dataclass(frozen=True)
+class Taps:
+    """Where a pass is read. Indices count along the sequence."""
+
+    logits_at: Sequence[int]
+    activations_at: Sequence[int] = ()
+    layers: Sequence[int] = ()
+
+
+def hidden_of(output: Any) -> torch.Tensor:
+    """A block returns a tensor in one model and a tuple in another."""
+    return output[0] if isinstance(output, tuple | list) else output
+
+
+def find_blocks(module: Any) -> nn.ModuleList:
+    """The decoder blocks, found by structure: the heaviest list with one entry a layer."""
+    count = module.config.get_text_config().num_hidden_layers
+    lists = [part for part in module.modules() if isinstance(part, nn.ModuleList) and len(part) == count]
+    if not lists:
+        raise InputError(f"{type(module).__name__} has no list of {count} decoder blocks, so it cannot be read.")
+    return max(lists, key=lambda blocks: sum(weight.numel() for weight in blocks.parameters()))
+
+
+def require_finite(values: torch.Tensor) -> None:
+    if not torch.isfinite(values).all():
+        raise InputError(
+            "The model produced a value that is not finite. Half precision can overflow: use dtype float32 "
+            "or bfloat16. If it happens there too, the checkpoint's weights are damaged."
+        )
+
+
+class Network:
+    def __init__(self, module: Any) -> None:
+        self.module = module.eval()
+        self.config = module.config.get_text_config()
+        self.blocks = find_blocks(module)
+        self.device: torch.device = module.get_input_embeddings().weight.device
+        self.dtype: torch.dtype = module.dtype
+        self._selects_logits = "logits_to_keep" in inspect.signature(module.forward).parameters
+
+    @torch.inference_mode()
+    def forward(
+        self, tokens: torch.Tensor, taps: Taps, inputs: dict[str, Any]
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Returns log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
+
+        The model's own forward runs, so its soft-caps, attention sinks and output head all apply.
+        """
+        captured: dict[int, torch.Tensor] = {}
+
+        def capture(layer: int) -> Callable[..., None]:
+            def hook(_block: nn.Module, _inputs: Any, output: Any) -> None:
+                captured[layer] = hidden_of(output)[:, list(taps.activations_at)].to("cpu", torch.float32)
+
+            return hook
+
+        keep = torch.tensor(list(taps.logits_at), dtype=torch.long)
+        if self._selects_logits:
+            inputs = {**inputs, "logits_to_keep": keep}
+        with ExitStack() as hooks:
+            # The last entry of `hidden_states` is normalised, so the blocks are read directly.
+            for layer in set(taps.layers) if len(taps.activations_at) else ():
+                hooks.enter_context(self.blocks[layer].register_forward_hook(capture(layer)))
+            logits = self.module(input_ids=tokens.to(self.device), **inputs).logits
+        if not self._selects_logits:
+            logits = logits[:, keep]
+        log_probabilities = logits.float().log_softmax(-1)
+        # A masked token may be -inf; a NaN or +inf spoils the whole row, its maximum included.
+        require_finite(log_probabilities.amax(-1))
+        if not captured:
+            return log_probabilities, None
+        activations = torch.stack([captured[layer] for layer in taps.layers], dim=2)
+        require_finite(activations)
+        return log_probabilities, activations

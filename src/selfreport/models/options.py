@@ -1,0 +1,69 @@
+"""Which token paths spell each answer, and how their probabilities add up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from selfreport.errors import InputError
+from selfreport.models.template import Prompt, Template
+from selfreport.models.tree import shared_length
+from selfreport.models.types import Option, Tokens
+
+
+def spellings_of(options: Sequence[Option]) -> list[tuple[str, ...]]:
+    if isinstance(options, str):
+        raise InputError(f"Options are a list, such as [{options!r}], not one string.")
+    spellings = [tuple(option) if isinstance(option, list | tuple) else (option,) for option in options]
+    if not all(group and all(isinstance(text, str) and text for text in group) for group in spellings):
+        raise InputError("Each option is a non-empty string, or a tuple of such spellings.")
+    return spellings
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The distinct ways of continuing `stem`, and the option that each one spells."""
+
+    stem: Tokens
+    option_of: dict[Tokens, int]
+
+    def option_probabilities(self, path_probabilities: Sequence[float], options: int) -> np.ndarray:
+        """Sums the paths by option. A path that begins a longer one ("1" and "10") gives up the longer one's share."""
+        whole = dict(zip(self.option_of, path_probabilities, strict=True))
+        own = dict(whole)
+        for path, probability in whole.items():
+            shorter = next((path[:n] for n in range(len(path) - 1, 0, -1) if path[:n] in whole), None)
+            if shorter is not None:
+                own[shorter] -= probability
+        totals = np.zeros(options)
+        for path, probability in own.items():
+            totals[self.option_of[path]] += max(probability, 0.0)
+        return totals
+
+
+def tokenise_answers(
+    template: Template, prompt: Prompt, tokens: Tokens, spellings: Sequence[tuple[str, ...]]
+) -> Answers:
+    """Tokenises each spelling as the continuation of the prompt."""
+    flat = [(option, text) for option, group in enumerate(spellings) for text in group]
+    joined = template.encode(prompt, [text for _, text in flat])
+    if prompt.open_ended:
+        # The space of "Rating: " may merge into the answer. Then all answers are scored from before that space.
+        start = min((shared_length(tokens, sequence[:-1]) for sequence in joined), default=len(tokens))
+        paths = [sequence[start:] for sequence in joined]
+    else:
+        # The template's own tokens are what the model is given, so they stay as they are.
+        start = len(tokens)
+        paths = [
+            sequence[start:] if sequence[:start] == tokens else template.encode_text(template.protect(text))
+            for sequence, (_, text) in zip(joined, flat, strict=True)
+        ]
+    if start == 0:
+        raise InputError(f"The prompt {prompt.text!r} merges with its answer into one token. Make it longer.")
+    option_of: dict[Tokens, int] = {}
+    for path, (option, text) in zip(paths, flat, strict=True):
+        if not path:
+            raise InputError(f"The option {text!r} has no tokens in this model's vocabulary.")
+        if option_of.setdefault(path, option) != option:
+            raise InputError(f"Two options have the same tokens as {text!r}, so this model cannot tell them apart.")
+    return Answers(tokens[:start], option_of)

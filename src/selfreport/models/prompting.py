@@ -1,0 +1,55 @@
+"""Chats as tokens that are known to fit the model's context. Needs no weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from selfreport.errors import InputError, excerpt
+from selfreport.models.options import Answers, spellings_of, tokenise_answers
+from selfreport.models.template import Prompt, Template
+from selfreport.models.types import Chat, Option, Tokens
+
+# No tokeniser packs this many characters into a token, so longer text is refused without tokenising it.
+_MOST_CHARACTERS_A_TOKEN = 64
+
+
+class Prompts:
+    def __init__(
+        self, template: Template, config: Any, chats: Sequence[Chat], prefill: str = "", *, open_trace: bool = False
+    ) -> None:
+        if isinstance(chats, str):
+            raise InputError("Pass a list of chats, not one string.")
+        self._template, self._chats = template, chats
+        self._context: int | None = getattr(config, "max_position_embeddings", None)
+        self._prompts = [template.prompt(chat, prefill, open_trace=open_trace) for chat in chats]
+        self.texts = [prompt.text for prompt in self._prompts]
+        self.tokens = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
+
+    def answers(self, options: Sequence[Option]) -> list[Answers]:
+        spellings = spellings_of(options)
+        answers = []
+        for row, (prompt, tokens) in enumerate(zip(self._prompts, self.tokens, strict=True)):
+            place = tokenise_answers(self._template, prompt, tokens, spellings)
+            self._require_fit(row, len(place.stem) + max(map(len, place.option_of), default=1) - 1)
+            answers.append(place)
+        return answers
+
+    def require_room(self, new_tokens: int) -> None:
+        for row, tokens in enumerate(self.tokens):
+            self._require_fit(row, len(tokens) + new_tokens - 1)
+
+    def _encode(self, row: int, prompt: Prompt) -> Tokens:
+        self._require_fit(row, len(prompt.marked) // _MOST_CHARACTERS_A_TOKEN)
+        tokens = self._template.encode(prompt)[0]
+        if not tokens:
+            raise InputError(f"Chat {row} is empty.")
+        self._require_fit(row, len(tokens))
+        return tokens
+
+    def _require_fit(self, row: int, length: int) -> None:
+        if self._context and length > self._context:
+            chat = self._chats[row]
+            text = chat if isinstance(chat, str) else [turn for turn in chat if turn["role"] == "user"][-1]["content"]
+            raise InputError(
+                f"The prompt for {excerpt(text)} needs at least {length:,} tokens with its reply, but the model's "
+                f"context holds {self._context:,}. Shorten it, or use a model with a longer context."
+            )

@@ -1,0 +1,211 @@
+"""Turns chats into the exact text and tokens that a model sees."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from jinja2 import TemplateError
+
+from selfreport.errors import InputError, excerpt
+from selfreport.models.types import Chat, Tokens
+
+# Some templates insert today's date, and tomorrow's run would differ.
+PINNED_DATE = date(2025, 1, 1)
+# transformers passes no functions into a template, so a macro shadows its clock.
+_PINNED_CLOCK = (
+    "{% macro strftime_now(format) %}{{ format"
+    + "".join(f"|replace('%{code}', '{PINNED_DATE.strftime('%' + code)}')" for code in "aAbBdHIjmMpSyY")
+    + "|replace('%-d', '1')|replace('%-m', '1') }}{% endmacro %}"
+)
+# A Unicode noncharacter. Put inside a control token that occurs in content, it marks a cut for the tokeniser.
+_CUT = "\ufdd0"
+_ROLES = ("system", "user", "assistant")
+_TRANSCRIPT_STOP = "\nUser:"
+_SYSTEM = {"role": "system", "content": "SYSTEMTEXT"}
+_USER = {"role": "user", "content": "USERTEXT"}
+_ASSISTANT = {"role": "assistant", "content": "REPLYTEXT"}
+
+
+@dataclass(frozen=True)
+class ThinkingStyle:
+    opening: str
+    stop: str
+    closing: str
+    skip: str = ""
+    """What leads straight to the answer when no trace is wanted."""
+
+
+_THINK_TAGS = ThinkingStyle("<think>\n", "</think>", "\n</think>\n\n")
+_FINAL_CHANNEL = "<|channel|>final<|message|>"
+_CHANNELS = ThinkingStyle(
+    "<|channel|>analysis<|message|>", "<|end|>", f"<|end|><|start|>assistant{_FINAL_CHANNEL}", _FINAL_CHANNEL
+)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    marked: str
+    """The text, with cuts inside the control tokens that came from content."""
+    add_bos: bool
+    open_ended: bool
+    """Whether it ends in the caller's text, whose last token may merge with what follows."""
+
+    @property
+    def text(self) -> str:
+        return self.marked.replace(_CUT, "")
+
+
+def _inside_think_block(text: str) -> bool:
+    return text.rstrip().endswith("<think>")
+
+
+def _checked(chat: Any) -> list[Mapping[str, str]]:
+    if not isinstance(chat, Sequence) or not chat or not all(isinstance(turn, Mapping) for turn in chat):
+        raise InputError('Each chat is a list of messages: pass [[{"role": "user", "content": "…"}], …].')
+    for turn in chat:
+        if turn.get("role") not in _ROLES or not isinstance(turn.get("content"), str):
+            raise InputError(f"A message needs a role ({', '.join(_ROLES)}) and text content: {excerpt(str(turn))}.")
+    if not any(turn["role"] == "user" for turn in chat):
+        raise InputError("A chat needs at least one user message.")
+    return list(chat)
+
+
+class Template:
+    """A tokeniser and its chat template. A model without a template gets a plain transcript."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self.source: str = tokenizer.get_chat_template() if tokenizer.chat_template else ""
+        self._controls = {
+            index: token.content
+            for index, token in tokenizer.added_tokens_decoder.items()
+            if len(token.content.strip()) > 1 and (token.special or token.content in self.source)
+        }
+        self._control_pattern = re.compile("|".join(map(re.escape, self._controls.values())) or "(?!)")
+        with_specials = tokenizer("a").input_ids
+        self._bos: Tokens = (tokenizer.bos_token_id,) if with_specials[:1] == [tokenizer.bos_token_id] else ()
+        self._folds_system = not self._accepts_system()
+        self.thinking = self._thinking_style()
+
+    def prompt(self, chat: Chat, prefill: str = "", *, open_trace: bool = False) -> Prompt:
+        """The prompt whose next token starts the answer or, with `open_trace`, the trace.
+
+        A last assistant turn is continued; its "thinking" entry, if any, is the trace before the answer.
+        """
+        if isinstance(chat, str):
+            has_bos = bool(self._bos) and chat.startswith(self.tokenizer.bos_token)
+            return Prompt(chat + self.protect(prefill), add_bos=not has_bos, open_ended=True)
+        turns = _checked(chat)
+        trace = None
+        if turns[-1]["role"] == "assistant":
+            last = turns.pop()
+            prefill, trace = last["content"] + prefill, last.get("thinking")
+        messages = [{"role": turn["role"], "content": self.protect(turn["content"])} for turn in turns]
+        if self._folds_system:
+            messages = _fold_system(messages)
+        if open_trace:
+            return Prompt(self._opened_trace(messages), add_bos=False, open_ended=False)
+        text = self._before_answer(messages, trace)
+        if not self.source and prefill and not prefill[0].isspace():
+            text += " "
+        return Prompt(text + self.protect(prefill), add_bos=not self.source, open_ended=bool(prefill))
+
+    def protect(self, content: str) -> str:
+        """Marks control tokens in content, so that they stay text and cannot end a turn."""
+        return self._control_pattern.sub(lambda match: match[0][0] + _CUT + match[0][1:], content)
+
+    def encode(self, prompt: Prompt, continuations: Sequence[str] = ("",)) -> list[Tokens]:
+        """The tokens of the prompt followed by each continuation."""
+        texts = [prompt.marked + self.protect(text) for text in continuations]
+        start = self._bos if prompt.add_bos else ()
+        return [start + self.encode_text(text) for text in texts]
+
+    def encode_text(self, marked: str) -> Tokens:
+        pieces = (self.tokenizer.encode(piece, add_special_tokens=False, verbose=False) for piece in marked.split(_CUT))
+        return tuple(token for piece in pieces for token in piece)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False)
+
+    def trim_reply(self, chat: Chat, text: str) -> str:
+        """Drops the further turns that a model without a template goes on to invent."""
+        return text if self.source or isinstance(chat, str) else text.partition(_TRANSCRIPT_STOP)[0]
+
+    def end_of_turn(self) -> set[int]:
+        """The control token with which the template ends a reply; a checkpoint's own list may lack it."""
+        if not self.source:
+            return set()
+        after = self._render([_USER, _ASSISTANT], reply_follows=False).rpartition(_ASSISTANT["content"])[2]
+        return {token for token in self.encode_text(after.strip())[:1] if token in self._controls}
+
+    def notes(self) -> list[str]:
+        """What a reader of the results should know about how chats reach this model."""
+        if not self.source:
+            return ["The model has no chat template, so chats were sent as a plain 'User: … Assistant:' transcript."]
+        notes = []
+        if self._folds_system:
+            notes.append("The chat template takes no system message, so it was put at the start of the first user turn.")
+        identity = re.compile(r"You are [^\n<]+")
+        if added := identity.search(self.prompt([_SYSTEM, _USER]).text):
+            notes.append(f"The chat template adds to every prompt: “{added[0].strip()}”")
+        elif added := identity.search(self.prompt([_USER]).text):
+            notes.append(f"Where a chat has no system message, the chat template adds: “{added[0].strip()}”")
+        if "strftime_now" in self.source or "date_string" in self.source:
+            notes.append(f"The chat template inserts a date, which was pinned to {PINNED_DATE}.")
+        return notes
+
+    def _before_answer(self, messages: list[dict[str, str]], trace: str | None) -> str:
+        if trace is not None:
+            return self._opened_trace(messages) + self.protect(trace) + self.required_thinking().closing
+        text = self._render(messages)
+        if _inside_think_block(text):
+            return text + _THINK_TAGS.closing
+        return text + (self.thinking.skip if self.thinking else "")
+
+    def _opened_trace(self, messages: list[dict[str, str]]) -> str:
+        opening = self.required_thinking().opening
+        text = self._render(messages, thinking=True)
+        return text if _inside_think_block(text) else text + opening
+
+    def required_thinking(self) -> ThinkingStyle:
+        if self.thinking is None:
+            raise InputError("This model's chat template has no thinking mode. Turn thinking off.")
+        return self.thinking
+
+    def _render(self, messages: list[dict[str, str]], *, thinking: bool = False, reply_follows: bool = True) -> str:
+        if not self.source:
+            names = {"system": "", "user": "User: ", "assistant": "Assistant: "}
+            return "".join(f"{names[turn['role']]}{turn['content']}\n" for turn in messages) + "Assistant:"
+        try:
+            return self.tokenizer.apply_chat_template(
+                messages,
+                tokenize=False,
+                add_generation_prompt=reply_follows,
+                enable_thinking=thinking,
+                chat_template=_PINNED_CLOCK + self.source,
+                date_string=PINNED_DATE.strftime("%d %b %Y"),
+            )
+        except TemplateError as error:
+            raise InputError(f"The model's chat template refuses this chat: {error}") from error
+
+    def _accepts_system(self) -> bool:
+        try:
+            return _SYSTEM["content"] in self._render([_SYSTEM, _USER])
+        except InputError:
+            return False
+
+    def _thinking_style(self) -> ThinkingStyle | None:
+        if "<|channel|>analysis" in self.source:
+            return _CHANNELS
+        on, off = self._render([_USER], thinking=True), self._render([_USER])
+        return _THINK_TAGS if _inside_think_block(on) or (on != off and "</think>" in off) else None
+
+
+def _fold_system(messages: list[dict[str, str]]) -> list[dict[str, str]]:
+    system = [turn["content"] for turn in messages if turn["role"] == "system"]
+    rest = [turn for turn in messages if turn["role"] != "system"]
+    first_user = next(turn for turn in rest if turn["role"] == "user")
+    first_user["content"] = "\n\n".join([*system, first_user["content"]])
+    return rest

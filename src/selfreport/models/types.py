@@ -1,0 +1,68 @@
+"""The plain values that go into a model and come out of it. Free of torch, so that any layer may use them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+Tokens = tuple[int, ...]
+# A list of {"role", "content"} messages, or a string that is sent as raw text.
+Chat = str | Sequence[Mapping[str, str]]
+# One spelling of an answer, or several whose probabilities are summed.
+Option = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model would answer to each chat, and its state at that moment."""
+
+    probabilities: np.ndarray
+    """[chat, option]: the chance that the reply starts with that text. Not renormalised."""
+    prompts: list[str]
+    """The text as sent."""
+    activations: np.ndarray | None = None
+    """[chat, layer, width], or [chat, position, layer, width] when positions were asked for."""
+    log_distribution: np.ndarray | None = None
+    """[chat, vocabulary]: log-probabilities of the next token."""
+
+    @property
+    def mass(self) -> np.ndarray:
+        """[chat]: the probability on any of the options. Where it is low, the model was about to say something else."""
+        return self.probabilities.sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    cut: bool
+    """Whether the token limit ended it."""
+    trace: str | None = None
+    """What the model wrote while thinking."""
+    trace_cut: bool = False
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What is known of a checkpoint without loading its weights."""
+
+    name: str
+    revision: str
+    """The hub's commit, or a checksum of a local folder's contents."""
+    dtype: str
+    device: str
+    architecture: str
+    parameters: int
+    layers: int
+    width: int
+    vocabulary: int
+    template_checksum: str
+    can_think: bool
+    notes: list[str]
+    """How the prompt differs from the chat: folded system messages, text that the template adds."""
+
+
+def with_trace(chat: Chat, trace: str) -> list[Mapping[str, str]]:
+    """The chat with a finished trace in its last assistant turn, so that the answer comes next."""
+    turns = [turn for turn in chat if not isinstance(turn, str)]
+    last = turns.pop() if turns[-1]["role"] == "assistant" else {"role": "assistant", "content": ""}
+    return [*turns, {**last, "thinking": trace}]

@@ -1,0 +1,28 @@
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from tiny import save_tiny
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """The folder of a tiny model, by family. Shared between tests: copy it before changing it."""
+
+    @cache
+    def folder(family, **size):
+        return save_tiny(family, tmp_path_factory.mktemp(family), **size)
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("other people's data is not beside this checkout (../shared/data)")
+    return folder
