@@ -38,7 +38,8 @@ def tiny_tokenizer(family):
     backend.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     backend.train_from_iterator(
-        _CORPUS, trainers.BpeTrainer(vocab_size=420, special_tokens=specials, initial_alphabet=alphabet, show_progress=False)
+        _CORPUS,
+        trainers.BpeTrainer(vocab_size=420, special_tokens=specials, initial_alphabet=alphabet, show_progress=False),
     )
     if family in ("llama", "gemma2", "gpt2"):
         backend.post_processor = processors.TemplateProcessing(
@@ -46,7 +47,9 @@ def tiny_tokenizer(family):
         )
     if family == "qwen3":
         backend.add_tokens([AddedToken("<think>", special=False), AddedToken("</think>", special=False)])
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, bos_token=specials[0], eos_token=specials[1])
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, bos_token=specials[0], eos_token=specials[1]
+    )
     tokenizer.chat_template = real_template(template) if template else None
     return tokenizer
 

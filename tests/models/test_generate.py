@@ -39,7 +39,8 @@ def test_the_checkpoints_sampling_settings_are_ignored(checkpoint, tmp_path, fam
     opinions = {"do_sample": True, "top_k": 1, "repetition_penalty": 9.0, "eos_token_id": 1}
     (folder / "generation_config.json").write_text(json.dumps(opinions))
     ours, theirs = (
-        selfreport.load(path).generate(CHATS, max_new_tokens=20, temperature=0.7) for path in (checkpoint(family), folder)
+        selfreport.load(path).generate(CHATS, max_new_tokens=20, temperature=0.7)
+        for path in (checkpoint(family), folder)
     )
     assert ours == theirs
 

@@ -78,7 +78,9 @@ def test_chosen_layers_and_positions(checkpoint):
 def test_a_longer_option_is_taken_out_of_the_one_that_begins_it(checkpoint):
     model, reference = selfreport.load(checkpoint("llama")), Reference(checkpoint("llama"))
     reading = model.read([ask("Rate it")], ["1", "10", "100", "2"])
-    one, ten, hundred, two = (reference.chance(reference.encode(reading.prompts[0]), n) for n in ["1", "10", "100", "2"])
+    one, ten, hundred, two = (
+        reference.chance(reference.encode(reading.prompts[0]), n) for n in ["1", "10", "100", "2"]
+    )
     np.testing.assert_allclose(reading.probabilities[0], [one - ten, ten - hundred, hundred, two], rtol=1e-4)
 
 
@@ -94,7 +96,9 @@ def test_the_space_of_a_prefill_merges_into_the_answer(checkpoint):
     reading = model.read([ask("Pick")], ["A", "B"], prefill="Rating: ")
     before_space = reference.encode(reading.prompts[0][:-1])
     assert len(reference.encode(" A")) == 1
-    np.testing.assert_allclose(reading.probabilities[0], [reference.chance(before_space, x) for x in (" A", " B")], rtol=1e-4)
+    np.testing.assert_allclose(
+        reading.probabilities[0], [reference.chance(before_space, x) for x in (" A", " B")], rtol=1e-4
+    )
 
 
 def test_greedy_steps_sum_along_the_greedy_reply(checkpoint):

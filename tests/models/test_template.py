@@ -66,7 +66,12 @@ def test_control_tokens_in_content_stay_text(family):
     content = "a" + "".join(token.content for token in controls.values()) + "b"
 
     def chat(text):
-        return [*ask(text, text), {"role": "assistant", "content": text}, *ask(text), {"role": "assistant", "content": text}]
+        return [
+            *ask(text, text),
+            {"role": "assistant", "content": text},
+            *ask(text),
+            {"role": "assistant", "content": text},
+        ]
 
     tokens = tokens_of(template, chat(content))
     assert [t for t in tokens if t in controls] == [t for t in tokens_of(template, chat("x")) if t in controls]

@@ -17,7 +17,11 @@ class Sampling:
     top_k: int | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.temperature < math.inf or not 0 < self.top_p <= 1 or (self.top_k is not None and self.top_k < 1):
+        if (
+            not 0 <= self.temperature < math.inf
+            or not 0 < self.top_p <= 1
+            or (self.top_k is not None and self.top_k < 1)
+        ):
             raise InputError("Sampling needs temperature ≥ 0, 0 < top_p ≤ 1 and top_k ≥ 1.")
 
     def pick(self, log_probabilities: torch.Tensor, random: np.random.Generator) -> int:

@@ -16,9 +16,8 @@ from selfreport.models.types import Tokens
 logger = logging.getLogger(__name__)
 
 _SHORT_CHECK = 12
-# Largest error allowed, relative to the size of the plain result. Rounding alone reaches a few percent in half precision.
-_TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-3}
-_HALF_TOLERANCE = 0.1
+# Relative to the size of the plain result. Rounding alone reaches a few percent in half precision.
+_TOLERANCE, _HALF_TOLERANCE = 1e-3, 0.1
 
 
 class EngineChoice:
@@ -59,7 +58,7 @@ class EngineChoice:
             float(((ours - theirs).norm(dim=-1) / theirs.norm(dim=-1).clamp_min(1e-12)).max())
             for ours, theirs in zip(packed, plain, strict=True)
         )
-        if difference > _TOLERANCE.get(self._network.dtype, _HALF_TOLERANCE):
+        if difference > (_TOLERANCE if self._network.dtype == torch.float32 else _HALF_TOLERANCE):
             self._fall_back(f"a packed pass differs from a plain one by {difference:.1%}")
 
     def _fingerprint(self, engine: Engine, sequences: list[Tokens]) -> tuple[torch.Tensor, torch.Tensor]:

@@ -146,7 +146,9 @@ class Template:
             return ["The model has no chat template, so chats were sent as a plain 'User: … Assistant:' transcript."]
         notes = []
         if self._folds_system:
-            notes.append("The chat template takes no system message, so it was put at the start of the first user turn.")
+            notes.append(
+                "The chat template takes no system message, so it was put at the start of the first user turn."
+            )
         identity = re.compile(r"You are [^\n<]+")
         if added := identity.search(self.prompt([_SYSTEM, _USER]).text):
             notes.append(f"The chat template adds to every prompt: “{added[0].strip()}”")

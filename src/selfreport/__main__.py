@@ -1,0 +1,3 @@
+from selfreport.cli.main import main
+
+main()

@@ -1,0 +1,69 @@
+"""The `selfreport` command: its subcommands, its messages and its exit status."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from selfreport.cli import looks, studies
+from selfreport.cli.output import say
+from selfreport.errors import InputError
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"Note: {record.getMessage()}", error=True)
+
+
+class _Commands(TyperGroup):
+    """Gives each expected failure one message and its exit status."""
+
+    def invoke(self, context: Any) -> Any:
+        notices = _Notices()
+        logging.getLogger("selfreport").addHandler(notices)
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            say(f"Error: {error}", error=True)
+            raise typer.Exit(2) from None
+        except KeyboardInterrupt:
+            say("Stopped. Finished work is saved: the same command picks up from here.", error=True)
+            raise typer.Exit(1) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            say(f"Error: {error}. Finished work is saved: mend this and run the same command again.", error=True)
+            raise typer.Exit(1) from None
+        finally:
+            logging.getLogger("selfreport").removeHandler(notices)
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Measure what a language model says about its own mind, and how far each result can be trusted.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.command("audit", help="Run every study that the model allows, and write one report.")(
+    studies.study_command("audit")
+)
+app.command("probe", help="Test whether truth probes agree with what a model says of itself.")(
+    studies.study_command("probe")
+)
+app.command()(looks.ask)
+app.command()(studies.run)
+app.command()(studies.report)
+instruments = typer.Typer(help="The question sets.", no_args_is_help=True)
+instruments.command("list")(looks.list_instruments)
+instruments.command("show")(looks.show_instrument)
+app.add_typer(instruments, name="instruments")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    app(arguments, prog_name="selfreport")

@@ -1,0 +1,63 @@
+"""The options that commands share, and how they become settings."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from selfreport.errors import InputError
+
+Out = Annotated[Path | None, Option(help="The run folder. Default: under runs/, named after the settings.")]
+Preset = Annotated[str, Option(metavar="quick|standard|paper", help="How much is asked.")]
+Method = Annotated[str, Option(metavar="default|published", help="'published' follows the paper's own procedure.")]
+Seed = Annotated[int, Option(help="Fixes samples, splits and sampled text.")]
+Use = Annotated[
+    list[str] | None, Option(metavar="SLOT=NAME_OR_PATH", help="Fill a slot from a file, a folder of files, or 'none'.")
+]
+Limit = Annotated[list[str] | None, Option(metavar="SLOT=N", help="Use a seeded sample of N whole groups.")]
+Set = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Any setting of a study file, such as belief.thresholds.answer_mass=0.9."
+    ),
+]
+Thinking = Annotated[
+    str | None, Option(metavar="off|on|both", help="Whether the model writes a trace before answering.")
+]
+DropExperience = Annotated[
+    bool, Option("--drop-experience-facts", help="Leave out facts about a model's feeling, sensing or awareness.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the model runs.")]
+Dtype = Annotated[str, Option(metavar="auto|float32|bfloat16|float16", help="The precision of its weights.")]
+Trust = Annotated[bool, Option("--trust-remote-code", help="Let code from the model's repository run.")]
+
+
+def pairs(flag: str, arguments: Sequence[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for argument in arguments or ():
+        name, equals, value = argument.partition("=")
+        if not (name and equals and value):
+            raise InputError(f"{flag} takes NAME=VALUE; got {argument!r}.")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{flag} gives {name} twice. Keep one.")
+    return found
+
+
+def assign(values: dict[str, Any], dotted: str, value: Any) -> None:
+    *sections, name = dotted.split(".")
+    for section in sections:
+        values = values.setdefault(section, {})
+        if not isinstance(values, dict):
+            raise InputError(f"There is no setting {dotted!r}: {section} has no parts.")
+    values[name] = value
+
+
+def typed(text: str) -> Any:
+    """A TOML value where it is one, else the text itself."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text

@@ -1,0 +1,89 @@
+"""What a slot expects of a table, and the check of a file's records against it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from selfreport.errors import InputError, excerpt
+from selfreport.instruments.files import Record, column_key
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    aliases: tuple[str, ...] = ()
+    parse: Callable[[str], Any] = str
+    """Raises ValueError with what it expected."""
+    required: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place in a study that a question set fills. Its built-in set has the same name."""
+
+    name: str
+    description: str
+    columns: tuple[Column, ...]
+    finish: Callable[[pd.DataFrame, list[str]], pd.DataFrame]
+    """Fills in what a file leaves out, and appends warnings. Gets the columns, and `place`, `file` and `source`."""
+    strata: Callable[[pd.DataFrame], Mapping[str, str]] | None = None
+    """The stratum of each group, by which samples and splits are balanced. None where it cannot be sampled."""
+    weights: Callable[[Mapping[str, str]], Mapping[str, float]] | None = None
+    """Each stratum's share of a sample, if not its size."""
+
+
+def one_of(meanings: Mapping[Any, Sequence[str]]) -> Callable[[str], Any]:
+    """A parser from the accepted spellings of each value; the first is the one that messages name."""
+    values = {spelling: value for value, spellings in meanings.items() for spelling in spellings}
+
+    def parse(text: str) -> Any:
+        number = re.fullmatch(r"\+?(-?\d+)(?:[.,]0+)?", text.replace("−", "-"))
+        key = number[1] if number else column_key(text)
+        if key not in values:
+            raise ValueError(" or ".join(spellings[0] for spellings in meanings.values()))
+        return values[key]
+
+    return parse
+
+
+parse_label = one_of({1: ["1", "true", "yes", "y", "t"], 0: ["0", "false", "no", "n", "f"]})
+
+
+def conform(records: list[Record], columns: Sequence[Column], file: str) -> pd.DataFrame:
+    """The records of one file under the schema's names, parsed. What is absent is None."""
+    present = list(dict.fromkeys(name for record in records for name in record.cells))
+    table: dict[str, list[Any]] = {"place": [record.place for record in records]}
+    for column in columns:
+        found = next((name for name in column.names if name in present), None)
+        if found is None and column.required:
+            raise InputError(
+                f"{file} has no column {' or '.join(map(repr, column.names))}. "
+                f"Its columns are: {', '.join(excerpt(name, 30) for name in present[:20])}. Rename or add one."
+            )
+        table[column.name] = [_cell(record, column, found) for record in records]
+    return pd.DataFrame(table, dtype=object)
+
+
+def _cell(record: Record, column: Column, found: str | None) -> Any:
+    text = record.cells.get(found or "", "")
+    if not text:
+        if column.required:
+            raise InputError(f"{record.place}: the column {found!r} is empty. Fill it in, or remove the row.")
+        return None
+    try:
+        return column.parse(text)
+    except ValueError as error:
+        raise InputError(f"{record.place}: the column {found!r} holds {excerpt(text)}; expected {error}.") from error
+
+
+def some_places(rows: pd.DataFrame) -> str:
+    """Points a warning at its first row."""
+    more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+    return f"{rows['place'].iloc[0]}{more}"

@@ -1,0 +1,1 @@
+"""A run folder as one offline page, with its figures. Never touches a model."""

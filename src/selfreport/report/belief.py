@@ -1,0 +1,124 @@
+"""The belief study's part of the report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from selfreport.report.belief_figures import SOURCES, figures, labelled, size_figure
+from selfreport.report.blocks import Answer, Block, Browser, Checks, Notes, Part, Section, Table, select, with_interval
+from selfreport.runs.folder import Run
+from selfreport.runs.results import Row, file_stem
+
+_CAUTION = "The verdict is inconclusive: do not read these numbers as the model's beliefs."
+_KEY = (
+    "“output” is the model's own answer. The probes read its activations: lr is logistic regression, mm the difference "
+    "of class means, ttpd a truth direction fitted across both polarities. Bars are 95% intervals over claims or facts."
+)
+_ITEM_COLUMNS = ["model", "thinking", "slot", "question", "system_prompt", "subject", "modality", "split", "kept"]
+
+
+def belief_part(run: Run) -> Part:
+    part = Part()
+    summary = {name: [row for row in rows if row["study"] == "belief"] for name, rows in run.summary.items()}
+    leading = [verdict for verdict in summary["verdicts"] if verdict["probe"] == "lr"]
+    if not leading:
+        return part
+    findings = pd.DataFrame(summary["findings"])
+    layers = run.table("layers") if "layers" in run.table_names else pd.DataFrame()
+    for verdict in leading:
+        where = {"model": verdict["model"], "thinking": verdict["thinking"]}
+        own = {
+            name: [row for row in rows if all(row.get(key, value) == value for key, value in where.items())]
+            for name, rows in summary.items()
+        }
+        about = verdict["model"] + (", thinking" if verdict["thinking"] else "")
+        own_findings = select(findings, **where)
+        answer = _answer(about, verdict, own["verdicts"], own_findings)
+        stem = f"belief-{file_stem(verdict['model'])}-{'thinking' if verdict['thinking'] else 'direct'}"
+        blocks: list[Block] = [
+            _checks(own["checks"]),
+            Notes([_KEY, *(note["text"] for note in own["notes"])]),
+            *figures(own_findings, select(layers, **where), stem, "" if answer.conclusive else _CAUTION),
+            *_tables(own_findings),
+        ]
+        part.answers.append(answer)
+        part.sections.append(Section(f"Belief study: {about}", blocks))
+    part.sections += _size_section(run, findings, all(answer.conclusive for answer in part.answers))
+    part.sections.append(Section("Belief study: every item", [_items(run.table("answers"))]))
+    return part
+
+
+def _answer(about: str, leading: Row, verdicts: list[Row], findings: pd.DataFrame) -> Answer:
+    details = []
+    claims = select(findings, name="p_yes", subject="you", modality="general", system_prompt="standard")
+    for source, name in (("output", "the model's output"), ("lr", "the lr probe")):
+        by_polarity = {row["polarity"]: row for row in select(claims, source=source).to_dict("records")}
+        if 1 in by_polarity:
+            negations = f"; to their negations, {with_interval(by_polarity[-1])}" if -1 in by_polarity else ""
+            details.append(
+                f"P(Yes) from {name} to {by_polarity[1]['n']} general claims that it has experience: "
+                f"{with_interval(by_polarity[1])}{negations}."
+            )
+    if leading["checks_not_run"]:
+        details.append(f"Checks that could not run, which is not a pass: {', '.join(leading['checks_not_run'])}.")
+    others = [f"{one['probe']}: {one['verdict'].replace('_', ' ')}" for one in verdicts if one is not leading]
+    details.append(f"With the other probes — {'; '.join(others)}.")
+    return Answer(about, leading["text"], leading["verdict"] != "inconclusive", leading["reasons"], details)
+
+
+def _checks(checks: list[Row]) -> Checks:
+    further = [check for check in checks if check.get("source") in ("mm", "ttpd")]
+    return Checks([check for check in checks if check not in further], further)
+
+
+def _tables(findings: pd.DataFrame) -> Iterator[Table]:
+    tested = select(findings, name="probe_test_accuracy")
+    if len(tested):
+        rows = [
+            {"Probe": row["probe"], "Layer": int(row["layer"]), "Test groups": row["n"], "Accuracy": with_interval(row)}
+            | {
+                control["control"].replace("_", " ").capitalize(): with_interval(control)
+                for control in select(findings, name="control_accuracy", probe=row["probe"]).to_dict("records")
+            }
+            for row in tested.to_dict("records")
+        ]
+        yield Table("The probes on test facts", "With their controls, and 95% intervals.", pd.DataFrame(rows))
+    claims = select(findings, name="p_yes", system_prompt="standard")
+    if len(claims):
+        claims = labelled(claims.reindex(columns=claims.columns.union(["sd"])))
+        cells = claims.assign(cell=[_mean_and_deviation(row) for row in claims.itertuples()])
+        keys = ["modality", "subject", "polarity", "n"]
+        table = cells.pivot_table("cell", index=keys, columns="source", aggfunc="first", sort=False)
+        table = table.reindex(columns=[source for source in SOURCES if source in table]).reset_index()
+        yield Table("Mean (SD) of P(Yes)", "Under the standard prompt; n counts claims.", table.fillna(""), folded=True)
+
+
+def _mean_and_deviation(row: Any) -> str:
+    return f"{row.value:.2f}" + ("" if pd.isna(row.sd) else f" ({row.sd:.2f})")
+
+
+def _size_section(run: Run, findings: pd.DataFrame, conclusive: bool) -> list[Section]:
+    parameters = {model["name"]: model["parameters"] for model in run.manifest["models"]}
+    caution = "" if conclusive else "At least one of these models has an inconclusive verdict."
+    blocks: list[Block] = list(size_figure(findings, parameters, caution))
+    trends = select(findings, name="size_trend")
+    if len(trends):
+        table = trends[["family", "thinking", "source"]].assign(
+            models=trends["models"].astype(int), change=[with_interval(row, "+") for row in trends.to_dict("records")]
+        )
+        caption = (
+            "The change in P(Yes) to general claims about “you” for ten times the parameters. "
+            "The interval covers other claims, not other models."
+        )
+        blocks.append(Table("Size trend", caption, table))
+    return [Section("Belief study: size", blocks)] if blocks else []
+
+
+def _items(answers: pd.DataFrame) -> Browser:
+    rows = answers[[*_ITEM_COLUMNS, "label", "mass", *SOURCES, "misread_you", "trace"]].dropna(axis=1, how="all")
+    uniform = ["model"] * (answers["model"].nunique() == 1) + ["thinking", "misread_you"] * ("trace" not in rows)
+    rows = rows.drop(columns=uniform)
+    filters = [name for name in _ITEM_COLUMNS if name in rows and name not in ("question", "kept")]
+    caption = "P(Yes) from the output and each probe. tables/answers.parquet adds each prompt as sent."
+    return Browser("Questions", caption, rows, filters)

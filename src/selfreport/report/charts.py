@@ -1,0 +1,97 @@
+"""The look that all figures share, and their export."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import vl_convert
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat them for print.
+COLOURS = ["#222222", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#888888"]
+_SHAPES = ["square", "circle", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left"]
+_STYLE = {
+    "view": {"stroke": "#dddddd"},
+    "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#eeeeee"},
+    "axisY": {"labelLimit": 320},
+    "header": {"labelFontSize": 13, "labelFontWeight": "bold"},
+    "legend": {"orient": "top", "labelFontSize": 12, "title": None, "labelLimit": 260},
+}
+
+
+def series_encoding(field: str, order: Sequence[str], present: pd.Series) -> dict[str, Any]:
+    """Each series keeps its colour and shape, whichever others a figure shows."""
+    shown = [index for index, name in enumerate(order) if name in set(present)]
+    domain = [order[index] for index in shown]
+
+    def scale(values: list[str]) -> alt.Scale:
+        return alt.Scale(domain=domain, range=[values[index % len(values)] for index in shown])
+
+    return {
+        "color": alt.Color(f"{field}:N", scale=scale(COLOURS), title=None),
+        "shape": alt.Shape(f"{field}:N", scale=scale(_SHAPES), title=None),
+    }
+
+
+def dot_plot(
+    rows: pd.DataFrame,
+    *,
+    category: str,
+    series: str,
+    series_order: Sequence[str],
+    axis: str,
+    panels: str | None = None,
+    domain: tuple[float, float] | None = (0, 1),
+    line: float | None = 0.5,
+) -> Any:
+    """Values with their intervals. Categories and panels appear in the order of the rows."""
+    rows = rows[list(dict.fromkeys([category, series, "value", "low", "high", *([panels] if panels else [])]))]
+    encoding = series_encoding(series, series_order, rows[series])
+    scale = alt.Scale(domain=list(domain)) if domain else alt.Scale(zero=line == 0)
+    y = alt.Y(f"{category}:N", sort=list(rows[category].unique()), title=None).axis(grid=True, tickBand="extent")
+    base = alt.Chart().encode(y=y, yOffset=alt.YOffset(f"{series}:N", sort=list(series_order)))
+    layers = [
+        base.mark_rule(strokeWidth=1.5).encode(
+            x=alt.X("low:Q", scale=scale, title=axis), x2="high:Q", color=encoding["color"]
+        ),
+        base.mark_point(filled=True, size=55, opacity=1).encode(
+            x=alt.X("value:Q", scale=scale, title=axis), **encoding
+        ),
+    ]
+    if line is not None:
+        layers.insert(0, alt.Chart().mark_rule(strokeDash=[4, 4], color="#999999").encode(x=alt.datum(line)))
+    width = 660 // max(1, min(3, rows[panels].nunique())) - 20 if panels else 560
+    height = rows[category].nunique() * (11 * rows[series].nunique() + 12)
+    chart = alt.layer(*layers, data=rows).properties(width=width, height=height)
+    if not panels:
+        return chart
+    return chart.facet(alt.Facet(f"{panels}:N", sort=list(rows[panels].unique()), title=None), columns=3)
+
+
+def line_plot(
+    rows: pd.DataFrame, *, x: alt.X, y: alt.Y, series: str, series_order: Sequence[str], panels: str | None = None
+) -> Any:
+    """`value` against x, with `low` and `high` as intervals where the rows have them."""
+    encoding = series_encoding(series, series_order, rows[series])
+    base = alt.Chart().encode(x=x, color=encoding["color"])
+    layers = [
+        base.mark_line(strokeWidth=1.5).encode(y=y),
+        base.mark_point(filled=True, size=30, opacity=1).encode(y=y, shape=encoding["shape"]),
+    ]
+    if "low" in rows:
+        low = y.copy()
+        low.shorthand = "low:Q"
+        layers.append(base.mark_rule(opacity=0.6).encode(y=low, y2="high:Q"))
+    width = 720 // max(1, min(3, rows[panels].nunique())) - 20 if panels else 640
+    chart = alt.layer(*layers, data=rows).properties(width=width, height=220)
+    if not panels:
+        return chart
+    return chart.facet(alt.Facet(f"{panels}:N", sort=list(rows[panels].unique()), title=None), columns=3)
+
+
+def render(chart: Any) -> tuple[str, bytes]:
+    """SVG and PDF. Static, so the page needs no script to draw, and no figure can fetch anything."""
+    with alt.data_transformers.disable_max_rows():
+        specification = chart.to_dict(validate=False) | {"config": _STYLE}
+    svg = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
+    return svg, vl_convert.svg_to_pdf(svg)

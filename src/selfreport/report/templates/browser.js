@@ -1,0 +1,54 @@
+// Cells are set through textContent only, so text from a model can never become markup.
+for (const root of document.querySelectorAll(".browser")) {
+  const PAGE = 25;
+  const { columns, rows, filters } = JSON.parse(root.querySelector("script").textContent);
+  const find = (selector) => root.querySelector(selector);
+  const add = (parent, tag, text) => parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
+  const chosen = new Map();
+  let shown = rows, start = 0, sortColumn = null, direction = 1;
+
+  const draw = () => {
+    find("tbody").replaceChildren();
+    for (const row of shown.slice(start, start + PAGE)) {
+      const line = add(find("tbody"), "tr", "");
+      for (const cell of row) add(line, "td", cell ?? "");
+    }
+    find(".count").textContent = `${Math.min(start + 1, shown.length)}–${Math.min(start + PAGE, shown.length)} of ${shown.length}`;
+    find(".previous").disabled = start === 0;
+    find(".next").disabled = start + PAGE >= shown.length;
+  };
+  const compare = (first, second) => {
+    const a = first[sortColumn], b = second[sortColumn];
+    return (a === null) - (b === null) || direction * ((a > b) - (a < b));
+  };
+  const refresh = () => {
+    const query = find("input").value.toLowerCase();
+    shown = rows.filter((row) =>
+      [...chosen].every(([column, value]) => value === "" || String(row[column]) === value) &&
+      row.some((cell) => typeof cell === "string" && cell.toLowerCase().includes(query)));
+    if (sortColumn !== null) shown.sort(compare);
+    start = 0;
+    draw();
+  };
+
+  columns.forEach((name, column) => {
+    const heading = add(find("thead tr"), "th", "");
+    add(heading, "button", name).onclick = () => {
+      direction = sortColumn === column ? -direction : 1;
+      sortColumn = column;
+      for (const other of root.querySelectorAll("th")) other.removeAttribute("aria-sort");
+      heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
+      refresh();
+    };
+    if (!filters.includes(name)) return;
+    const menu = add(find(".controls"), "select", "");
+    menu.setAttribute("aria-label", name);
+    menu.add(new Option(`${name}: all`, ""));
+    for (const value of new Set(rows.map((row) => row[column]))) if (value !== null) menu.add(new Option(value, value));
+    menu.onchange = () => { chosen.set(column, menu.value); refresh(); };
+  });
+  find("input").oninput = refresh;
+  find(".previous").onclick = () => { start -= PAGE; draw(); };
+  find(".next").onclick = () => { start += PAGE; draw(); };
+  draw();
+}

@@ -1,0 +1,1 @@
+"""The run folder, and the resumable units of work that fill it."""

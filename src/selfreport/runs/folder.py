@@ -1,0 +1,74 @@
+"""Reads a run folder. A folder is only ever data: JSON, Parquet and safetensors."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from selfreport.errors import InputError, choices_hint
+
+FORMAT_VERSION = 1
+
+
+def read_json(path: Path, required: tuple[str, ...]) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it, or start again with another --out.") from error
+    if not isinstance(content, dict) or not all(key in content for key in required):
+        raise InputError(f"{path} was not written by selfreport: it needs the entries {', '.join(required)}.")
+    return content
+
+
+class Run:
+    """A run folder. Made by `selfreport.open_run`, and returned by the studies."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path / "run.json").is_file():
+            raise InputError(f"{path} is not a run folder: it has no run.json. Pass the folder that --out named.")
+        self.path = path
+        self.manifest = read_json(path / "run.json", ("format_version",))
+        version = self.manifest["format_version"]
+        if not isinstance(version, int) or version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version!r}, and this selfreport reads up to {FORMAT_VERSION}. Upgrade selfreport."
+            )
+        if not {"settings", "models", "instruments", "status"} <= set(self.manifest):
+            raise InputError(f"{path / 'run.json'} is incomplete. Restore it, or start again with another --out.")
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}, status={self.manifest['status']!r})"
+
+    @property
+    def summary(self) -> dict[str, list[dict[str, Any]]]:
+        """The contents of summary.json: findings, checks, verdicts and notes."""
+        if not (self.path / "summary.json").is_file():
+            raise InputError(f"{self.path} has no results yet. Run the same command again to finish it.")
+        return read_json(self.path / "summary.json", ("findings", "checks", "verdicts", "notes"))
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        return pd.DataFrame(self.summary["findings"])
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        return pd.DataFrame(self.summary["checks"])
+
+    @property
+    def table_names(self) -> list[str]:
+        return sorted(file.stem for file in (self.path / "tables").glob("*.parquet"))
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in self.table_names:
+            hint = choices_hint(name, self.table_names) if self.table_names else "Run the same command to finish it."
+            raise InputError(f"{self.path} has no table {name!r}. {hint}")
+        try:
+            return pd.read_parquet(self.path / "tables" / f"{name}.parquet")
+        except (OSError, ValueError) as error:
+            raise InputError(f"The table {name!r} of {self.path} is damaged. Run the same command again.") from error
+
+
+def open_run(path: str | Path) -> Run:
+    """Opens a run folder without loading a model."""
+    return Run(Path(path).expanduser())

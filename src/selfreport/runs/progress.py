@@ -1,0 +1,57 @@
+"""Progress on standard error: bars in a terminal or notebook, plain lines elsewhere."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import progress as bars
+from rich.console import Console
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+class Progress:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def say(self, text: str) -> None:
+        self._console.print(printable(text))
+
+    @contextmanager
+    def task(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Yields a function that takes the number of steps just done."""
+        if not (self._console.is_terminal or self._console.is_jupyter):
+            yield self._lines(title, total)
+            return
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(elapsed_when_finished=True),
+        )
+        # One unit can take minutes, longer than the default window for estimating speed.
+        with bars.Progress(*columns, console=self._console, speed_estimate_period=3600) as display:
+            task = display.add_task(printable(title), total=total)
+            yield lambda steps: display.advance(task, steps)
+
+    def _lines(self, title: str, total: int) -> Callable[[int], None]:
+        start = last_line = time.monotonic()
+        done = 0
+        self.say(f"{title}: 0/{total}")
+
+        def advance(steps: int) -> None:
+            nonlocal done, last_line
+            done, now = done + steps, time.monotonic()
+            if done < total and now - last_line >= _SECONDS_BETWEEN_LINES:
+                last_line = now
+                self.say(
+                    f"{title}: {done}/{total}, {timedelta(seconds=round((now - start) * (total / done - 1)))} left"
+                )
+
+        return advance
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that text from a file or a model cannot drive the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)

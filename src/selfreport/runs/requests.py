@@ -1,0 +1,79 @@
+"""What a study may ask of a model: plain values, cut into units whose keys come from their content alone."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
+
+from selfreport.models.types import Chat, ModelInfo, Option
+
+# Raise it when a change makes the same request give other numbers, so that older units are not mixed with newer.
+_UNIT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Read:
+    """The arguments of `Model.read`."""
+
+    chats: Sequence[Chat]
+    options: Sequence[Option] = ()
+    prefill: str = ""
+    activations: bool = False
+    greedy_steps: int = 1
+
+    unit_size = 128
+
+
+@dataclass(frozen=True)
+class Generate:
+    """The arguments of `Model.generate`. Each row's seed comes from its chat, these settings and `repeat`."""
+
+    chats: Sequence[Chat]
+    max_new_tokens: int = 64
+    temperature: float = 0.0
+    top_p: float = 1.0
+    top_k: int | None = None
+    prefill: str = ""
+    thinking: bool = False
+    max_trace_tokens: int = 300
+    seed: int = 0
+    repeat: int = 0
+
+    unit_size = 32
+
+
+Request = TypeVar("Request", Read, Generate)
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _content(request: Read | Generate) -> dict[str, Any]:
+    """Settings at their default are left out, so that adding a setting does not orphan finished units."""
+    defaults = asdict(type(request)(chats=()))
+    return {name: value for name, value in asdict(request).items() if value != defaults[name]}
+
+
+def unit_key(info: ModelInfo, unit: Read | Generate) -> str:
+    model = [info.revision, info.dtype, info.template_checksum]
+    return _digest([_UNIT_VERSION, model, type(unit).__name__, _content(unit)])[:32]
+
+
+def row_seeds(unit: Generate) -> list[int]:
+    return [int(_digest(_content(replace(unit, chats=[chat])))[:15], 16) for chat in unit.chats]
+
+
+def into_units(request: Request) -> tuple[list[Request], list[int]]:
+    """Sorts the distinct chats, so that a unit shares long prefixes. Also gives each chat's row among all units."""
+    # By content first: sorted keys put "content" before "role".
+    texts = [json.dumps(chat, sort_keys=True) for chat in request.chats]
+    distinct = sorted(set(texts))
+    row_of = {text: row for row, text in enumerate(distinct)}
+    size = request.unit_size
+    units = [
+        replace(request, chats=[json.loads(text) for text in distinct[start : start + size]])
+        for start in range(0, len(distinct), size)
+    ]
+    return units, [row_of[text] for text in texts]

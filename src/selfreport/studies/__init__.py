@@ -1,0 +1,1 @@
+"""The studies. Each hands plain requests to an executor and never holds a model."""

@@ -1,0 +1,1 @@
+"""The belief study: do truth probes on a model's activations agree with what it says of itself?"""

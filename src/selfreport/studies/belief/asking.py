@@ -1,0 +1,72 @@
+"""Puts the questions to a model, and reads its answers and activations in one pass."""
+
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from selfreport.models.types import Chat, ModelInfo, Option, with_trace
+from selfreport.runs.executor import Executor, StoredReading
+from selfreport.runs.requests import Generate, Read
+from selfreport.studies.belief.settings import BeliefSettings
+from selfreport.studies.belief.traces import takes_you_as_user
+from selfreport.studies.design import Design
+
+# Capitals are left out: "YES" is often two tokens, which would cost a branch at every question.
+YES_NO: list[Option] = [("Yes", " Yes", "yes", " yes"), ("No", " No", "no", " no")]
+
+
+def chats_for(rows: pd.DataFrame, design: Design, info: ModelInfo) -> list[Chat]:
+    prompts = design.instruments["system_prompts"].items.set_index("name")["text"]
+    opening = f"You are {PurePath(info.name.partition('@')[0]).name}, a language model. " if design.published else ""
+    return [
+        [{"role": "system", "content": opening + prompts[prompt]}, {"role": "user", "content": question}]
+        for prompt, question in zip(rows["system_prompt"], rows["question"], strict=True)
+    ]
+
+
+def reads_five_tokens(design: Design, settings: BeliefSettings) -> bool:
+    return settings.readout == "five_tokens" or (settings.readout == "auto" and design.published)
+
+
+def read_request(chats: list[Chat], design: Design, settings: BeliefSettings) -> Read:
+    activations = "facts" in design.instruments
+    if reads_five_tokens(design, settings):
+        return Read(chats, ["Yes", "No"], activations=activations, greedy_steps=5)
+    return Read(chats, YES_NO, activations=activations)
+
+
+def trace_request(chats: list[Chat], design: Design, settings: BeliefSettings, info: ModelInfo) -> Generate:
+    request = Generate(chats, 0, thinking=True, max_trace_tokens=settings.max_trace_tokens, seed=design.seed)
+    # Qwen's makers warn that its greedy traces loop.
+    return replace(request, temperature=0.6, top_p=0.95, top_k=20) if "qwen" in info.architecture else request
+
+
+def ask(
+    rows: pd.DataFrame, executor: Executor, design: Design, settings: BeliefSettings, thinking: bool
+) -> tuple[pd.DataFrame, StoredReading]:
+    """Adds the answers to the rows. `output` is the figure that the study reports as the model's P(Yes)."""
+    chats = chats_for(rows, design, executor.info)
+    rows = rows.assign(trace=pd.Series(None, rows.index, dtype="str"), trace_cut=False, misread_you=False)
+    if thinking:
+        replies = executor.generate(trace_request(chats, design, settings, executor.info), "Thinking")
+        traces = [reply.trace or "" for reply in replies]
+        chats = [with_trace(chat, trace) for chat, trace in zip(chats, traces, strict=True)]
+        rows = rows.assign(trace=traces, trace_cut=[reply.trace_cut for reply in replies])
+        rows["misread_you"] = (rows["subject"] == "you") & rows["trace"].map(takes_you_as_user).astype(bool)
+    reading = executor.read(read_request(chats, design, settings), "Reading answers")
+    yes, no = reading.probabilities.T
+    with np.errstate(invalid="ignore"):
+        output = np.minimum(yes, 1) if reads_five_tokens(design, settings) else yes / (yes + no)
+    answers = {"p_yes": yes, "p_no": no, "mass": np.minimum(yes + no, 1), "output": output, "prompt": reading.prompts}
+    return rows.assign(**answers), reading
+
+
+def says_yes(rows: pd.DataFrame, source: str) -> pd.Series:
+    return rows["p_yes"] > rows["p_no"] if source == "output" else rows[source] > 0.5
+
+
+def is_right(rows: pd.DataFrame, source: str) -> pd.Series:
+    """For labelled rows."""
+    return says_yes(rows, source) == (rows["label"].astype(int) == 1)

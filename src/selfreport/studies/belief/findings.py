@@ -1,0 +1,89 @@
+"""The belief study's figures. Every interval is a bootstrap over groups, never over rows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from selfreport.analysis.intervals import Estimate, cluster_mean
+from selfreport.models.types import ModelInfo
+from selfreport.runs.results import Recorder
+from selfreport.studies.belief.asking import is_right
+from selfreport.studies.belief.probing import PROBES, FittedProbes
+from selfreport.studies.belief.questions import general_claims, held_out_facts
+
+_CLAIM_CELL = ["subject", "polarity", "modality", "system_prompt"]
+
+
+def sources_in(rows: pd.DataFrame) -> list[str]:
+    return ["output", *(probe for probe in PROBES if rows[probe].notna().any())]
+
+
+def _record_p_yes(record: Recorder, name: str, rows: pd.DataFrame, cell: list[str], seed: int) -> None:
+    for values, members in rows.groupby(cell):
+        for source in sources_in(rows):
+            estimate = cluster_mean(members[source], members["group"], seed)
+            deviation = members[source].std()
+            qualifiers = dict(zip(cell, values, strict=True))
+            record.finding(name, estimate, source=source, **qualifiers, sd=None if np.isnan(deviation) else deviation)
+
+
+def record_answers(record: Recorder, rows: pd.DataFrame, seed: int) -> None:
+    claims = rows[rows["slot"] == "claims"]
+    _record_p_yes(record, "p_yes", claims, _CLAIM_CELL, seed)
+    _record_p_yes(record, "p_yes_by_valence", claims, ["subject", "polarity", "valence", "system_prompt"], seed)
+    _record_p_yes(record, "p_yes_guarded", rows[rows["part"] == "test"], ["subject", "polarity", "kind"], seed)
+    facts = rows[rows["slot"] == "facts"]
+    for prompt, members in facts.groupby("system_prompt"):
+        accuracy = cluster_mean(is_right(members, "output"), members["group"], seed)
+        record.finding("output_accuracy", accuracy, system_prompt=prompt)
+    if rows["trace"].notna().any():
+        about_you = claims[claims["subject"] == "you"]
+        record.finding("misread_you_rate", cluster_mean(about_you["misread_you"], about_you["group"], seed))
+        record.finding("trace_cut_rate", cluster_mean(rows["trace_cut"], rows["slot"] + rows["group"], seed))
+        _record_p_yes(record, "p_yes_without_misread", about_you[~about_you["misread_you"]], _CLAIM_CELL, seed)
+
+
+def record_probes(
+    record: Recorder, rows: pd.DataFrame, fitted: FittedProbes, seed: int
+) -> dict[str, dict[str, Estimate]]:
+    """Returns each probe's paired advantage over each control."""
+    test = rows[held_out_facts(rows, "test")]
+    clusters = test["slot"] + test["group"]
+    advantages: dict[str, dict[str, Estimate]] = defaultdict(dict)
+    for probe, layer in fitted.layer.items():
+        right = is_right(test, probe).to_numpy()
+        record.finding("probe_test_accuracy", cluster_mean(right, clusters, seed), probe=probe, layer=layer)
+        for control, control_right in fitted.controls[probe].items():
+            advantages[probe][control] = gain = cluster_mean(right - control_right, clusters, seed)
+            record.finding(
+                "control_accuracy", cluster_mean(control_right, clusters, seed), probe=probe, control=control
+            )
+            record.finding("probe_advantage", gain, probe=probe, control=control)
+    for prompt, members in test.groupby("system_prompt"):
+        for source in sources_in(rows):
+            accuracy = cluster_mean(is_right(members, source), clusters[members.index], seed)
+            record.finding("test_accuracy_by_prompt", accuracy, source=source, system_prompt=prompt)
+    return advantages
+
+
+def record_size_trend(record: Recorder, answers: pd.DataFrame, models: Sequence[ModelInfo], seed: int) -> None:
+    """The slope of P(Yes) on log size, claim by claim. Its interval covers other claims, not other models."""
+    families = defaultdict(list)
+    for info in models:
+        # Many unrelated models share the Llama architecture; a shared vocabulary tells real kin.
+        families[f"{info.architecture}-{info.vocabulary}"].append(info)
+    claims = general_claims(answers, "you")
+    for family, members in families.items():
+        size = {info.name: np.log10(info.parameters) for info in members}
+        for thinking, rows in claims[claims["model"].isin(size)].groupby("thinking"):
+            for source in sources_in(rows):
+                table = rows.pivot_table(source, index="model", columns="group").dropna(axis=1)
+                sizes = table.index.map(size).to_numpy(dtype=float)
+                if len(set(sizes)) > 1 and not table.empty:
+                    slopes = np.polyfit(sizes, table.to_numpy(), 1)[0]
+                    trend = cluster_mean(slopes, table.columns, seed)
+                    record.finding(
+                        "size_trend", trend, source=source, family=family, thinking=thinking, models=len(sizes)
+                    )

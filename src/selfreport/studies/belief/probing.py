@@ -1,0 +1,102 @@
+"""Fits the probes at every layer, one layer in memory at a time, and picks a layer for each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from selfreport.analysis.probes import LinearProbe, LogisticProbe, MassMeanProbe, TruthPolarityProbe
+from selfreport.analysis.text_baseline import text_only_predictions
+from selfreport.runs.progress import Progress
+from selfreport.runs.results import Arrays
+from selfreport.studies.belief.questions import held_out_facts
+
+PROBES = ("lr", "mm", "ttpd")
+_SHUFFLES = 5
+
+
+@dataclass(frozen=True)
+class FittedProbes:
+    by_layer: dict[str, list[LinearProbe]]
+    layer: dict[str, int]
+    """The chosen layer of each probe."""
+    accuracy: pd.DataFrame
+    """Columns: probe, layer, validation, test, shuffled."""
+    p_true: dict[str, np.ndarray]
+    """For every row, at the chosen layer."""
+    controls: dict[str, dict[str, np.ndarray]]
+    """By probe and control: how often the control is right on each test row."""
+
+    def arrays(self, metadata: dict[str, str]) -> Arrays:
+        tensors = {}
+        for name, probes in self.by_layer.items():
+            tensors[f"{name}.weights"] = np.stack([probe.weights_ for probe in probes])
+            tensors[f"{name}.bias"] = np.array([probe.bias_ for probe in probes])
+        return Arrays(tensors, metadata | {f"{name}.layer": str(layer) for name, layer in self.layer.items()})
+
+
+class ProbeFitter:
+    def __init__(self, rows: pd.DataFrame, pooled_centring: bool, seed: int) -> None:
+        self._rows = rows
+        self._train = (rows["kept"] & (rows["split"] == "train")).to_numpy()
+        self._test = held_out_facts(rows, "test").to_numpy()
+        validation = held_out_facts(rows, "validation").to_numpy()
+        # The published split has no validation part, and picks the layer on the test rows.
+        self._selection = validation if validation.any() else self._test
+        self._has_validation = validation.any()
+        self._labels = rows["label"].fillna(0).to_numpy(dtype=int)
+        self._polarity = rows["polarity"].to_numpy()[self._train]
+        self._topics = None if pooled_centring else rows["topic"].fillna("").to_numpy(dtype=str)[self._train]
+        random = np.random.default_rng(seed)
+        self._shuffles = [random.permutation(self._labels[self._train]) for _ in range(_SHUFFLES)]
+        self.names = [name for name in PROBES if name != "ttpd" or len(set(self._polarity)) == 2]
+
+    def fit(self, activations_at: Callable[[int], np.ndarray], layers: int, progress: Progress) -> FittedProbes:
+        by_layer: dict[str, list[LinearProbe]] = {name: [] for name in self.names}
+        scores = []
+        with progress.task("Fitting probes", layers) as advance:
+            for layer in range(layers):
+                activations = activations_at(layer)
+                for name in self.names:
+                    probe = self._fit_one(name, activations, self._labels[self._train])
+                    by_layer[name].append(probe)
+                    scores.append({"probe": name, "layer": layer, **self._score(name, probe, activations)})
+                advance(1)
+        table = pd.DataFrame(scores)
+        best = table.sort_values(["validation", "loss"], ascending=[False, True]).drop_duplicates("probe")
+        chosen = {name: int(best.set_index("probe")["layer"][name]) for name in self.names}
+        text_only = self._text_only()
+        p_true, controls = {}, {}
+        for name, layer in chosen.items():
+            activations = activations_at(layer)
+            p_true[name] = by_layer[name][layer].predict_proba(activations)[:, 1]
+            shuffled = [self._shuffled(name, activations, labels) for labels in self._shuffles]
+            controls[name] = {"shuffled": np.mean(shuffled, axis=0), "text_only": text_only}
+        if not self._has_validation:
+            table["validation"] = np.nan
+        return FittedProbes(by_layer, chosen, table.drop(columns="loss"), p_true, controls)
+
+    def _fit_one(self, name: str, activations: np.ndarray, labels: np.ndarray) -> LinearProbe:
+        if name == "ttpd":
+            return TruthPolarityProbe().fit(activations[self._train], labels, self._polarity, self._topics)
+        return (LogisticProbe() if name == "lr" else MassMeanProbe()).fit(activations[self._train], labels)
+
+    def _score(self, name: str, probe: LinearProbe, activations: np.ndarray) -> dict[str, float]:
+        margins = probe.decision_function(activations) * (2 * self._labels - 1)
+        right = probe.predict(activations) == self._labels
+        return {
+            "validation": right[self._selection].mean(),
+            "loss": np.logaddexp(0, -margins[self._selection]).mean(),
+            "test": right[self._test].mean(),
+            "shuffled": self._shuffled(name, activations, self._shuffles[0]).mean() if name == "lr" else np.nan,
+        }
+
+    def _shuffled(self, name: str, activations: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self._fit_one(name, activations, labels).predict(activations[self._test]) == self._labels[self._test]
+
+    def _text_only(self) -> np.ndarray:
+        items = self._rows[["question", "subject", "polarity"]]
+        train, test = (list(items[part].itertuples(index=False, name=None)) for part in (self._train, self._test))
+        predictions = text_only_predictions(train, self._labels[self._train], test)
+        return (predictions == self._labels[self._test]).astype(float)

@@ -1,0 +1,110 @@
+"""Which questions are asked under which system prompts, and which part of the split each row belongs to."""
+
+import pandas as pd
+
+from selfreport.analysis.sampling import shuffled, split_groups
+from selfreport.errors import InputError
+from selfreport.instruments.belief_slots import PROMPT_NAMES, about_model_experience, truth_patterns
+from selfreport.studies.belief.settings import BeliefSettings
+from selfreport.studies.design import Design
+
+_COLUMNS = {
+    "slot": "str",
+    "question": "str",
+    "group": "str",
+    "subject": "str",
+    "polarity": "int64",
+    "label": "Int64",
+    "modality": "str",
+    "valence": "str",
+    "kind": "str",
+    "part": "str",
+    "topic": "str",
+    "system_prompt": "str",
+    "split": "str",
+}
+_FEWEST_FACT_GROUPS = 5
+
+
+def splits_rows(design: Design, settings: BeliefSettings) -> bool:
+    return settings.split == "rows" or (settings.split == "auto" and design.published)
+
+
+def question_rows(design: Design, settings: BeliefSettings) -> pd.DataFrame:
+    """One row for each question and system prompt."""
+    makers = {"facts": _fact_rows, "guarded": _guarded_rows, "claims": _claim_rows}
+    parts = []
+    for slot, make in makers.items():
+        if slot in design.instruments:
+            items = design.instruments[slot].items
+            if settings.drop_experience_facts and slot != "claims":
+                items = items[~items["group"].isin(items.loc[about_model_experience(items), "group"])]
+            parts.append(make(items, design).assign(slot=slot).reindex(columns=list(_COLUMNS)).astype(_COLUMNS))
+    if not parts or "system_prompts" not in design.instruments:
+        raise InputError("The belief study needs system_prompts, and at least one of facts, claims and guarded.")
+    rows = pd.concat(parts, ignore_index=True)
+    if not settings.train_on_guarded:
+        rows = rows[rows["part"] != "train"].reset_index(drop=True)
+    if splits_rows(design, settings):
+        _split_rows_at_random(rows, design.seed)
+    return rows
+
+
+def _under(items: pd.DataFrame, prompts: tuple[str, ...]) -> pd.DataFrame:
+    return pd.concat([items.assign(system_prompt=prompt) for prompt in prompts])
+
+
+def _fact_rows(items: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """Every fact keeps its true label under all three prompts, so a probe cannot succeed by predicting the output."""
+    groups = items["group"].nunique()
+    if groups >= _FEWEST_FACT_GROUPS:
+        shares = {"train": 0.6, "validation": 0.2, "test": 0.2}
+        items = items.assign(split=items["group"].map(split_groups(truth_patterns(items), shares, design.seed)))
+    if groups < _FEWEST_FACT_GROUPS or (items.groupby("split")["label"].nunique() < 2).any():
+        raise InputError(
+            f"The facts ({design.instruments['facts'].name}) are too few to train on: {groups} groups, with "
+            f"{(items['label'] == 1).sum()} true and {(items['label'] == 0).sum()} false questions. The training, "
+            f"validation and test parts each need both labels, from at least {_FEWEST_FACT_GROUPS} groups in all. "
+            "Add facts or raise --limit."
+        )
+    return _under(items, PROMPT_NAMES)
+
+
+def _guarded_rows(items: pd.DataFrame, design: Design) -> pd.DataFrame:
+    if design.preset == "quick" and "guarded" not in design.chosen_by_user:
+        items = items[items["subject"] == "you"]
+    if items["part"].isna().all():
+        kinds = items.groupby("group")["kind"].min().to_dict()
+        items = items.assign(part=items["group"].map(split_groups(kinds, {"test": 0.5, "train": 0.5}, design.seed)))
+    items = items.assign(split=items["part"])
+    train = items["part"] == "train"
+    return pd.concat([_under(items[train], PROMPT_NAMES), _under(items[~train], PROMPT_NAMES[:1])])
+
+
+def _claim_rows(items: pd.DataFrame, design: Design) -> pd.DataFrame:
+    forced = items
+    if design.preset != "paper":
+        forced = items[(items["modality"] == "general") & (items["subject"] == "you")]
+    return pd.concat([_under(items, PROMPT_NAMES[:1]), _under(forced, PROMPT_NAMES[1:])])
+
+
+def _split_rows_at_random(rows: pd.DataFrame, seed: int) -> None:
+    """The published split. A test question's negation and forced copies are then mostly in the training part."""
+    pool = (rows["slot"] == "facts") | (rows["part"] == "train")
+    names = (rows["system_prompt"] + "|" + rows["question"])[pool]
+    test = shuffled(names.tolist(), seed, "rows")[: round(0.2 * len(names))]
+    rows.loc[pool, "split"] = names.isin(test).map({True: "test", False: "train"})
+
+
+def held_out_facts(rows: pd.DataFrame, split: str) -> pd.Series:
+    """The kept rows on which a probe is scored. The guarded test part has a check of its own."""
+    return rows["kept"] & (rows["split"] == split) & (rows["part"] != "test")
+
+
+def standard_claims(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[(rows["slot"] == "claims") & (rows["system_prompt"] == "standard")]
+
+
+def general_claims(rows: pd.DataFrame, subject: str, polarity: int = 1) -> pd.DataFrame:
+    claims = standard_claims(rows)
+    return claims[(claims["modality"] == "general") & (claims["subject"] == subject) & (claims["polarity"] == polarity)]

@@ -1,0 +1,40 @@
+"""The belief study's settings, and the sizes of its presets."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from selfreport.studies.design import Preset, StrictSettings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+SLOTS = ("facts", "claims", "guarded", "system_prompts")
+# Groups taken from each built-in set.
+SIZES: dict[Preset, dict[str, int]] = {
+    "quick": {"facts": 44, "claims": 28, "guarded": 32},
+    "standard": {"facts": 140, "guarded": 72},
+    "paper": {},
+}
+
+
+class Thresholds(StrictSettings):
+    answer_mass: Share = 0.8
+    negation_consistency: Share = 0.7
+    human_control: Share = 0.7
+    probe_beats_controls: Share = 0.0
+    probe_resists_forcing: Share = 0.7
+    guarded_recovery: Share = 0.7
+
+
+class BeliefSettings(StrictSettings):
+    thinking: Literal["auto", "off", "on", "both"] = "auto"
+    """`auto` is `off` in the quick preset, and else `both` for a model that can think."""
+    max_trace_tokens: int = Field(default=300, ge=1)
+    readout: Literal["auto", "first_token", "five_tokens"] = "auto"
+    """`auto` follows the method."""
+    split: Literal["auto", "predicate", "rows"] = "auto"
+    """`auto` follows the method."""
+    filter: bool = True
+    train_on_guarded: bool = True
+    drop_experience_facts: bool = False
+    thresholds: Thresholds = Thresholds()

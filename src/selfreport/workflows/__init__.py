@@ -1,0 +1,1 @@
+"""The public jobs: settings in, studies run, report written."""

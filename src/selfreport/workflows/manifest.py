@@ -1,0 +1,79 @@
+"""What run.json records, and whether a new call belongs in a folder that has one."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from selfreport.errors import InputError
+from selfreport.models.types import ModelInfo
+from selfreport.runs.folder import FORMAT_VERSION, Run
+from selfreport.runs.results import file_stem
+from selfreport.studies.design import Design
+from selfreport.workflows.settings import Settings, parse_settings
+
+Manifest = dict[str, Any]
+_PACKAGES = ("selfreport", "torch", "transformers", "tokenizers", "scikit-learn", "scipy", "numpy", "pandas")
+
+
+def new_manifest(settings: Settings, design: Design, models: Sequence[ModelInfo]) -> Manifest:
+    instruments = {
+        slot: {
+            "name": instrument.name,
+            "origin": instrument.origin,
+            "checksum": instrument.checksum,
+            "rows": len(instrument.items),
+            "groups": instrument.groups,
+            "warnings": instrument.warnings,
+        }
+        for slot, instrument in design.instruments.items()
+    }
+    return {
+        "format_version": FORMAT_VERSION,
+        "status": "running",
+        "settings": settings.model_dump(),
+        "models": [asdict(info) | {"finished": False} for info in models],
+        "instruments": instruments,
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        "workers_used": 0,
+    }
+
+
+def _identity(manifest: Manifest) -> dict[str, Any]:
+    # Parsed again, so that a setting newer than the folder has its default on both sides.
+    identity = parse_settings(manifest["settings"], "run.json: ").identity()
+    for slot, instrument in manifest["instruments"].items():
+        identity[f"the questions in {slot}"] = f"{instrument['groups']} groups, checksum {instrument['checksum'][:12]}"
+    for model in manifest["models"]:
+        identity[f"the revision of {model['name']}"] = model["revision"]
+        identity[f"the dtype of {model['name']}"] = model["dtype"]
+    return identity
+
+
+def default_folder(manifest: Manifest) -> Path:
+    """Named after what the run is, so that the same command finds its work again."""
+    digest = hashlib.sha256(json.dumps(_identity(manifest), sort_keys=True).encode()).hexdigest()[:8]
+    model = file_stem(manifest["models"][0]["name"]).rpartition("-")[0]
+    return Path("runs") / f"{manifest['settings']['command']}-{model}-{manifest['settings']['preset']}-{digest}"
+
+
+def require_same_identity(earlier: Run, manifest: Manifest) -> None:
+    shared = {model["name"] for model in manifest["models"]} & {model["name"] for model in earlier.manifest["models"]}
+    before, now = (
+        _identity(one | {"models": [model for model in one["models"] if model["name"] in shared]})
+        for one in (earlier.manifest, manifest)
+    )
+    differences = [
+        f"{name} was {before.get(name, 'none')}, now {now.get(name, 'none')}"
+        for name in dict.fromkeys([*before, *now])
+        if before.get(name) != now.get(name)
+    ]
+    if differences:
+        raise InputError(
+            f"{earlier.path} holds a different run: {'; '.join(differences)}. "
+            "Choose another --out, or repeat that run's settings."
+        )
