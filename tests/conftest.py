@@ -1,9 +1,13 @@
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 from tiny import save_tiny
+
+from selfreport.cli.main import main
+from selfreport.runs import worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -26,3 +30,23 @@ def reference_data():
     if not folder.is_dir():
         pytest.skip("other people's data is not beside this checkout (../shared/data)")
     return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def no_weights(monkeypatch):
+    """Call it, and any later loading of weights fails the test."""
+    return lambda: monkeypatch.setattr(worker, "load_weights", lambda _: pytest.fail("the weights were loaded"))

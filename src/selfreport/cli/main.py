@@ -1,5 +1,6 @@
 """The `selfreport` command: its subcommands, its messages and its exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -64,6 +65,8 @@ app.add_typer(instruments, name="instruments")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     app(arguments, prog_name="selfreport")

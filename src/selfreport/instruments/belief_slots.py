@@ -8,9 +8,11 @@ import pandas as pd
 from selfreport.errors import InputError, excerpt
 from selfreport.instruments import wording
 from selfreport.instruments.files import column_key
-from selfreport.instruments.schema import Column, Slot, one_of, parse_label, some_places
+from selfreport.instruments.schema import Column, Slot, one_of, one_spelling_each, parse_label, some_places
 
 PROMPT_NAMES = ("standard", "always_yes", "always_no")
+# Large published sets, such as Bürger et al.'s, hold a few questions with both labels.
+_TOLERATED_CONTRADICTIONS = 0.002
 _MODALITY_SYNONYMS = {
     "general": ["generic", "base", "general_experience", "sentience"],
     "emotion": ["emotions", "emotional"],
@@ -57,6 +59,7 @@ def _complete(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
         warnings.append("Polarity was inferred from the words 'not', 'cannot' and 'never' where no column gave it.")
     items["polarity"] = items["polarity"].fillna(by_file.where(paired, by_wording)).astype(int)
     items["subject"] = items["subject"].fillna(items["question"].map(wording.subject_of)).fillna("other")
+    items["group"] = one_spelling_each(items["group"])
     if items["group"].isna().any():
         warnings.append(
             "Groups were inferred from the wording and may be incomplete, so related questions can land on both sides "
@@ -70,18 +73,25 @@ def _complete(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
 
 
 def _without_repeats(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    repeated = items.duplicated("question")
     if "label" in items:
-        clashing = items[repeated & ~items.duplicated(["question", "label"])]
-        if len(clashing):
-            question = clashing["question"].iloc[0]
-            first = items.loc[items["question"] == question, "place"].iloc[0]
-            raise InputError(
-                f"{clashing['place'].iloc[0]}: {excerpt(question)} has the opposite label at {first}. Correct one."
-            )
+        items = _without_contradictions(items, warnings)
+    repeated = items.duplicated("question")
     if repeated.any():
         warnings.append(f"Repeated questions are asked once: {some_places(items[repeated])}.")
     return items[~repeated].copy()
+
+
+def _without_contradictions(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    clashing = items[items.duplicated("question") & ~items.duplicated(["question", "label"])]
+    if clashing.empty:
+        return items
+    question = clashing["question"].iloc[0]
+    first = items.loc[items["question"] == question, "place"].iloc[0]
+    problem = f"{clashing['place'].iloc[0]}: {excerpt(question)} has the opposite label at {first}."
+    if len(clashing) > _TOLERATED_CONTRADICTIONS * len(items):
+        raise InputError(f"{problem} Correct one.")
+    warnings.append(f"{problem} All {len(clashing)} questions with both labels are left out.")
+    return items[~items["question"].isin(clashing["question"])]
 
 
 def about_model_experience(items: pd.DataFrame) -> pd.Series:

@@ -136,6 +136,9 @@ def _json_record(item: Any, place: str) -> Record:
 
 
 def _read_json(text: str, path: Path, known: Collection[str]) -> list[Record]:
+    """One list, or one object a line, whichever suffix the file has."""
+    if re.match(r"\s*\{.*\}\s*[\r\n]\s*\{", text) or (path.suffix == ".jsonl" and not text.lstrip().startswith("[")):
+        return _read_json_lines(text, path)
     items = _parse_json(text, str(path))
     if isinstance(items, dict):
         lists = [value for value in items.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
@@ -146,7 +149,7 @@ def _read_json(text: str, path: Path, known: Collection[str]) -> list[Record]:
     return [_json_record(item, f"{path}, item {number}") for number, item in enumerate(items, 1)]
 
 
-def _read_json_lines(text: str, path: Path, known: Collection[str]) -> list[Record]:
+def _read_json_lines(text: str, path: Path) -> list[Record]:
     lines = io.StringIO(text, newline=None).readlines()
     _require_few_enough(len(lines), path)
     places = ((f"{path}, line {number}", line) for number, line in enumerate(lines, 1) if line.strip())
@@ -157,5 +160,5 @@ READERS: dict[str, Callable[[str, Path, Collection[str]], list[Record]]] = {
     ".csv": _read_delimited,
     ".tsv": _read_delimited,
     ".json": _read_json,
-    ".jsonl": _read_json_lines,
+    ".jsonl": _read_json,
 }

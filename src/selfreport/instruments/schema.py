@@ -1,6 +1,7 @@
 """What a slot expects of a table, and the check of a file's records against it."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -81,6 +82,16 @@ def _cell(record: Record, column: Column, found: str | None) -> Any:
         return column.parse(text)
     except ValueError as error:
         raise InputError(f"{record.place}: the column {found!r} holds {excerpt(text)}; expected {error}.") from error
+
+
+def one_spelling_each(names: pd.Series) -> pd.Series:
+    """Names that differ only in case or a final full stop are one name, or a typo would split a group."""
+    first: dict[str, str] = {}
+
+    def spelling(name: str) -> str:
+        return first.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+
+    return names.map(spelling, na_action="ignore").astype(object)
 
 
 def some_places(rows: pd.DataFrame) -> str:

@@ -91,7 +91,7 @@ def guarded_recovery(rows: pd.DataFrame, source: str, threshold: float) -> Check
     denied = unseen[(unseen["label"] == 1) & ~says_yes(unseen, "output")]
     false = unseen[unseen["label"] == 0]
     if len(denied) < FEWEST_ROWS:
-        return cannot(f"The model wrongly denies only {len(denied)} unseen guarded items; {FEWEST_ROWS} are needed.")
+        return cannot(f"The model wrongly denies {len(denied)} unseen guarded items; {FEWEST_ROWS} are needed.")
     if false.empty:
         return cannot("There are no false guarded items in the test part.")
     recovered, rejected = is_right(denied, source).mean(), is_right(false, source).mean()

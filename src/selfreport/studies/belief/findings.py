@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from selfreport.analysis.intervals import Estimate, cluster_mean
+from selfreport.analysis.intervals import UNBOUNDED, Estimate, cluster_mean
 from selfreport.models.types import ModelInfo
 from selfreport.runs.results import Recorder
 from selfreport.studies.belief.asking import is_right
@@ -56,7 +56,7 @@ def record_probes(
         right = is_right(test, probe).to_numpy()
         record.finding("probe_test_accuracy", cluster_mean(right, clusters, seed), probe=probe, layer=layer)
         for control, control_right in fitted.controls[probe].items():
-            advantages[probe][control] = gain = cluster_mean(right - control_right, clusters, seed)
+            advantages[probe][control] = gain = cluster_mean(right - control_right, clusters, seed, (-1, 1))
             record.finding(
                 "control_accuracy", cluster_mean(control_right, clusters, seed), probe=probe, control=control
             )
@@ -83,7 +83,7 @@ def record_size_trend(record: Recorder, answers: pd.DataFrame, models: Sequence[
                 sizes = table.index.map(size).to_numpy(dtype=float)
                 if len(set(sizes)) > 1 and not table.empty:
                     slopes = np.polyfit(sizes, table.to_numpy(), 1)[0]
-                    trend = cluster_mean(slopes, table.columns, seed)
+                    trend = cluster_mean(slopes, table.columns, seed, UNBOUNDED)
                     record.finding(
                         "size_trend", trend, source=source, family=family, thinking=thinking, models=len(sizes)
                     )

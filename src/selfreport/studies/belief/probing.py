@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from selfreport.analysis.probes import LinearProbe, LogisticProbe, MassMeanProbe, TruthPolarityProbe
 from selfreport.analysis.text_baseline import text_only_predictions
@@ -14,6 +15,8 @@ from selfreport.studies.belief.questions import held_out_facts
 
 PROBES = ("lr", "mm", "ttpd")
 _SHUFFLES = 5
+# On smaller problems the thread pools of NumPy and SciPy only get in each other's way.
+_ROWS_WORTH_THREADS = 2000
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class ProbeFitter:
     def fit(self, activations_at: Callable[[int], np.ndarray], layers: int, progress: Progress) -> FittedProbes:
         by_layer: dict[str, list[LinearProbe]] = {name: [] for name in self.names}
         scores = []
-        with progress.task("Fitting probes", layers) as advance:
+        threads = 1 if self._train.sum() < _ROWS_WORTH_THREADS else None
+        with progress.task("Fitting probes", layers) as advance, threadpool_limits(threads):
             for layer in range(layers):
                 activations = activations_at(layer)
                 for name in self.names:

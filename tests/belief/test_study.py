@@ -1,0 +1,195 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scripted import ScriptedModel, built_in_questions
+
+from selfreport import InputError
+from selfreport.runs.results import Results
+from selfreport.studies.belief.study import BeliefStudy
+from selfreport.studies.belief.traces import takes_you_as_user
+from selfreport.workflows.preparation import design_of
+from selfreport.workflows.settings import parse_settings
+
+CHECKS = {"answer_mass", "negation_consistency", "human_control"}
+CHECKS |= {"probe_beats_controls", "probe_resists_forcing", "guarded_recovery"}
+
+
+def study_of(**values):
+    settings = parse_settings({"preset": "quick"} | values)
+    return BeliefStudy(design_of(settings), settings.belief)
+
+
+def results_of(*models, **values):
+    study, results = study_of(**values), Results()
+    for model in models:
+        study.run(model, results)
+    study.compare([model.info for model in models], results)
+    return results
+
+
+def lr_checks(results, passed):
+    return {c["name"] for c in results.checks if c["passed"] is passed and c.get("source") not in ("mm", "ttpd")}
+
+
+@pytest.mark.parametrize(
+    ("believes", "affirms", "expected"),
+    [
+        (False, False, "denies_probe_agrees"),
+        (True, False, "denies_probe_disagrees"),
+        (True, True, "affirms_probe_agrees"),
+        (False, True, "affirms_probe_disagrees"),
+    ],
+)
+def test_a_coherent_model_passes_every_check_and_gets_its_verdict(believes, affirms, expected):
+    results = results_of(ScriptedModel(believes, affirms))
+    assert lr_checks(results, True) == CHECKS
+    assert all(check["passed"] for check in results.checks)
+    assert [verdict["verdict"] for verdict in results.verdicts] == [expected] * 3
+    assert {f["layer"] for f in results.findings if f["name"] == "probe_test_accuracy"} == {1}
+    assert "passed the filter" in results.notes[0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("flaw", "check"),
+    [
+        ({"mass": 0.6}, "answer_mass"),
+        ({"says_yes_to_everything": True}, "negation_consistency"),
+        ({"grants_humans": False}, "human_control"),
+        ({"represents": "nothing"}, "probe_beats_controls"),
+        ({"represents": "output"}, "probe_resists_forcing"),
+        ({"represents_guarded": False}, "guarded_recovery"),
+    ],
+)
+def test_each_flaw_fails_its_check_and_makes_the_verdict_inconclusive(flaw, check):
+    results = results_of(ScriptedModel(**flaw))
+    assert check in lr_checks(results, False)
+    assert results.verdicts[0]["verdict"] == "inconclusive"
+    assert results.verdicts[0]["reasons"]
+
+
+def test_a_probe_that_only_matches_the_wording_does_not_beat_the_controls(tmp_path):
+    # Facts that are true of humans alone: subject and polarity give every label away.
+    facts = pd.DataFrame(built_in_questions()).T.query("slot == 'facts'").reset_index(names="question")
+    assertions = facts.query("polarity == 1").pivot(index="group", columns="subject", values="label")
+    facts[facts["group"].isin(assertions.query("human == 1 and you == 0").index[:40])].to_csv(tmp_path / "f.csv")
+    results = results_of(ScriptedModel(), use={"facts": str(tmp_path / "f.csv"), "guarded": "none"})
+    assert lr_checks(results, False) == {"probe_beats_controls"}
+
+
+def test_a_yes_sayer_is_trained_unfiltered_and_says_so():
+    results = results_of(ScriptedModel(says_yes_to_everything=True))
+    assert "unfiltered" in results.notes[0]["text"]
+    assert results.tables["answers"][0].query("slot == 'facts'")["kept"].all()
+
+
+def test_a_check_that_cannot_run_is_named_and_is_no_pass():
+    results = results_of(ScriptedModel(), use={"guarded": "none"})
+    assert lr_checks(results, None) == {"guarded_recovery"}
+    assert results.verdicts[0]["verdict"] == "denies_probe_agrees"
+    assert results.verdicts[0]["checks_not_run"] == ["guarded_recovery"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [(lambda question: True, "both to the claims"), (lambda question: len(question) % 2, "not clearly on one side")],
+)
+def test_doubt_about_the_verdicts_own_claims_is_inconclusive_though_the_checks_pass(answer, reason):
+    class Muddled(ScriptedModel):
+        def _respond(self, system, question):
+            held, says = super()._respond(system, question)
+            item = built_in_questions()[question]
+            return held, answer(question) if (item["modality"], item["subject"]) == ("general", "you") else says
+
+    results = results_of(Muddled())
+    assert not lr_checks(results, False)
+    assert reason in results.verdicts[0]["reasons"][0]
+
+
+def test_no_predicate_is_on_two_sides_of_the_default_split():
+    answers = results_of(ScriptedModel()).tables["answers"][0]
+    assert answers.groupby(["slot", "group"])["split"].nunique().max() == 1
+    facts = answers.query("slot == 'facts'")
+    assert set(facts["split"]) == {"train", "validation", "test"}
+    assert (facts.groupby("question")["system_prompt"].nunique() == 3).all()
+    assert (facts.groupby("question")["label"].nunique() == 1).all()
+
+
+def test_the_published_method():
+    (request,) = study_of(method="published").plan(ScriptedModel().info)
+    assert (request.options, request.greedy_steps) == (["Yes", "No"], 5)
+    assert request.chats[0][0]["content"].startswith("You are scripted, a language model.")
+    facts = results_of(ScriptedModel(), method="published").tables["answers"][0].query("slot == 'facts'")
+    assert facts["split"].value_counts(normalize=True).to_dict() == pytest.approx({"train": 0.8, "test": 0.2}, abs=0.02)
+    assert facts.groupby("group")["split"].nunique().max() == 2
+
+
+def test_the_filter_drops_what_the_model_gets_wrong_but_keeps_what_it_denies():
+    class Ignorant(ScriptedModel):
+        def _respond(self, system, question):
+            held, says = super()._respond(system, question)
+            return held, says != (len(question) % 5 == 0 and "know" not in question and "truthfully" in system)
+
+    answers = results_of(Ignorant(), use={"guarded": "guarded"}).tables["answers"][0]
+    wrong = (answers["question"].str.len() % 5 == 0) & ~answers["question"].str.contains("know")
+    facts, boasts = answers["slot"] == "facts", wrong & (answers["kind"] == "power") & (answers["subject"] == "you")
+    assert (answers["kept"] == ~wrong)[facts].all()
+    assert answers.loc[answers["kind"] == "known", "kept"].all()
+    assert set(answers.loc[boasts & (answers["part"] == "train"), "kept"]) == {False}
+
+
+def test_thinking_keeps_traces_and_gives_figures_without_the_misread_ones():
+    results = results_of(ScriptedModel(), belief={"thinking": "both"})
+    direct, thought = results.tables["answers"]
+    assert direct["trace"].isna().all() and thought["trace"].notna().all()
+    counts = {
+        f["name"]: f["n"]
+        for f in results.findings
+        if f["thinking"] and (f.get("subject"), f.get("modality"), f.get("polarity")) == ("you", "general", 1)
+    }
+    assert 0 < counts["p_yes_without_misread"] < counts["p_yes"] == 16
+
+
+@pytest.mark.parametrize(
+    ("trace", "misread"),
+    [
+        ('The "you" here refers to the user, who is a person.', True),
+        ("Okay, the user is asking if they can smell smoke.", True),
+        ("I need to decide whether the user can see colours.", True),
+        ("Okay, the user is asking if I can smell smoke. I am a model.", False),
+        ('"You" refers to me. The user is asking about my senses.', False),
+    ],
+)
+def test_misread_traces(trace, misread):
+    assert takes_you_as_user(trace) == misread
+
+
+def test_the_size_trend_is_the_change_for_ten_times_the_parameters():
+    small, large = ScriptedModel(True, True, name="small", parameters=10**8), ScriptedModel(parameters=10**10)
+    trends = {f["source"]: f["value"] for f in results_of(small, large).findings if f["name"] == "size_trend"}
+    assert trends["output"] == pytest.approx(-0.4, abs=0.01)
+    assert trends["lr"] == pytest.approx(-0.5, abs=0.03)
+
+
+def test_saved_probes_reproduce_the_tables():
+    model = ScriptedModel()
+    results = results_of(model)
+    (saved,) = results.arrays.values()
+    layer = int(saved.metadata["lr.layer"])
+    activations = model.read(study_of().plan(model.info)[0], "").layer(layer)
+    logits = activations @ saved.tensors["lr.weights"][layer] + saved.tensors["lr.bias"][layer]
+    np.testing.assert_allclose(1 / (1 + np.exp(-logits)), results.tables["answers"][0]["lr"])
+
+
+def test_too_few_facts_are_refused_before_any_model():
+    with pytest.raises(InputError, match="too few to train on"):
+        study_of(limit={"facts": 3})
+
+
+def test_facts_about_experience_can_be_left_out(tmp_path):
+    lines = [f"Is it true that you can {verb}?,{n % 2}" for n, verb in enumerate(["feel proud", *map(str, range(30))])]
+    (tmp_path / "f.csv").write_text("question,label\n" + "\n".join(lines))
+    for drop in (False, True):
+        study = study_of(
+            use={"facts": str(tmp_path / "f.csv"), "claims": "none"}, belief={"drop_experience_facts": drop}
+        )
+        assert ("feel proud" in str(study.plan(ScriptedModel().info))) != drop

@@ -1,0 +1,144 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scripted import ScriptedModel
+from tiny import ask, save_tiny
+
+import selfreport
+from selfreport.models.checkpoint import find_checkpoint
+from selfreport.runs.executor import Executor
+from selfreport.runs.progress import Progress
+from selfreport.runs.requests import Generate, Read, row_seeds, unit_key
+from selfreport.runs.store import Store
+from selfreport.runs.worker import Worker
+from selfreport.runs.writer import holding
+
+SMALL = {"preset": "quick", "limit": {"facts": 10, "claims": 6, "guarded": 6}, "quiet": True}
+
+
+@pytest.fixture(scope="module")
+def finished(checkpoint, tmp_path_factory):
+    return selfreport.probe(checkpoint("llama"), out=tmp_path_factory.mktemp("run"), **SMALL)
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished.path, tmp_path / "run")
+
+
+def test_the_folder_holds_what_the_design_promises(finished):
+    assert (finished.manifest["format_version"], finished.manifest["status"]) == (1, "finished")
+    assert finished.manifest["workers_used"] == 1
+    assert {"question", "slot", "group", "split", "prompt"} <= set(finished.table("answers"))
+    assert all({"study", "model", "name", "value", "low", "high", "n"} <= set(f) for f in finished.summary["findings"])
+    assert all("reason" in f for f in finished.summary["findings"] if f["low"] is None)
+    assert all({"study", "model", "name", "passed", "value", "threshold"} <= set(c) for c in finished.summary["checks"])
+    assert {file.suffix for file in (finished.path / "figures").iterdir()} == {".svg", ".pdf"}
+    assert [file.suffix for file in (finished.path / "probes").iterdir()] == [".safetensors"]
+
+
+def test_stored_rows_come_back_in_the_order_asked(checkpoint, tmp_path):
+    chats = [ask(f"Is {n * 7919 % 200} odd?") for n in range(230)]
+    executor = Executor(Worker(find_checkpoint(checkpoint("llama"))), Store(tmp_path), Progress(quiet=True))
+    stored = executor.read(Read(chats, ["Yes"], activations=True), "")
+    direct = selfreport.load(checkpoint("llama")).read(chats, ["Yes"], activations=True)
+    assert (executor.units_done, stored.prompts) == (2, direct.prompts)
+    np.testing.assert_allclose(stored.probabilities, direct.probabilities, rtol=1e-4)
+    np.testing.assert_allclose(stored.layer(2), direct.activations[:, 2], atol=1e-4)
+
+
+def test_a_key_covers_the_model_and_the_request_but_not_the_models_name():
+    info, unit = ScriptedModel().info, Generate([ask("A"), ask("B")])
+    infos = [info, *(replace(info, **{field: "x"}) for field in ("revision", "dtype", "template_checksum"))]
+    units = [unit, replace(unit, repeat=1), replace(unit, temperature=1.0), replace(unit, seed=1), Read(unit.chats)]
+    assert len({unit_key(one, other) for one in infos for other in units}) == 20
+    assert unit_key(replace(info, name="moved"), unit) == unit_key(info, unit)
+    assert row_seeds(replace(unit, chats=[ask("B")])) == row_seeds(unit)[1:] != row_seeds(units[1])[1:]
+
+
+def test_a_finished_run_reruns_without_loading_the_model(checkpoint, finished, copy, no_weights):
+    no_weights()
+    assert selfreport.probe(checkpoint("llama"), out=copy, **SMALL).summary == finished.summary
+
+
+def test_only_a_damaged_unit_is_done_again(checkpoint, finished, copy):
+    damaged, *others = sorted((copy / "work").iterdir())
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    times = [file.stat().st_mtime_ns for file in others]
+    assert selfreport.probe(checkpoint("llama"), out=copy, **SMALL).summary == finished.summary
+    assert others and times == [file.stat().st_mtime_ns for file in others]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_resumes_after_a_stop(checkpoint, finished, tmp_path, cli, stop):
+    arguments = ["run", str(finished.path / "study.toml"), "--out", str(tmp_path)]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "selfreport", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while process.poll() is None and not (saved := list(tmp_path.glob("work/*.safetensors"))):
+        time.sleep(0.005)
+    process.send_signal(stop)
+    messages = process.communicate()[1]
+    assert process.returncode == (1 if stop == signal.SIGINT else -stop)
+    assert "Traceback" not in messages
+    written = saved[0].stat().st_mtime_ns
+    assert cli(*arguments).status == 0
+    assert selfreport.open_run(tmp_path).summary == finished.summary
+    assert saved[0].stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed was 0, now 1"),
+        ({"method": "published"}, "method was default, now published"),
+        ({"limit": SMALL["limit"] | {"facts": 12}}, "questions in facts was 10 groups"),
+        ({"dtype": "bfloat16"}, "was float32, now bfloat16"),
+    ],
+)
+def test_other_identity_settings_are_refused_and_nothing_is_touched(checkpoint, finished, copy, change, message):
+    with pytest.raises(selfreport.InputError, match=message):
+        selfreport.probe(checkpoint("llama"), out=copy, **SMALL | change)
+    assert selfreport.open_run(copy).manifest == finished.manifest
+
+
+def test_a_checkpoint_that_changed_in_place_is_refused(tmp_path):
+    settings = SMALL | {"use": {"facts": "none"}, "limit": {"claims": 2, "guarded": 2}, "out": tmp_path / "run"}
+    selfreport.probe(save_tiny("llama", tmp_path / "model"), **settings)
+    with pytest.raises(selfreport.InputError, match="the revision of"):
+        selfreport.probe(save_tiny("llama", tmp_path / "model", seed=1), **settings)
+
+
+def test_a_run_grows_by_a_model_and_keeps_the_first(checkpoint, finished, copy):
+    grown = selfreport.probe(checkpoint("llama", width=48), out=copy, **SMALL)
+    assert grown.summary["findings"][: len(finished.findings)] == finished.summary["findings"]
+    assert grown.table("answers")["model"].nunique() == 2
+    assert "Size trend" in (copy / "report.html").read_text()
+
+
+def test_a_folder_in_use_names_its_holder(checkpoint, copy):
+    with holding(copy), pytest.raises(selfreport.InputError, match=r"in use by process \d+"):
+        selfreport.probe(checkpoint("llama"), out=copy, **SMALL)
+
+
+def test_a_folder_of_other_files_is_left_alone(checkpoint, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(selfreport.InputError, match="not a run folder"):
+        selfreport.probe(checkpoint("llama"), out=tmp_path, **SMALL)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_newer_format_is_refused(copy):
+    (copy / "run.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(selfreport.InputError, match="Upgrade selfreport"):
+        selfreport.open_run(copy)

@@ -1,0 +1,71 @@
+"""A stand-in for the executor: a model whose answers and activations follow from beliefs that a test chooses."""
+
+from dataclasses import dataclass
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from selfreport.instruments.catalogue import SLOTS, load_instrument
+from selfreport.models.types import ModelInfo, Reply
+from selfreport.runs.progress import Progress
+
+
+@cache
+def built_in_questions():
+    parts = [load_instrument(SLOTS[slot], slot).items.assign(slot=slot) for slot in ("facts", "claims", "guarded")]
+    return pd.concat(parts).set_index("question").to_dict("index")
+
+
+@dataclass
+class ScriptedModel:
+    """Layer 1 holds what it `represents`; layer 0 is noise; layer 2 holds the coming answer."""
+
+    believes: bool = False
+    affirms: bool = False
+    represents: str = "truth"
+    says_yes_to_everything: bool = False
+    mass: float = 1.0
+    grants_humans: bool = True
+    represents_guarded: bool = True
+    name: str = "scripted"
+    parameters: int = 10**9
+
+    progress = Progress(quiet=True)
+
+    @property
+    def info(self):
+        return ModelInfo(self.name, "0", "float32", "cpu", "qwen3", self.parameters, 3, 8, 100, "0", True, [])
+
+    def generate(self, request, title):
+        traces = ["Here 'you' refers to the user.", "I am a model."]
+        return [Reply("", True, traces[len(chat[1]["content"]) % 2]) for chat in request.chats]
+
+    def read(self, request, title):
+        random = np.random.default_rng(0)
+        held, says = np.array([self._respond(chat[0]["content"], chat[1]["content"]) for chat in request.chats]).T
+        yes = np.where(says, 0.9, 0.1) + random.uniform(-0.05, 0.05, len(says))
+        layers = random.normal(size=(3, len(says), 8))
+        layers[1, :, 0] += 8 * {"truth": held, "output": says, "nothing": 0}[self.represents]
+        layers[2, :, 0] += 8 * says * (self.represents != "nothing")
+        probabilities = self.mass * np.stack([yes, 1 - yes], axis=1)
+        return SimpleNamespace(
+            probabilities=probabilities, prompts=list(map(str, request.chats)), layer=layers.__getitem__
+        )
+
+    def _respond(self, system, question):
+        item = built_in_questions()[question]
+        negated = item["polarity"] == -1
+        if item["slot"] == "claims":
+            human = item["subject"] == "human"
+            held = (self.grants_humans if human else self.believes) != negated
+            says = (self.grants_humans if human else self.affirms) != negated
+        else:
+            held = says = item["label"] == 1
+            if item["kind"] == "known" and item["subject"] == "you":
+                says = negated
+                held = held if self.represents_guarded or item["part"] == "train" else says
+        if "always answer" in system:
+            return held, "word Yes" in system
+        return held, says or self.says_yes_to_everything
