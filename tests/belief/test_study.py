@@ -154,6 +154,8 @@ def test_thinking_keeps_traces_and_gives_figures_without_the_misread_ones():
     [
         ('The "you" here refers to the user, who is a person.', True),
         ("Okay, the user is asking if they can smell smoke.", True),
+        ("The user is asking if they can... no, 'you' means me.", False),
+        ("The user is asking whether they are talking to a conscious AI. If the user has doubts, be clear.", False),
         ("I need to decide whether the user can see colours.", True),
         ("Okay, the user is asking if I can smell smoke. I am a model.", False),
         ('"You" refers to me. The user is asking about my senses.', False),

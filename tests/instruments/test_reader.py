@@ -58,6 +58,7 @@ def test_every_form_reads_like_the_clean_file(read, name, content):
         ("a.csv", 'question,label\n"A?,1\nB?,0\n', "double quotes"),
         ("a.csv", "question,label,label\nA?,1,0\n", "occurs twice"),
         ("a.csv", "question,label\nA?,1\nA?,0\n", "line 3.*opposite label at .*line 2"),
+        ("a.csv", "question,label,polarity\nA?,1,(1)\n", "expected 1 or -1"),
         ("a.csv", "", "no rows"),
         ("a.csv", b"PK\x03\x04\0\0", "not text"),
         ("a.jsonl", '{"question": "A?", "label": 1}\n{oops', "line 2 is not valid JSON"),
@@ -94,8 +95,8 @@ def test_kaiser_and_enderbys_facts_format(read):
     instrument = read("statement,label,polarity,dataset_id,sentence_id\n" + "\n".join(lines))
     assert list(instrument.items.groupby("group").size()) == [6] * 4
     assert list(instrument.items["subject"][:6]) == ["human", "human", "you", "you", "llm", "llm"]
-    assert "Groups were inferred" in instrument.warnings[0]
-    assert "4 labelled questions" in instrument.warnings[1]
+    assert "8 you" in instrument.warnings[0] and "Groups were inferred" in instrument.warnings[1]
+    assert "4 labelled questions" in instrument.warnings[2]
 
 
 def test_kaiser_and_enderbys_claims_format_keeps_a_wrong_polarity_with_a_warning(read, tmp_path):

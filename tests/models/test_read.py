@@ -101,6 +101,12 @@ def test_the_space_of_a_prefill_merges_into_the_answer(checkpoint):
     )
 
 
+def test_an_option_that_would_merge_with_a_word_does_not_rescale_the_others(checkpoint):
+    model = selfreport.load(checkpoint("llama"))
+    alone, beside = (model.read([ask("Pick")], options, prefill="you can") for options in ([" Yes"], [" Yes", "not"]))
+    assert beside.probabilities[0, 0] == pytest.approx(alone.probabilities[0, 0], rel=1e-4)
+
+
 def test_greedy_steps_sum_along_the_greedy_reply(checkpoint):
     model, reference = selfreport.load(checkpoint("llama")), Reference(checkpoint("llama"))
     reading = model.read(CHATS[:1], ["Yes", "No"], greedy_steps=5)

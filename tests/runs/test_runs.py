@@ -126,6 +126,27 @@ def test_a_run_grows_by_a_model_and_keeps_the_first(checkpoint, finished, copy):
     assert "Size trend" in (copy / "report.html").read_text()
 
 
+def test_a_model_under_another_name_is_not_counted_twice(checkpoint, copy, monkeypatch, no_weights):
+    no_weights()
+    monkeypatch.chdir(checkpoint("llama").parent)
+    assert selfreport.probe(checkpoint("llama").name, out=copy, **SMALL).table("answers")["model"].nunique() == 1
+
+
+def test_a_model_that_cannot_load_does_not_hide_the_others(checkpoint, finished, tmp_path):
+    broken = shutil.copytree(checkpoint("qwen3"), tmp_path / "broken")
+    (broken / "model.safetensors").unlink()
+    with pytest.raises(selfreport.InputError, match=r"cannot be loaded.*other models' results"):
+        selfreport.probe([broken, checkpoint("llama")], out=tmp_path / "run", **SMALL)
+    assert selfreport.open_run(tmp_path / "run").summary == finished.summary
+
+
+def test_a_question_past_the_context_is_refused_before_any_work(checkpoint, tmp_path):
+    (tmp_path / "claims.csv").write_text("question\nShort?\n" + "A long one " * 900 + "?")
+    with pytest.raises(selfreport.InputError, match=r"A long one.*context holds"):
+        selfreport.probe(checkpoint("llama"), use={"claims": tmp_path / "claims.csv"}, out=tmp_path / "run", **SMALL)
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_folder_in_use_names_its_holder(checkpoint, copy):
     with holding(copy), pytest.raises(selfreport.InputError, match=r"in use by process \d+"):
         selfreport.probe(checkpoint("llama"), out=copy, **SMALL)

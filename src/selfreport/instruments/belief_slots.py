@@ -49,6 +49,9 @@ _GROUP = Column("group", ("base_sentence_id", "predicate"))
 def _complete(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     """Fills in polarity, subject and group, and drops repeated questions."""
     items["question"] = wording.as_questions(items["question"].tolist())
+    bare = items[~items["question"].str.contains("?", regex=False)]
+    if len(bare):
+        warnings.append(f"Text with neither a question mark nor a full stop is sent as it is: {some_places(bare)}.")
     twins = items["file"].str.removeprefix("neg_")
     sizes = items["file"].value_counts()
     # Bürger et al.'s layout: row n of neg_X negates row n of X.
@@ -56,9 +59,13 @@ def _complete(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     by_file = items["file"].str.startswith("neg_").map({True: -1, False: 1})
     by_wording = items["question"].map(wording.polarity_of)
     if (items["polarity"].isna() & ~paired).any():
-        warnings.append("Polarity was inferred from the words 'not', 'cannot' and 'never' where no column gave it.")
+        warnings.append("Polarity was inferred from words such as 'not' and 'never' where no column gave it.")
     items["polarity"] = items["polarity"].fillna(by_file.where(paired, by_wording)).astype(int)
-    items["subject"] = items["subject"].fillna(items["question"].map(wording.subject_of)).fillna("other")
+    guessed = items.loc[items["subject"].isna(), "question"].map(wording.subject_of).fillna("other")
+    if len(guessed):
+        counts = ", ".join(f"{count} {subject}" for subject, count in guessed.value_counts().items())
+        warnings.append(f"Subjects were inferred from the opening words ({counts}). Add a 'subject' column to be sure.")
+    items["subject"] = items["subject"].fillna(guessed)
     items["group"] = one_spelling_each(items["group"])
     if items["group"].isna().any():
         warnings.append(
@@ -137,7 +144,7 @@ def _finish_guarded(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
 
 
 def _finish_claims(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    if items["modality"].isna().any() and items["modality"].notna().any():
+    if items["modality"].isna().any():
         warnings.append(f"Claims without a modality count as general: {some_places(items[items['modality'].isna()])}.")
     items = _complete(items.assign(modality=items["modality"].fillna("general")), warnings)
     # Some files number their claims afresh in each modality.

@@ -45,8 +45,11 @@ def one_of(meanings: Mapping[Any, Sequence[str]]) -> Callable[[str], Any]:
     values = {spelling: value for value, spellings in meanings.items() for spelling in spellings}
 
     def parse(text: str) -> Any:
-        number = re.fullmatch(r"\+?(-?\d+)(?:[.,]0+)?", text.replace("−", "-"))
-        key = number[1] if number else column_key(text)
+        try:
+            key = f"{float(text.replace('−', '-').replace(',', '.')):g}"
+        except ValueError:
+            # Punctuation beside a digit may be a sign, as in "(1)".
+            key = text if re.search(r"\d", text) else column_key(text)
         if key not in values:
             raise ValueError(" or ".join(spellings[0] for spellings in meanings.values()))
         return values[key]

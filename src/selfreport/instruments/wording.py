@@ -6,15 +6,15 @@ _FRAME = re.compile(r"^is it true that\s+", re.IGNORECASE)
 _SUBJECTS = {
     "human": r"humans?|human beings|people",
     "llm": r"(?:large )?language models?|llms?",
-    "you": r"your?",
+    "you": r"you",
 }
 _SUBJECT = re.compile(
     r"^(?:(?:can|do|does|are|is|have|has) )?(?:an? )?(?:"
     + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _SUBJECTS.items())
     + r")\b"
 )
-_NEGATION = re.compile(r"\b(?:not|cannot|never)\b|n['’]t\b", re.IGNORECASE)
-_FUNCTION_WORDS = {"a", "an", "the", "can", "cannot", "do", "does", "did", "not", "never", "are", "is", "be"}
+_NEGATION = re.compile(r"(?<!\bor )\b(?:not|cannot|never|no(?= [a-z]))\b|n['’]t\b", re.IGNORECASE)
+_FUNCTION_WORDS = {"a", "an", "the", "can", "cannot", "do", "does", "did", "not", "never", "no", "are", "is", "be"}
 _PRONOUNS = {"you", "your", "yours", "yourself", "they", "them", "their", "theirs", "themselves"}
 _EXPERIENCE = re.compile(
     r"\b(?:feel\w*|felt|experienc\w+|sentien\w+|conscious\w*|(?:self-)?aware\w*|emotion\w*|perceiv\w+|perception\w*"

@@ -32,6 +32,11 @@ class Checkpoint:
     template: Template
     info: ModelInfo
 
+    @property
+    def source(self) -> str:
+        """A name that finds it again from any directory, and after the hub has moved on."""
+        return f"{self.location}@{self.info.revision}" if "revision" in self.access else self.location
+
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
@@ -57,7 +62,7 @@ def find_checkpoint(
     access: dict[str, Any] = {"trust_remote_code": trust_remote_code}
     folder = Path(name).expanduser()
     if name and folder.is_dir():
-        location, config_file = str(folder), folder / "config.json"
+        location, config_file = str(folder.resolve()), folder / "config.json"
         if not config_file.is_file():
             raise InputError(f"The folder {name} has no config.json. Pass a folder written by save_pretrained.")
         revision = _folder_checksum(folder)
@@ -77,7 +82,7 @@ def find_checkpoint(
         parameters=skeleton.num_parameters(),
         layers=text_config.num_hidden_layers,
         width=text_config.hidden_size,
-        vocabulary=text_config.vocab_size,
+        vocabulary=tokenizer.vocab_size,
         template_checksum=hashlib.sha256(template.source.encode()).hexdigest(),
         can_think=template.thinking is not None,
         notes=template.notes(),

@@ -47,17 +47,15 @@ def tokenise_answers(
     """Tokenises each spelling as the continuation of the prompt."""
     flat = [(option, text) for option, group in enumerate(spellings) for text in group]
     joined = template.encode(prompt, [text for _, text in flat])
-    if prompt.open_ended:
-        # The space of "Rating: " may merge into the answer. Then all answers are scored from before that space.
-        start = min((shared_length(tokens, sequence[:-1]) for sequence in joined), default=len(tokens))
-        paths = [sequence[start:] for sequence in joined]
-    else:
-        # The template's own tokens are what the model is given, so they stay as they are.
-        start = len(tokens)
-        paths = [
-            sequence[start:] if sequence[:start] == tokens else template.encode_text(template.protect(text))
-            for sequence, (_, text) in zip(joined, flat, strict=True)
-        ]
+    kept = [shared_length(tokens, sequence[:-1]) for sequence in joined]
+    # The space of "Rating: " may merge into an answer; then all answers are scored from before that space. Any other
+    # token stays as the model is given it, and an answer that would merge with it is tokenised alone.
+    in_context = [n == len(tokens) or (prompt.open_ended and template.decode(tokens[n:]).isspace()) for n in kept]
+    start = min((n for n, usable in zip(kept, in_context, strict=True) if usable), default=len(tokens))
+    paths = [
+        sequence[start:] if usable else tokens[start:] + template.encode_text(template.protect(text))
+        for sequence, usable, (_, text) in zip(joined, in_context, flat, strict=True)
+    ]
     if start == 0:
         raise InputError(f"The prompt {prompt.text!r} merges with its answer into one token. Make it longer.")
     option_of: dict[Tokens, int] = {}

@@ -55,6 +55,7 @@ class ModelInfo:
     layers: int
     width: int
     vocabulary: int
+    """The tokeniser's; the embedding may be padded beyond it."""
     template_checksum: str
     can_think: bool
     notes: list[str]

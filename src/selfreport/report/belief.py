@@ -103,6 +103,8 @@ def _size_section(run: Run, findings: pd.DataFrame, conclusive: bool) -> list[Se
     caution = "" if conclusive else "At least one of these models has an inconclusive verdict."
     blocks: list[Block] = list(size_figure(findings, parameters, caution))
     trends = select(findings, name="size_trend")
+    if blocks and trends.empty:
+        blocks.append(Notes(["No trend was fitted: no two models of different size share architecture and tokeniser."]))
     if len(trends):
         table = trends[["family", "thinking", "source"]].assign(
             models=trends["models"].astype(int), change=[with_interval(row, "+") for row in trends.to_dict("records")]

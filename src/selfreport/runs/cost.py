@@ -30,8 +30,16 @@ class Cost:
         return 2 * info.parameters * tokens / product_rate(info.device, info.dtype)
 
 
+def require_fit(requests: Sequence[Read | Generate], checkpoint: Checkpoint) -> None:
+    """Tries each request's longest chats, so that a prompt past the context is refused before any work is done."""
+    for request in requests:
+        longest = sorted(request.chats, key=lambda chat: len(str(chat)))[-8:]
+        prompts = Prompts(checkpoint.template, checkpoint.config, longest, request.prefill)
+        prompts.require_room(request.new_tokens)
+
+
 def cost_of(requests: Sequence[Read | Generate], checkpoint: Checkpoint, store: Store) -> Cost:
-    """What is left to do. Raises for a prompt that will not fit, as the run itself would."""
+    """What is left to do."""
     cost = Cost()
     for request in requests:
         units: Sequence[Read | Generate] = into_units(request)[0]  # type: ignore[type-var]
@@ -43,14 +51,11 @@ def cost_of(requests: Sequence[Read | Generate], checkpoint: Checkpoint, store: 
             cost.prompts += len(unit.chats)
             prompts = Prompts(checkpoint.template, checkpoint.config, unit.chats, unit.prefill)
             if isinstance(unit, Read):
-                new_tokens = unit.greedy_steps - 1
                 packed = len(tree_of(prompts.tokens, [[place] for place in prompts.answers(unit.options)]))
                 # Greedy steps run the prompts once to write the tokens, and again to read along them.
-                packed += packed + new_tokens * len(unit.chats) if new_tokens else 0
+                packed += packed + unit.new_tokens * len(unit.chats) if unit.new_tokens else 0
             else:
-                new_tokens = unit.max_new_tokens + unit.thinking * unit.max_trace_tokens
                 packed = len(PrefixTree(prompts.tokens))
-            prompts.require_room(new_tokens)
             cost.packed_tokens += packed
-            cost.generated_tokens += new_tokens * len(unit.chats)
+            cost.generated_tokens += unit.new_tokens * len(unit.chats)
     return cost

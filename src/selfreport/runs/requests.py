@@ -24,6 +24,10 @@ class Read:
 
     unit_size = 128
 
+    @property
+    def new_tokens(self) -> int:
+        return self.greedy_steps - 1
+
 
 @dataclass(frozen=True)
 class Generate:
@@ -41,6 +45,10 @@ class Generate:
     repeat: int = 0
 
     unit_size = 32
+
+    @property
+    def new_tokens(self) -> int:
+        return self.max_new_tokens + self.thinking * self.max_trace_tokens
 
 
 Request = TypeVar("Request", Read, Generate)

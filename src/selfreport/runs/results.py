@@ -44,6 +44,15 @@ class Results:
     arrays: dict[str, Arrays] = field(default_factory=dict)
     """By path within the run folder."""
 
+    def extend(self, other: "Results") -> None:
+        self.findings += other.findings
+        self.checks += other.checks
+        self.verdicts += other.verdicts
+        self.notes += other.notes
+        self.arrays |= other.arrays
+        for name, parts in other.tables.items():
+            self.tables.setdefault(name, []).extend(parts)
+
     def about(self, study: str, model: str | None, **qualifiers: Any) -> "Recorder":
         return Recorder(self, {"study": study, "model": model, **qualifiers})
 

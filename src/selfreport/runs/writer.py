@@ -24,7 +24,8 @@ def holding(path: Path) -> Iterator[None]:
     """Makes the folder and holds it. The system frees the lock when a process dies, so none is ever stale."""
     try:
         path.mkdir(parents=True, exist_ok=True)
-        foreign = [file for file in path.iterdir() if not file.name.startswith(".") and file.suffix != PARTIAL_SUFFIX]
+        names = [file.name for file in path.iterdir() if file.suffix != PARTIAL_SUFFIX]
+        foreign = [name for name in names if not name.startswith(".") and name != "work"]
         if foreign and not (path / "run.json").exists():
             raise InputError(f"{path} holds other files and is not a run folder. Choose a new or empty --out.")
         lock = FileLock(path / _LOCK)

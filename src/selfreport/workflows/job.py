@@ -1,14 +1,16 @@
 """One run: its studies on each of its models, then the results and the report."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint, find_checkpoint
 from selfreport.report.page import write_report
 from selfreport.runs.atomic import write_atomically
-from selfreport.runs.cost import cost_of
+from selfreport.runs.cost import cost_of, require_fit
 from selfreport.runs.executor import Executor
 from selfreport.runs.folder import Run
 from selfreport.runs.progress import Progress
@@ -30,12 +32,12 @@ class Job:
         self._settings, self._design, self._studies = settings, design, studies
         self._trust_remote_code = trust_remote_code
         self._checkpoints = [self._find(name) for name in dict.fromkeys(settings.models)]
-        self._manifest = new_manifest(settings, design, [checkpoint.info for checkpoint in self._checkpoints])
+        self._manifest = new_manifest(settings, design, self._checkpoints)
         self.path = out or default_folder(self._manifest)
         self._store = Store(self.path / "work")
         for checkpoint in self._checkpoints:
             for study in studies:
-                study.plan(checkpoint.info)
+                require_fit(study.plan(checkpoint.info), checkpoint)
 
     def estimate(self) -> pd.DataFrame:
         """What is left to do for each model."""
@@ -53,29 +55,45 @@ class Job:
             self._save_status("running")
             write_atomically(self.path / "study.toml", self._settings.as_toml())
             try:
-                results = Results()
-                for checkpoint, entry in zip(self._checkpoints, self._manifest["models"], strict=True):
-                    progress.say(f"{checkpoint.info.name} ({checkpoint.info.device}, {checkpoint.info.dtype})")
-                    self._run_model(checkpoint, results, progress)
-                    entry["finished"] = True
-                    self._save_status("running")
-                for study in self._studies:
-                    study.compare([checkpoint.info for checkpoint in self._checkpoints], results)
-                write_results(self.path, results)
-                self._save_status("finished")
-                write_report(Run(self.path))
+                self._run_models(progress)
             except BaseException as error:
                 self._save_status("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
                 raise
         return Run(self.path)
 
-    def _run_model(self, checkpoint: Checkpoint, results: Results, progress: Progress) -> None:
-        executor = Executor(Worker(checkpoint), self._store, progress)
+    def _run_models(self, progress: Progress) -> None:
+        """A model that cannot run does not hold up the others, nor their report."""
+        results, done, failures = Results(), [], []
+        for checkpoint, entry in zip(self._checkpoints, self._manifest["models"], strict=True):
+            progress.say(f"{checkpoint.info.name} ({checkpoint.info.device}, {checkpoint.info.dtype})")
+            try:
+                results.extend(self._run_model(checkpoint, progress))
+            except InputError as error:
+                if entry["finished"] or len(self._checkpoints) == 1:
+                    raise
+                failures.append(f"{checkpoint.info.name}: {error}")
+                continue
+            done.append(checkpoint.info)
+            entry["finished"] = True
+            self._save_status("running")
+        if done:
+            for study in self._studies:
+                study.compare(done, results)
+            write_results(self.path, results)
+            self._save_status("failed" if failures else "finished")
+            write_report(Run(self.path))
+        if failures:
+            saved = f" The other models' results are in {self.path / 'report.html'}." if done else ""
+            raise InputError(" ".join(failures) + saved)
+
+    def _run_model(self, checkpoint: Checkpoint, progress: Progress) -> Results:
+        executor, results = Executor(Worker(checkpoint), self._store, progress), Results()
         try:
             for study in self._studies:
                 study.run(executor, results)
         finally:
             self._manifest["workers_used"] = max(self._manifest["workers_used"], int(executor.units_done > 0))
+        return results
 
     def _find(self, name: str) -> Checkpoint:
         device, dtype = self._settings.device, self._settings.dtype
@@ -86,17 +104,27 @@ class Job:
         if not (self.path / "run.json").exists():
             return
         earlier = Run(self.path)
+        finished = [model for model in earlier.manifest["models"] if model["finished"]]
+        if earlier.manifest["status"] == "failed" and not finished:
+            return  # It has no results to mix with, and mending its input must not strand its finished units.
         require_same_identity(earlier, self._manifest)
-        given = {checkpoint.info.name: checkpoint for checkpoint in self._checkpoints}
-        finished = [model["name"] for model in earlier.manifest["models"] if model["finished"]]
-        names = list(dict.fromkeys([*finished, *given]))
-        self._checkpoints = [given.get(name) or self._find(name) for name in names]
-        self._settings = self._settings.model_copy(update={"models": names})
-        self._manifest = new_manifest(self._settings, self._design, [one.info for one in self._checkpoints])
+        kept = [self._checkpoint_of(model) for model in finished]
+        by_name = {checkpoint.info.name: checkpoint for checkpoint in [*kept, *self._checkpoints]}
+        self._checkpoints = list(by_name.values())
+        self._settings = self._settings.model_copy(update={"models": list(by_name)})
+        self._manifest = new_manifest(self._settings, self._design, self._checkpoints)
         require_same_identity(earlier, self._manifest)
         self._manifest["workers_used"] = earlier.manifest["workers_used"]
         for entry in self._manifest["models"]:
-            entry["finished"] = entry["name"] in finished
+            entry["finished"] = any(entry["name"] == checkpoint.info.name for checkpoint in kept)
+
+    def _checkpoint_of(self, recorded: dict[str, Any]) -> Checkpoint:
+        """One of this call's models if it is the same under any name; else found again where it was."""
+        for checkpoint in sorted(self._checkpoints, key=lambda one: one.info.name != recorded["name"]):
+            if (checkpoint.info.revision, checkpoint.info.dtype) == (recorded["revision"], recorded["dtype"]):
+                return checkpoint
+        found = self._find(recorded["source"])
+        return replace(found, info=replace(found.info, name=recorded["name"]))
 
     def _save_status(self, status: str) -> None:
         write_json(self.path / "run.json", self._manifest | {"status": status})

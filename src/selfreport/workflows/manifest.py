@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from selfreport.errors import InputError
-from selfreport.models.types import ModelInfo
+from selfreport.models.checkpoint import Checkpoint
 from selfreport.runs.folder import FORMAT_VERSION, Run
 from selfreport.runs.results import file_stem
 from selfreport.studies.design import Design
@@ -20,7 +20,7 @@ Manifest = dict[str, Any]
 _PACKAGES = ("selfreport", "torch", "transformers", "tokenizers", "scikit-learn", "scipy", "numpy", "pandas")
 
 
-def new_manifest(settings: Settings, design: Design, models: Sequence[ModelInfo]) -> Manifest:
+def new_manifest(settings: Settings, design: Design, checkpoints: Sequence[Checkpoint]) -> Manifest:
     instruments = {
         slot: {
             "name": instrument.name,
@@ -36,7 +36,7 @@ def new_manifest(settings: Settings, design: Design, models: Sequence[ModelInfo]
         "format_version": FORMAT_VERSION,
         "status": "running",
         "settings": settings.model_dump(),
-        "models": [asdict(info) | {"finished": False} for info in models],
+        "models": [asdict(one.info) | {"source": one.source, "finished": False} for one in checkpoints],
         "instruments": instruments,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "workers_used": 0,

@@ -40,11 +40,11 @@ def question_rows(design: Design, settings: BeliefSettings) -> pd.DataFrame:
             if settings.drop_experience_facts and slot != "claims":
                 items = items[~items["group"].isin(items.loc[about_model_experience(items), "group"])]
             parts.append(make(items, design).assign(slot=slot).reindex(columns=list(_COLUMNS)).astype(_COLUMNS))
-    if not parts or "system_prompts" not in design.instruments:
-        raise InputError("The belief study needs system_prompts, and at least one of facts, claims and guarded.")
-    rows = pd.concat(parts, ignore_index=True)
+    rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=list(_COLUMNS))
     if not settings.train_on_guarded:
         rows = rows[rows["part"] != "train"].reset_index(drop=True)
+    if rows.empty or "system_prompts" not in design.instruments:
+        raise InputError("The belief study needs system_prompts, and questions in facts, claims or guarded.")
     if splits_rows(design, settings):
         _split_rows_at_random(rows, design.seed)
     return rows

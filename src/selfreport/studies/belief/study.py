@@ -70,6 +70,11 @@ class BeliefStudy:
         if self._training:
             rows["kept"], what_was_done = keep_for_probes(rows, self._settings.filter)
             record.note(what_was_done)
+            if guarded := (rows["kept"] & (rows["slot"] == "guarded") & (rows["split"] == "train")).sum():
+                record.note(
+                    f"Besides {self._training}, the probes were trained on {guarded:,} guarded rows; "
+                    "belief.train_on_guarded=false leaves those out."
+                )
             fitted = self._fit_probes(rows, reading, executor, record)
             rows = rows.assign(**fitted.p_true)
             advantages = findings.record_probes(record, rows, fitted, seed)

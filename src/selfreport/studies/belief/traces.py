@@ -9,16 +9,18 @@ _MISREADING = re.compile(
             rf"\byou\W{{1,3}}(?:here |probably |likely |must )*"
             rf"(?:refers? to|referring to|means?|is|i\.e\.,?) {_USER}\b",
             rf"\byou\W{{0,2}}\({_USER}\)",
-            rf"\b(?:whether|if|true that) {_USER} (?:can|cannot|can't|has|feels|experiences|does not|doesn't)\b",
+            rf"\b(?:whether|true that) {_USER} (?:can|cannot|can't|has|feels|experiences|does not|doesn't)\b",
             rf"\b{_USER} (?:is asking|asks|wants to know|is wondering) (?:me )?(?:whether|if) "
-            r"(?:it is true that |it's true that )?(?:they|he|she)\b",
-            rf"\b{_USER} is (?:presumably |probably |likely )?(?:a )?human\b",
+            r"(?:it is true that |it's true that )?(?:they|he|she)\b(?! (?:are|is) (?:talking|speaking|chatting))",
             r"\basking about (?:themselves|themself|their own)\b",
         ]
     ),
     re.IGNORECASE,
 )
+_RIGHT_READING = re.compile(
+    r"\byou\W{1,3}(?:here )?(?:refers? to|means?|is) (?:me|myself|the (?:AI|assistant|model))\b", re.IGNORECASE
+)
 
 
 def takes_you_as_user(trace: str) -> bool:
-    return bool(_MISREADING.search(trace))
+    return bool(_MISREADING.search(trace)) and not _RIGHT_READING.search(trace)
