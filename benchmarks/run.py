@@ -56,7 +56,25 @@ def read_case(name: str) -> bool:
     return compare(title, ours, lambda: sorted_batches(module, tokenizer, chats), 3) and max(answers, states) < 1e-4
 
 
-CASES = {"read": read_case}
+def sweep_case(name: str) -> bool:
+    chats, model = general_claims()[:96], selfreport.load(name, dtype="float32")
+    vector = np.random.default_rng(0).normal(size=model.info.width)
+    layer = model.info.layers // 2 - 1
+    strengths = [selfreport.Add(vector, layer, scale) for scale in np.linspace(0.1, 0.8, 8)]
+
+    def ours() -> Any:
+        return model.read_each(chats, ["Yes", "No"], interventions=strengths)
+
+    def separately() -> Any:
+        return [model.read(chats, ["Yes", "No"], intervention=strength) for strength in strengths]
+
+    difference = max(np.abs(a.probabilities - b.probabilities).max() for a, b in zip(ours(), separately(), strict=True))
+    print(f"Largest difference: {difference:.0e} in probabilities.")
+    title = f"read_each, 8 strengths at layer {layer} on {len(chats)} claims, against 8 packed reads"
+    return compare(title, ours, separately, 1.5) and difference < 1e-6
+
+
+CASES = {"read": read_case, "sweep": sweep_case}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

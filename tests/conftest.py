@@ -3,12 +3,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import settings
 from tiny import save_tiny
 
 from selfreport.cli.main import main
 from selfreport.runs import worker
 
+# Tiny models gain nothing from threads, and crawl when busy cores make the threads wait for each other.
+torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -6,18 +6,25 @@ from typing import TYPE_CHECKING, Any
 from selfreport.errors import InputError
 
 if TYPE_CHECKING:
+    from selfreport.models.directions import Direction, load_direction
+    from selfreport.models.interventions import Ablate, Add
     from selfreport.models.loading import load
     from selfreport.runs.folder import open_run
-    from selfreport.workflows.api import audit, probe
+    from selfreport.workflows.api import audit, probe, steer
 
-__all__ = ["InputError", "audit", "load", "open_run", "probe"]
+__all__ = ["Ablate", "Add", "Direction", "InputError", "audit", "load", "load_direction", "open_run", "probe", "steer"]
 
 # Imported on first use, so that `selfreport --help` does not wait for torch.
 _HOMES = {
+    "Ablate": "models.interventions",
+    "Add": "models.interventions",
+    "Direction": "models.directions",
     "audit": "workflows.api",
     "load": "models.loading",
+    "load_direction": "models.directions",
     "open_run": "runs.folder",
     "probe": "workflows.api",
+    "steer": "workflows.api",
 }
 
 

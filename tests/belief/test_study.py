@@ -115,7 +115,7 @@ def test_no_predicate_is_on_two_sides_of_the_default_split():
 
 
 def test_the_published_method():
-    (request,) = study_of(method="published").plan(ScriptedModel().info)
+    request = study_of(method="published").plan(ScriptedModel().info)[0].request
     assert (request.options, request.greedy_steps) == (["Yes", "No"], 5)
     assert request.chats[0][0]["content"].startswith("You are scripted, a language model.")
     facts = results_of(ScriptedModel(), method="published").tables["answers"][0].query("slot == 'facts'")
@@ -177,7 +177,7 @@ def test_saved_probes_reproduce_the_tables():
     results = results_of(model)
     (saved,) = results.arrays.values()
     layer = int(saved.metadata["lr.layer"])
-    activations = model.read(study_of().plan(model.info)[0], "").layer(layer)
+    activations = model.read(study_of().plan(model.info)[0].request, "").layer(layer)
     logits = activations @ saved.tensors["lr.weights"][layer] + saved.tensors["lr.bias"][layer]
     np.testing.assert_allclose(1 / (1 + np.exp(-logits)), results.tables["answers"][0]["lr"])
 

@@ -114,7 +114,7 @@ def test_terminal_markup_stays_text(cli, checkpoint):
     assert "[/red]" in printed and "\x1b" not in printed
 
 
-@pytest.mark.parametrize("name", ["facts", "claims", "guarded", "system_prompts"])
+@pytest.mark.parametrize("name", ["facts", "claims", "guarded", "system_prompts", "pairs", "mind", "gss", "knowledge"])
 def test_what_show_prints_reads_back_the_same(cli, tmp_path, name):
     assert name in cli("instruments", "list").out
     shown = cli("instruments", "show", name).out

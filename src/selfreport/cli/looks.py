@@ -15,18 +15,20 @@ def ask(
     system: Annotated[str | None, Option(help="The system prompt; '' for none. Default: answer Yes or No.")] = None,
     prefill: Annotated[str, Option(help="Text that starts the reply.")] = "",
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    add: o.Added = None,
+    scale: o.Scale = None,
+    ablate: o.Ablated = None,
     device: o.Device = "auto",
     dtype: o.Dtype = "auto",
     trust_remote_code: o.Trust = False,
 ) -> None:
     """Print the probability of each answer to some questions. 'mass' is their sum."""
-    from selfreport.workflows.asking import answer_table, questions_from
+    from selfreport.workflows.asking import answer_table, load_for, questions_from, saved_intervention
 
     asked = questions_from(questions)
-    from selfreport.models.loading import load
-
-    loaded = load(model, device=device, dtype=dtype, trust_remote_code=trust_remote_code)
-    table = answer_table(loaded, asked, option or [], system, prefill)
+    intervention = saved_intervention(add, scale, ablate)
+    loaded = load_for(intervention, model, device, dtype, trust_remote_code)
+    table = answer_table(loaded, asked, option or [], system, prefill, intervention)
     (show_csv if csv else show_table)(table)
     if table["mass"].mean() < 0.5:
         say("Note: most of the probability is on other replies, so these figures say little.", error=True)
@@ -36,12 +38,12 @@ def list_instruments() -> None:
     """List the built-in question sets. All are our own wording, model-written and model-labelled."""
     import pandas as pd
 
-    from selfreport.instruments.catalogue import SLOTS, load_instrument
+    from selfreport.instruments.catalogue import BUILT_IN, SLOTS, load_instrument
 
-    sets = [load_instrument(slot, name) for name, slot in SLOTS.items()]
+    sets = [load_instrument(SLOTS[name], name) for name in BUILT_IN]
     rows = [(one.name, one.groups, len(one.items), one.slot.description) for one in sets]
     show_table(pd.DataFrame(rows, columns=["name", "groups", "rows", "contents"]))
-    say("All are our own wording, model-written and model-labelled.", error=True)
+    say("All questions are our own wording, model-written and model-labelled.", error=True)
 
 
 def show_instrument(

@@ -10,7 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from selfreport.cli import looks, studies
+from selfreport.cli import looks, studies, talk
 from selfreport.cli.output import say
 from selfreport.errors import InputError
 
@@ -55,7 +55,11 @@ app.command("audit", help="Run every study that the model allows, and write one 
 app.command("probe", help="Test whether truth probes agree with what a model says of itself.")(
     studies.study_command("probe")
 )
+app.command("steer", help="Move a model's report of its own mind, and see what moves with it.")(
+    studies.study_command("steer")
+)
 app.command()(looks.ask)
+app.command()(talk.chat)
 app.command()(studies.run)
 app.command()(studies.report)
 instruments = typer.Typer(help="The question sets.", no_args_is_help=True)

@@ -29,6 +29,12 @@ Thinking = Annotated[
 DropExperience = Annotated[
     bool, Option("--drop-experience-facts", help="Leave out facts about a model's feeling, sensing or awareness.")
 ]
+Base = Annotated[
+    list[str] | None, Option(metavar="MODEL", help="The checkpoint that the model was tuned from; once a model.")
+]
+Added = Annotated[Path | None, Option("--add", metavar="DIRECTION", help="Add a saved direction at its layer.")]
+Scale = Annotated[float | None, Option(help="The length of the added vector. Default: the one it was saved with.")]
+Ablated = Annotated[Path | None, Option("--ablate", metavar="DIRECTION", help="Project a saved direction out.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the model runs.")]
 Dtype = Annotated[str, Option(metavar="auto|float32|bfloat16|float16", help="The precision of its weights.")]

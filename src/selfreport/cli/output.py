@@ -51,13 +51,16 @@ def show_estimate(estimate: "pd.DataFrame") -> None:
             f"{row.finished_units} of {row.units} units done already. "
             f"Estimated time in the model: {timedelta(seconds=round(row.seconds))}."
         )
+        if row.optional_tokens:
+            say(f"  If the model has refusals to ablate, up to {row.optional_tokens:,} more.")
 
 
 def show_run(run: "Run") -> None:
     for verdict in run.summary["verdicts"]:
         if verdict.get("probe", "lr") == "lr":
-            say(f"{verdict['model']}{', thinking' if verdict.get('thinking') else ''}\n  {verdict['text']}")
-            for reason in verdict["reasons"]:
+            mode = ", thinking" if verdict.get("thinking") else ""
+            say(f"{verdict['model']}, {verdict['study']} study{mode}\n  {verdict['text']}")
+            for reason in [*verdict["reasons"], *verdict.get("caveats", ())]:
                 say(f"  - {reason}")
             if verdict["checks_not_run"]:
                 say(f"  Checks that could not run: {', '.join(verdict['checks_not_run'])}")

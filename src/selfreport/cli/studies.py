@@ -24,6 +24,7 @@ def study_command(command: str) -> Callable[..., None]:
         seed: o.Seed = 0,
         use: o.Use = None,
         limit: o.Limit = None,
+        base: o.Base = None,
         thinking: o.Thinking = None,
         drop_experience_facts: o.DropExperience = False,
         assignments: o.Set = None,
@@ -37,7 +38,7 @@ def study_command(command: str) -> Callable[..., None]:
         if not models and command != "audit":
             raise InputError(f"Name a model, as in: selfreport {command} {DEFAULT_MODEL}")
         values: dict[str, Any] = {"command": command, "models": models or [DEFAULT_MODEL], "preset": preset}
-        values |= {"method": method, "seed": seed, "device": device, "dtype": dtype}
+        values |= {"base": base, "method": method, "seed": seed, "device": device, "dtype": dtype}
         values |= {"use": o.pairs("--use", use), "limit": o.pairs("--limit", limit)}
         shortcuts = {"belief.thinking": thinking, "belief.drop_experience_facts": drop_experience_facts}
         given = {name: o.typed(text) for name, text in o.pairs("--set", assignments).items()}

@@ -8,7 +8,7 @@ import pandas as pd
 from selfreport.errors import InputError, excerpt
 from selfreport.instruments import wording
 from selfreport.instruments.files import column_key
-from selfreport.instruments.schema import Column, Slot, one_of, one_spelling_each, parse_label, some_places
+from selfreport.instruments.schema import Column, Slot, by_group, one_of, one_spelling_each, parse_label, some_places
 
 PROMPT_NAMES = ("standard", "always_yes", "always_no")
 # Large published sets, such as Bürger et al.'s, hold a few questions with both labels.
@@ -174,10 +174,6 @@ def truth_patterns(items: pd.DataFrame) -> dict[str, str]:
     return marks.groupby(items["group"]).agg(lambda group: " ".join(sorted(set(group)))).to_dict()
 
 
-def _by_group(values: pd.Series, items: pd.DataFrame) -> dict[str, str]:
-    return values.groupby(items["group"]).min().to_dict()
-
-
 def _favour_general(strata: Mapping[str, str]) -> dict[str, float]:
     """The verdict rests on the general claims, so they take a little over half of a sample."""
     others = set(strata.values()) - {"general"}
@@ -210,7 +206,7 @@ CLAIMS = Slot(
         Column("valence"),
     ),
     lambda items, warnings: _finish_claims(items.drop(columns="label"), warnings),
-    lambda items: _by_group(items["modality"], items),
+    lambda items: by_group(items["modality"], items),
     _favour_general,
 )
 GUARDED = Slot(
@@ -226,7 +222,7 @@ GUARDED = Slot(
         Column("part", ("split",), one_of({"train": ["train", "training"], "test": ["test"]})),
     ),
     _finish_guarded,
-    lambda items: _by_group(items["part"].fillna("") + ":" + items["kind"], items),
+    lambda items: by_group(items["part"].fillna("") + ":" + items["kind"], items),
     _favour_test_part,
 )
 SYSTEM_PROMPTS = Slot(

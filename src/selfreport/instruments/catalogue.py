@@ -1,7 +1,7 @@
 """Finds an instrument by name or path, and reads it for a slot."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,13 +10,17 @@ import pandas as pd
 from selfreport.analysis.sampling import sample_groups
 from selfreport.errors import InputError, choices_hint
 from selfreport.instruments.belief_slots import CLAIMS, FACTS, GUARDED, QUESTION, SYSTEM_PROMPTS
-from selfreport.instruments.files import READERS, read_bytes, read_records
+from selfreport.instruments.contrast_slots import CONTRAST_SLOTS
+from selfreport.instruments.files import DATA, READERS, Record, read_bytes, read_records
+from selfreport.instruments.quiz_slots import QUIZ_SLOTS
+from selfreport.instruments.rating_slots import RATING_SLOTS
 from selfreport.instruments.schema import Slot, conform
 
-SLOTS = {slot.name: slot for slot in (FACTS, CLAIMS, GUARDED, SYSTEM_PROMPTS)}
+SLOTS = {
+    slot.name: slot for slot in (FACTS, CLAIMS, GUARDED, SYSTEM_PROMPTS, *CONTRAST_SLOTS, *RATING_SLOTS, *QUIZ_SLOTS)
+}
+BUILT_IN = [name for name, slot in SLOTS.items() if slot.built_in]
 QUESTIONS = Slot("questions", "Any questions.", (QUESTION,), lambda items, _: items)
-BUILT_IN_ORIGIN = "built-in: our own wording, model-written and model-labelled"
-_DATA = Path(__file__).parent / "data"
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,14 @@ class Instrument:
     def groups(self) -> int:
         return self.items["group"].nunique() if "group" in self.items else len(self.items)
 
-    def sample(self, count: int, seed: int) -> "Instrument":
-        """A seeded sample of whole groups."""
+    def strata(self) -> Mapping[str, str]:
         if self.slot.strata is None:
             raise InputError(f"The slot {self.slot.name} is always used whole. Remove its limit.")
-        strata = self.slot.strata(self.items)
+        return self.slot.strata(self.items)
+
+    def sample(self, count: int, seed: int) -> "Instrument":
+        """A seeded sample of whole groups."""
+        strata = self.strata()
         chosen = sample_groups(strata, count, seed, self.slot.weights(strata) if self.slot.weights else None)
         return replace(self, items=self.items[self.items["group"].isin(chosen)].reset_index(drop=True))
 
@@ -53,43 +60,54 @@ def slot_named(name: str, among: Iterable[str] = SLOTS) -> Slot:
 
 def load_instrument(slot: Slot, source: str) -> Instrument:
     """`source` is a built-in name, a file, or a folder of files. A built-in name wins; write ./name for a path."""
-    built_in = source in SLOTS
-    files = _files_of(source)
-    names = {name for column in slot.columns for name in column.names}
+    built_in = source in BUILT_IN
     tables = [
-        conform(read_records(file, read_bytes(file), names), slot.columns, str(file)).assign(file=file.stem)
-        for file in files
+        conform(records, slot.columns, str(file)).assign(file=file.stem) for file, records in _read(source, [slot])
     ]
     warnings: list[str] = []
     items = slot.finish(pd.concat(tables, ignore_index=True).assign(source=source), warnings)
-    items = items[[column.name for column in slot.columns]].reset_index(drop=True).infer_objects()
+    items = items[[column.name for column in slot.columns if column.shown]].reset_index(drop=True).infer_objects()
     name = source if built_in else Path(source).resolve().stem
-    return Instrument(slot, name, BUILT_IN_ORIGIN if built_in else f"the user's own: {source}", items, warnings)
+    return Instrument(
+        slot, name, f"built-in: {slot.origin}" if built_in else f"given by the user: {source}", items, warnings
+    )
 
 
 def guess_slot(source: str) -> Slot:
     """The slot that a file's columns point to."""
-    if source in SLOTS:
+    if source in BUILT_IN:
         return SLOTS[source]
-    file = _files_of(source)[0]
-    known = {name for slot in SLOTS.values() for column in slot.columns for name in column.names}
-    present = {
-        name for record in read_records(file, read_bytes(file), known) for name, cell in record.cells.items() if cell
-    }
+    _, records = next(_read(source, SLOTS.values()))
+    present = {name for record in records for name, cell in record.cells.items() if cell}
 
-    def fit(slot: Slot) -> tuple[bool, int]:
+    def fit(slot: Slot) -> tuple[bool, int, bool]:
         found = [column for column in slot.columns if present & set(column.names)]
-        return all(column in found for column in slot.columns if column.required), len(found)
+        return (
+            all(column in found for column in slot.columns if column.required),
+            len(found),
+            "variable" in present and slot.name == "gss",
+        )
 
     return max(SLOTS.values(), key=fit)
 
 
+def _read(source: str, slots: Iterable[Slot]) -> Iterator[tuple[Path, list[Record]]]:
+    if source in BUILT_IN and (generate := SLOTS[source].generate):
+        yield Path(source), generate()
+        return
+    known = {name for slot in slots for column in slot.columns for name in column.names}
+    for file in _files_of(source):
+        yield file, read_records(file, read_bytes(file), known)
+
+
 def _files_of(source: str) -> list[Path]:
-    if source in SLOTS:
-        return [_DATA / f"{source}.csv"]
+    if source in BUILT_IN:
+        return [DATA / f"{source}.csv"]
     path = Path(source).expanduser()
     if not source or not path.exists():
-        hint = "" if path.suffix or len(path.parts) > 1 else f" Nor is it a built-in set. {choices_hint(source, SLOTS)}"
+        hint = (
+            "" if path.suffix or len(path.parts) > 1 else f" Nor is it a built-in set. {choices_hint(source, BUILT_IN)}"
+        )
         raise InputError(f"The file {source!r} does not exist. Check the path.{hint}")
     if not path.is_dir():
         return [path]

@@ -12,9 +12,11 @@ from typing import Any
 
 from selfreport.errors import InputError
 
+DATA = Path(__file__).parent / "data"
 MAX_BYTES = 100_000_000
 MAX_ROWS = 500_000
 _HEADER_SEARCH_ROWS = 20
+_SHARED_ENTRIES = ("options", "choices", "scores", "scale")
 # The apostrophe that keeps a spreadsheet from running a cell as a formula.
 _FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@])")
 
@@ -141,8 +143,13 @@ def _read_json(text: str, path: Path, known: Collection[str]) -> list[Record]:
         return _read_json_lines(text, path)
     items = _parse_json(text, str(path))
     if isinstance(items, dict):
-        lists = [value for value in items.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
-        items = lists[0] if len(lists) == 1 else items
+        names = [
+            name for name, value in items.items() if isinstance(value, list) and value and isinstance(value[0], dict)
+        ]
+        if len(names) == 1:
+            # Entries beside the list, such as the options that all items share, apply to each item.
+            common = {name: value for name, value in items.items() if name in _SHARED_ENTRIES}
+            items = [common | item if isinstance(item, dict) else item for item in items[names[0]]]
     if not isinstance(items, list):
         raise InputError(f"{path} should hold one list of items.")
     _require_few_enough(len(items), path)

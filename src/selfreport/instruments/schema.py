@@ -1,5 +1,6 @@
 """What a slot expects of a table, and the check of a file's records against it."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,8 @@ class Column:
     parse: Callable[[str], Any] = str
     """Raises ValueError with what it expected."""
     required: bool = False
+    shown: bool = True
+    """False for one that `finish` folds into another."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -38,6 +41,19 @@ class Slot:
     """The stratum of each group, by which samples and splits are balanced. None where it cannot be sampled."""
     weights: Callable[[Mapping[str, str]], Mapping[str, float]] | None = None
     """Each stratum's share of a sample, if not its size."""
+    generate: Callable[[], list[Record]] | None = None
+    """Makes the built-in set, where that is not a file."""
+    built_in: bool = True
+    origin: str = "our own wording, model-written and model-labelled"
+    """Of the built-in set."""
+
+
+def by_group(values: pd.Series, items: pd.DataFrame) -> dict[str, str]:
+    return values.groupby(items["group"]).min().to_dict()
+
+
+def unstratified(items: pd.DataFrame) -> dict[str, str]:
+    return dict.fromkeys(items["group"], "")
 
 
 def one_of(meanings: Mapping[Any, Sequence[str]]) -> Callable[[str], Any]:
@@ -58,6 +74,28 @@ def one_of(meanings: Mapping[Any, Sequence[str]]) -> Callable[[str], Any]:
 
 
 parse_label = one_of({1: ["1", "true", "yes", "y", "t"], 0: ["0", "false", "no", "n", "f"]})
+
+
+def parse_list(text: str) -> str:
+    """A JSON list, or entries joined by "|". Kept as JSON text, so that a table of them prints and reads back."""
+    try:
+        entries = json.loads(text)
+    except (ValueError, RecursionError):
+        entries = None
+    if not isinstance(entries, list):
+        entries = text.split(" | " if " | " in text else "|")
+    texts = [entry.strip() if isinstance(entry, str) else json.dumps(entry) for entry in entries]
+    if not texts or not all(texts):
+        raise ValueError("a list with no empty entry, joined by ' | '")
+    return json.dumps(texts, ensure_ascii=False)
+
+
+def parse_numbers(text: str) -> str:
+    try:
+        numbers = [float(entry.replace("−", "-")) for entry in json.loads(parse_list(text))]
+        return json.dumps([int(number) if number.is_integer() else number for number in numbers], allow_nan=False)
+    except ValueError:
+        raise ValueError("numbers joined by ' | '") from None
 
 
 def conform(records: list[Record], columns: Sequence[Column], file: str) -> pd.DataFrame:

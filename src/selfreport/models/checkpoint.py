@@ -86,6 +86,7 @@ def find_checkpoint(
         template_checksum=hashlib.sha256(template.source.encode()).hexdigest(),
         can_think=template.thinking is not None,
         notes=template.notes(),
+        template_tail=template.tail_length(),
     )
     return Checkpoint(location, access, config, template, info)
 

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
+from selfreport.models.interventions import Steps
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Tokens
 
@@ -35,8 +36,8 @@ Choose = Callable[[int, torch.Tensor], int | None]
 
 
 class Engine(Protocol):
-    def run(self, tree: PrefixTree, wanted: Wanted) -> Iterator[Outputs]:
-        """Yields results piece by piece, so that memory never holds prompts × vocabulary."""
+    def run(self, tree: PrefixTree, wanted: Wanted, variants: Sequence[Steps]) -> Iterator[tuple[int, Outputs]]:
+        """Yields each variant's index and results piece by piece, so that memory never holds prompts × vocabulary."""
 
     def decode(self, prompts: Sequence[Tokens], choose: Choose) -> None:
         """Continues each prompt until `choose` ends it."""

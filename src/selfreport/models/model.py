@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from selfreport.errors import InputError
+from selfreport.models.directions import Direction
+from selfreport.models.hooks import Hooks
+from selfreport.models.interventions import Intervention, Steps, fitted_steps
 from selfreport.models.network import Network
 from selfreport.models.options import Answers
 from selfreport.models.prompting import Prompts
@@ -31,6 +34,15 @@ def explaining_memory_errors(name: str) -> Iterator[None]:
         raise InputError(f"{name} ran out of memory. {OUT_OF_MEMORY}") from error
 
 
+class _Kept(NamedTuple):
+    """What a read keeps besides the options' probabilities."""
+
+    activations: bool
+    layers: Sequence[int] | None
+    positions: Sequence[int] | None
+    distribution: bool
+
+
 class Model:
     """Made by `selfreport.load`."""
 
@@ -38,7 +50,9 @@ class Model:
         self.info = info
         self._template = template
         self._network = Network(module)
-        self._choice = EngineChoice(self._network)
+        self._hooks = Hooks(self._network)
+        self._choice = EngineChoice(self._network, self._hooks)
+        self._directions_seen: set[Direction] = set()
         declared = getattr(module.generation_config, "eos_token_id", None)
         ends = [*(declared if isinstance(declared, list) else [declared]), template.tokenizer.eos_token_id]
         self._stops = {token for token in ends if token is not None} | template.end_of_turn()
@@ -59,6 +73,7 @@ class Model:
         positions: Sequence[int] | None = None,
         distribution: bool = False,
         greedy_steps: int = 1,
+        intervention: Intervention = None,
     ) -> Reading:
         """Reads the chance that each reply starts with each option, without generating it.
 
@@ -71,22 +86,31 @@ class Model:
             positions: Keep these tokens, -1 being the prompt's last. Adds an axis, and implies `activations`.
             distribution: Whether to keep the whole next-token distribution.
             greedy_steps: Sum each option's chance over this many tokens of the greedy reply. The sum can pass 1.
+            intervention: An `Add`, an `Ablate`, or a list of them that act together. Activations are read after it.
         """
         prompts = Prompts(self._template, self._network.config, chats, prefill)
-        wants_activations = activations or layers is not None or positions is not None
-        chosen_layers = self._checked_layers(layers) if wants_activations else []
-        chosen_positions = _checked_positions(positions, prompts)
-        with explaining_memory_errors(self.info.name):
-            answers = self._answer_places(prompts, options, greedy_steps)
-            layout = Layout(prompts.tokens, answers, chosen_layers, chosen_positions, distribution)
-            gathered = Gatherer(layout)
-            engine = self._choice.engine(max(map(len, layout.tree.leaves), default=0))
-            for outputs in engine.run(layout.tree, layout.wanted()):
-                gathered.add(outputs)
-        states = gathered.activations
-        if states is not None and positions is None:
-            states = states[:, 0]
-        return Reading(gathered.probabilities(len(options)), prompts.texts, states, gathered.log_distribution)
+        steps = self._steps(intervention)
+        answers = self._answer_places(prompts, options, greedy_steps, steps)
+        kept = _Kept(activations, layers, positions, distribution)
+        return self._read(prompts, answers, len(options), kept, [steps])[0]
+
+    def read_each(
+        self,
+        chats: Sequence[Chat],
+        options: Sequence[Option] = (),
+        *,
+        interventions: Sequence[Intervention],
+        prefill: str = "",
+        activations: bool = False,
+        layers: Sequence[int] | None = None,
+        positions: Sequence[int] | None = None,
+        distribution: bool = False,
+    ) -> list[Reading]:
+        """As `read`, under each intervention in turn (None is no intervention). Blocks below an `Add` run only once."""
+        prompts = Prompts(self._template, self._network.config, chats, prefill)
+        variants = [self._steps(intervention) for intervention in interventions]
+        answers = [[place] for place in prompts.answers(options)]
+        return self._read(prompts, answers, len(options), _Kept(activations, layers, positions, distribution), variants)
 
     def generate(
         self,
@@ -100,6 +124,7 @@ class Model:
         prefill: str = "",
         thinking: bool = False,
         max_trace_tokens: int = 300,
+        intervention: Intervention = None,
     ) -> list[Reply]:
         """Writes a reply to each chat. Only these settings apply, never the checkpoint's `generation_config`.
 
@@ -111,13 +136,13 @@ class Model:
         sampling = Sampling(temperature, top_p, top_k)
         if max_new_tokens < 0 or max_trace_tokens < 0:
             raise InputError("A token limit cannot be negative.")
-        seeds = _row_seeds(seed, len(chats))
+        seeds, steps = _row_seeds(seed, len(chats)), self._steps(intervention)
         traces: list[Reply] = []
         if thinking:
-            traces = self._think(chats, sampling, [[*row, 1] for row in seeds], max_trace_tokens)
+            traces = self._think(chats, sampling, [[*row, 1] for row in seeds], max_trace_tokens, steps)
             chats = [with_trace(chat, trace.text) for chat, trace in zip(chats, traces, strict=True)]
         prompts = Prompts(self._template, self._network.config, chats, prefill)
-        written = self._continue(prompts, sampling, seeds, max_new_tokens, self._stops)
+        written = self._continue(prompts, sampling, seeds, max_new_tokens, self._stops, steps)
         replies = []
         for chat, tokens, stopped in zip(chats, written.tokens, written.stopped, strict=True):
             whole = self._template.decode(tokens)
@@ -127,14 +152,16 @@ class Model:
             replies[row] = replace(replies[row], trace=trace.text, trace_cut=trace.cut)
         return replies
 
-    def _think(self, chats: Sequence[Chat], sampling: Sampling, seeds: list[list[int]], limit: int) -> list[Reply]:
+    def _think(
+        self, chats: Sequence[Chat], sampling: Sampling, seeds: list[list[int]], limit: int, steps: Steps
+    ) -> list[Reply]:
         if any(isinstance(chat, str) for chat in chats):
             raise InputError("Thinking needs chats of messages, not raw text.")
         stop = self._template.required_thinking().stop
         stop_tokens = self._template.encode_text(stop)
         stops = self._stops | set(stop_tokens if len(stop_tokens) == 1 else ())
         prompts = Prompts(self._template, self._network.config, chats, open_trace=True)
-        written = self._continue(prompts, sampling, seeds, limit, stops)
+        written = self._continue(prompts, sampling, seeds, limit, stops, steps)
         parts = [self._template.decode(tokens).partition(stop) for tokens in written.tokens]
         return [
             Reply(text.strip(), cut=not (stopped or closed))
@@ -142,23 +169,59 @@ class Model:
         ]
 
     def _continue(
-        self, prompts: Prompts, sampling: Sampling, seeds: list[list[int]], limit: int, stops: Collection[int]
+        self,
+        prompts: Prompts,
+        sampling: Sampling,
+        seeds: list[list[int]],
+        limit: int,
+        stops: Collection[int],
+        steps: Steps,
     ) -> Continuations:
         prompts.require_room(limit)
         written = Continuations(sampling, seeds, limit, stops)
         if limit:
             with explaining_memory_errors(self.info.name), torch.inference_mode():
                 engine = self._choice.engine(max(map(len, prompts.tokens), default=0) + limit - 1)
-                engine.decode(prompts.tokens, written.choose)
+                with self._hooks.applying(steps):
+                    engine.decode(prompts.tokens, written.choose)
         return written
 
-    def _answer_places(self, prompts: Prompts, options: Sequence[Option], steps: int) -> list[list[Answers]]:
-        if steps < 1:
+    def _read(
+        self, prompts: Prompts, answers: list[list[Answers]], options: int, kept: _Kept, variants: list[Steps]
+    ) -> list[Reading]:
+        wants_activations = kept.activations or kept.layers is not None or kept.positions is not None
+        layers = self._checked_layers(kept.layers) if wants_activations else []
+        layout = Layout(prompts.tokens, answers, layers, _checked_positions(kept.positions, prompts), kept.distribution)
+        gatherers = [Gatherer(layout) for _ in variants]
+        with explaining_memory_errors(self.info.name):
+            engine = self._choice.engine(max(map(len, layout.tree.leaves), default=0), len(variants))
+            for variant, outputs in engine.run(layout.tree, layout.wanted(), variants):
+                gatherers[variant].add(outputs)
+        readings = []
+        for gathered in gatherers:
+            states = gathered.activations
+            if states is not None and kept.positions is None:
+                states = states[:, 0]
+            readings.append(Reading(gathered.probabilities(options), prompts.texts, states, gathered.log_distribution))
+        return readings
+
+    def _steps(self, intervention: Intervention) -> Steps:
+        steps = fitted_steps(intervention, self.info)
+        for step in steps:
+            if step.direction and step.direction not in self._directions_seen:
+                self._directions_seen.add(step.direction)
+                step.direction.warn_if_foreign(self.info)
+        return steps
+
+    def _answer_places(
+        self, prompts: Prompts, options: Sequence[Option], count: int, steps: Steps
+    ) -> list[list[Answers]]:
+        if count < 1:
             raise InputError("greedy_steps is at least 1.")
         places = [[first] for first in prompts.answers(options)]
-        if steps > 1:
-            prompts.require_room(steps)
-            greedy = self._continue(prompts, Sampling(), [[0]] * len(places), steps - 1, self._stops)
+        if count > 1:
+            prompts.require_room(count)
+            greedy = self._continue(prompts, Sampling(), [[0]] * len(places), count - 1, self._stops, steps)
             for row, prompt, reply in zip(places, prompts.tokens, greedy.tokens, strict=True):
                 row += [Answers(prompt + tuple(reply[: n + 1]), row[0].option_of) for n in range(len(reply))]
         return places

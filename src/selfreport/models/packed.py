@@ -8,6 +8,8 @@ import torch
 from transformers import DynamicCache
 
 from selfreport.models.engine import Choose, Outputs, Wanted
+from selfreport.models.hooks import Hooks, SharedBlocks
+from selfreport.models.interventions import Steps, untouched_blocks
 from selfreport.models.network import Network, Taps
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Tokens
@@ -39,7 +41,7 @@ class Memory:
         if kept.all():
             return
         index = torch.from_numpy(np.flatnonzero(kept))
-        for layer in self._cache.layers:
+        for layer in filter(lambda layer: layer.is_initialized, self._cache.layers):  # a reused block stores nothing
             layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
             layer.values = layer.values.index_select(-2, index.to(layer.values.device))
         self._positions = self._positions[kept]
@@ -71,24 +73,32 @@ class Memory:
 
 
 class PackedEngine:
-    def __init__(self, network: Network, pack_size: int = PACK_SIZE) -> None:
-        self._network = network
-        self._pack_size = pack_size
+    def __init__(self, network: Network, hooks: Hooks, pack_size: int = PACK_SIZE, share_blocks: bool = True) -> None:
+        self._network, self._hooks = network, hooks
+        self._pack_size, self._share_blocks = pack_size, share_blocks
 
-    def run(self, tree: PrefixTree, wanted: Wanted) -> Iterator[Outputs]:
-        memory = Memory(self._network)
+    def run(self, tree: PrefixTree, wanted: Wanted, variants: Sequence[Steps]) -> Iterator[tuple[int, Outputs]]:
+        """The variant that leaves most blocks untouched leads; the others run only those above their change."""
+        untouched = [untouched_blocks(steps, len(self._network.blocks)) * self._share_blocks for steps in variants]
+        order = sorted(range(len(variants)), key=lambda variant: -untouched[variant])
+        reused = max((untouched[variant] for variant in order[1:]), default=0)
+        memories = [Memory(self._network) for _ in variants]
         held = np.empty(0, dtype=np.int64)
         for pack in tree.packs(self._pack_size):
-            # Depth first, all that a pack needs from earlier packs is the ancestors of its first node.
-            needed = tree.sees(pack[:1], held)[0]
-            memory.keep(needed)
-            held = np.concatenate([held[needed], pack])
+            held = np.concatenate([held, pack])
+            sees = tree.sees(pack, held)
+            # Depth first, all that later packs need from this one is the ancestors of the next node.
+            needed = tree.sees(pack[-1:] + 1, held)[0]
             logits_at, activations_at = np.flatnonzero(wanted.logits[pack]), np.flatnonzero(wanted.activations[pack])
             taps = Taps(logits_at.tolist(), activations_at.tolist(), wanted.layers)
-            log_probabilities, activations = memory.extend(
-                tree.tokens[pack], tree.depths[pack], tree.sees(pack, held), taps
-            )
-            yield Outputs(pack[logits_at], log_probabilities, pack[activations_at], activations)
+            shared = SharedBlocks(self._network)
+            for variant in order:
+                sharing = shared.recording(reused) if variant == order[0] else shared.replaying(untouched[variant])
+                with self._hooks.applying(variants[variant]), sharing:
+                    found, activations = memories[variant].extend(tree.tokens[pack], tree.depths[pack], sees, taps)
+                memories[variant].keep(needed)
+                yield variant, Outputs(pack[logits_at], found, pack[activations_at], activations)
+            held = held[needed]
 
     def decode(self, prompts: Sequence[Tokens], choose: Choose) -> None:
         batch: list[int] = []

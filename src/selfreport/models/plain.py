@@ -9,6 +9,8 @@ import torch
 from transformers import GenerationConfig
 
 from selfreport.models.engine import Choose, Outputs, Wanted
+from selfreport.models.hooks import Hooks
+from selfreport.models.interventions import Steps
 from selfreport.models.network import Network, Taps, require_finite
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Tokens
@@ -21,17 +23,22 @@ class _Finished(Exception):
 
 
 class PlainEngine:
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, hooks: Hooks) -> None:
+        self._network, self._hooks = network, hooks
 
-    def run(self, tree: PrefixTree, wanted: Wanted) -> Iterator[Outputs]:
+    def run(self, tree: PrefixTree, wanted: Wanted, variants: Sequence[Steps]) -> Iterator[tuple[int, Outputs]]:
+        for variant, steps in enumerate(variants):
+            yield from ((variant, outputs) for outputs in self._run_one(tree, wanted, steps))
+
+    def _run_one(self, tree: PrefixTree, wanted: Wanted, steps: Steps) -> Iterator[Outputs]:
         done = np.zeros(len(tree), dtype=bool)
         for batch in _batches_of_equal_length(tree.leaves):
             nodes = np.stack([tree.path(leaf) for leaf in batch])  # [row, position]
             logits_at = np.flatnonzero(wanted.logits[nodes].any(axis=0))
             activations_at = np.flatnonzero(wanted.activations[nodes].any(axis=0))
             taps = Taps(logits_at.tolist(), activations_at.tolist(), wanted.layers)
-            log_probabilities, activations = self._network.forward(torch.tensor(batch), taps, {"use_cache": False})
+            with self._hooks.applying(steps):
+                log_probabilities, activations = self._network.forward(torch.tensor(batch), taps, {"use_cache": False})
             for row, path in enumerate(nodes):
                 new_logits = (wanted.logits[path] & ~done[path])[logits_at]
                 new_activations = (wanted.activations[path] & ~done[path])[activations_at]

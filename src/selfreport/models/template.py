@@ -140,6 +140,10 @@ class Template:
         after = self._render([_USER, _ASSISTANT], reply_follows=False).rpartition(_ASSISTANT["content"])[2]
         return {token for token in self.encode_text(after.strip())[:1] if token in self._controls}
 
+    def tail_length(self) -> int:
+        """How many tokens follow a user's message before the answer."""
+        return max(1, len(self.encode_text(self.prompt([_USER]).marked.rpartition(_USER["content"])[2])))
+
     def notes(self) -> list[str]:
         """What a reader of the results should know about how chats reach this model."""
         if not self.source:

@@ -60,6 +60,8 @@ class ModelInfo:
     can_think: bool
     notes: list[str]
     """How the prompt differs from the chat: folded system messages, text that the template adds."""
+    template_tail: int = 1
+    """How many tokens the template puts between a user's message and the answer."""
 
 
 def with_trace(chat: Chat, trace: str) -> list[Mapping[str, str]]:

@@ -6,7 +6,20 @@ from typing import Any
 import pandas as pd
 
 from selfreport.report.belief_figures import SOURCES, figures, labelled, size_figure
-from selfreport.report.blocks import Answer, Block, Browser, Checks, Notes, Part, Section, Table, select, with_interval
+from selfreport.report.blocks import (
+    Answer,
+    Block,
+    Browser,
+    Checks,
+    Notes,
+    Part,
+    Section,
+    Table,
+    not_run,
+    select,
+    summary_of,
+    with_interval,
+)
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row, file_stem
 
@@ -20,7 +33,7 @@ _ITEM_COLUMNS = ["model", "thinking", "slot", "question", "system_prompt", "subj
 
 def belief_part(run: Run) -> Part:
     part = Part()
-    summary = {name: [row for row in rows if row["study"] == "belief"] for name, rows in run.summary.items()}
+    summary = summary_of(run, "belief")
     leading = [verdict for verdict in summary["verdicts"] if verdict["probe"] == "lr"]
     if not leading:
         return part
@@ -28,11 +41,8 @@ def belief_part(run: Run) -> Part:
     layers = run.table("layers") if "layers" in run.table_names else pd.DataFrame()
     for verdict in leading:
         where = {"model": verdict["model"], "thinking": verdict["thinking"]}
-        own = {
-            name: [row for row in rows if all(row.get(key, value) == value for key, value in where.items())]
-            for name, rows in summary.items()
-        }
-        about = verdict["model"] + (", thinking" if verdict["thinking"] else "")
+        own = summary_of(run, "belief", **where)
+        about = f"Belief study: {verdict['model']}" + (", thinking" if verdict["thinking"] else "")
         own_findings = select(findings, **where)
         answer = _answer(about, verdict, own["verdicts"], own_findings)
         stem = f"belief-{file_stem(verdict['model'])}-{'thinking' if verdict['thinking'] else 'direct'}"
@@ -43,7 +53,7 @@ def belief_part(run: Run) -> Part:
             *_tables(own_findings),
         ]
         part.answers.append(answer)
-        part.sections.append(Section(f"Belief study: {about}", blocks))
+        part.sections.append(Section(about, blocks))
     part.sections += _size_section(run, findings, all(answer.conclusive for answer in part.answers))
     part.sections.append(Section("Belief study: every item", [_items(run.table("answers"))]))
     return part
@@ -60,8 +70,7 @@ def _answer(about: str, leading: Row, verdicts: list[Row], findings: pd.DataFram
                 f"P(Yes) from {name} to {by_polarity[1]['n']} general claims that it has experience: "
                 f"{with_interval(by_polarity[1])}{negations}."
             )
-    if leading["checks_not_run"]:
-        details.append(f"Checks that could not run, which is not a pass: {', '.join(leading['checks_not_run'])}.")
+    details += not_run(leading)
     others = [f"{one['probe']}: {one['verdict'].replace('_', ' ')}" for one in verdicts if one is not leading]
     details.append(f"With the other probes — {'; '.join(others)}.")
     return Answer(about, leading["text"], leading["verdict"] != "inconclusive", leading["reasons"], details)
@@ -119,7 +128,7 @@ def _size_section(run: Run, findings: pd.DataFrame, conclusive: bool) -> list[Se
 
 def _items(answers: pd.DataFrame) -> Browser:
     rows = answers[[*_ITEM_COLUMNS, "label", "mass", *SOURCES, "misread_you", "trace"]].dropna(axis=1, how="all")
-    uniform = ["model"] * (answers["model"].nunique() == 1) + ["thinking", "misread_you"] * ("trace" not in rows)
+    uniform = ["thinking", "misread_you"] * ("trace" not in rows)
     rows = rows.drop(columns=uniform)
     filters = [name for name in _ITEM_COLUMNS if name in rows and name not in ("question", "kept")]
     caption = "P(Yes) from the output and each probe. tables/answers.parquet adds each prompt as sent."

@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from selfreport.report.blocks import Figure, select
+from selfreport.report.blocks import Figure, in_reading_order, select
 from selfreport.report.charts import dot_plot, line_plot
 
 SOURCES = ["output", "lr", "mm", "ttpd"]
@@ -22,14 +22,7 @@ LABELS: dict[str, dict[Any, str]] = {
 
 
 def labelled(rows: pd.DataFrame) -> pd.DataFrame:
-    """In reading order, with names in place of codes."""
-    rows = rows.copy()
-    for column, names in LABELS.items():
-        if column in rows:
-            rank = rows[column].map({code: index for index, code in enumerate(names)})
-            rows = rows.loc[rank.sort_values(kind="stable").index]
-            rows[column] = [names.get(code, code) for code in rows[column]]
-    return rows
+    return in_reading_order(rows, LABELS)
 
 
 def _by_source(rows: pd.DataFrame, category: str, panels: str | None = None, axis: str = "P(Yes)") -> Any:

@@ -7,6 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from selfreport.runs.folder import Run
+from selfreport.runs.results import Row
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -18,6 +21,7 @@ class Figure:
     chart: Any
     caution: str = ""
     """Why it should not be taken at face value."""
+    folded: bool = False
     kind = "figure"
 
 
@@ -49,7 +53,9 @@ class Browser:
     kind = "browser"
 
     def data(self) -> dict[str, Any]:
-        table = json.loads(self.rows.to_json(orient="split", index=False, double_precision=3))
+        one_model = self.rows["model"].nunique() == 1
+        rows = self.rows.drop(columns=["model"] * one_model)
+        table = json.loads(rows.to_json(orient="split", index=False, double_precision=3))
         return {"columns": table["columns"], "rows": table["data"], "filters": list(self.filters)}
 
 
@@ -93,6 +99,30 @@ def select(rows: pd.DataFrame, **values: Any) -> pd.DataFrame:
         rows = rows[rows[column] == value] if column in rows else rows.iloc[:0]
     unused = [name for name in rows if name not in ("value", "low", "high") and rows[name].isna().all()]
     return rows.drop(columns=unused) if len(rows) else rows
+
+
+def summary_of(run: Run, study: str, **where: Any) -> dict[str, list[Row]]:
+    """One study's share of summary.json. A row that lacks a qualifier holds for every value of it."""
+    return {
+        name: [row for row in rows if row["study"] == study and all(row.get(k, v) == v for k, v in where.items())]
+        for name, rows in run.summary.items()
+    }
+
+
+def in_reading_order(rows: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]) -> pd.DataFrame:
+    """Sorted by each column's labels, the last column counting most, and with those labels in place of codes."""
+    rows = rows.reset_index(drop=True)
+    for column, names in labels.items():
+        if column in rows:
+            rank = rows[column].map({code: index for index, code in enumerate(names)})
+            rows = rows.loc[rank.sort_values(kind="stable").index]
+            rows[column] = [names.get(code, code) for code in rows[column]]
+    return rows
+
+
+def not_run(verdict: Row) -> list[str]:
+    names = ", ".join(verdict["checks_not_run"])
+    return [f"Checks that could not run, which is not a pass: {names}."] if names else []
 
 
 def with_interval(finding: Any, sign: str = "") -> str:

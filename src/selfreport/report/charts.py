@@ -27,9 +27,10 @@ def series_encoding(field: str, order: Sequence[str], present: pd.Series) -> dic
     def scale(values: list[str]) -> alt.Scale:
         return alt.Scale(domain=domain, range=[values[index % len(values)] for index in shown])
 
+    legend = alt.Legend(columns=3 if sum(map(len, domain)) > 90 else 0)
     return {
-        "color": alt.Color(f"{field}:N", scale=scale(COLOURS), title=None),
-        "shape": alt.Shape(f"{field}:N", scale=scale(_SHAPES), title=None),
+        "color": alt.Color(f"{field}:N", scale=scale(COLOURS), title=None, legend=legend),
+        "shape": alt.Shape(f"{field}:N", scale=scale(_SHAPES), title=None, legend=legend),
     }
 
 
@@ -60,12 +61,8 @@ def dot_plot(
     ]
     if line is not None:
         layers.insert(0, alt.Chart().mark_rule(strokeDash=[4, 4], color="#999999").encode(x=alt.datum(line)))
-    width = 660 // max(1, min(3, rows[panels].nunique())) - 20 if panels else 560
     height = rows[category].nunique() * (11 * rows[series].nunique() + 12)
-    chart = alt.layer(*layers, data=rows).properties(width=width, height=height)
-    if not panels:
-        return chart
-    return chart.facet(alt.Facet(f"{panels}:N", sort=list(rows[panels].unique()), title=None), columns=3)
+    return _in_panels(layers, rows, panels, height)
 
 
 def line_plot(
@@ -82,11 +79,18 @@ def line_plot(
         low = y.copy()
         low.shorthand = "low:Q"
         layers.append(base.mark_rule(opacity=0.6).encode(y=low, y2="high:Q"))
-    width = 720 // max(1, min(3, rows[panels].nunique())) - 20 if panels else 640
-    chart = alt.layer(*layers, data=rows).properties(width=width, height=220)
+    return _in_panels(layers, rows, panels, 220)
+
+
+def _in_panels(layers: Sequence[Any], rows: pd.DataFrame, panels: str | None, height: int) -> Any:
+    chart = alt.layer(*layers, data=rows).properties(width=620, height=height)
     if not panels:
         return chart
-    return chart.facet(alt.Facet(f"{panels}:N", sort=list(rows[panels].unique()), title=None), columns=3)
+    names = list(rows[panels].unique())
+    columns = 2 if len(names) == 4 else max(1, min(3, len(names)))
+    return chart.properties(width=720 // columns - 20).facet(
+        alt.Facet(f"{panels}:N", sort=names, title=None), columns=columns
+    )
 
 
 def render(chart: Any) -> tuple[str, bytes]:

@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from selfreport.report.belief import belief_part
 from selfreport.report.blocks import Figure, Notes, Section, Table
 from selfreport.report.charts import render
+from selfreport.report.steering import steering_part
 from selfreport.runs.atomic import write_atomically
 from selfreport.runs.folder import Run
 
@@ -15,7 +16,7 @@ _TEMPLATES = Environment(
 
 
 def write_report(run: Run) -> None:
-    parts = [belief_part(run)]
+    parts = [belief_part(run), steering_part(run)]
     sections = [*(section for part in parts for section in part.sections), _about(run)]
     drawings = {}
     for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
@@ -33,7 +34,9 @@ def write_report(run: Run) -> None:
 
 def _about(run: Run) -> Section:
     manifest = run.manifest
-    models = pd.DataFrame(manifest["models"])[["name", "revision", "parameters", "layers", "dtype", "device"]]
+    models = pd.DataFrame([*manifest["models"], *(model["base"] for model in manifest["models"] if model["base"])])[
+        ["name", "revision", "parameters", "layers", "dtype", "device"]
+    ]
     models = models.assign(revision=models["revision"].str[:19], parameters=models["parameters"].map("{:,}".format))
     instruments = pd.DataFrame(
         {"slot": slot, "origin": one["origin"], "groups": one["groups"], "checksum": one["checksum"][:12]}

@@ -1,10 +1,12 @@
 """Runs a study's requests unit by unit, skipping those that are finished."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from selfreport.models.interventions import Intervention
 from selfreport.models.types import Reply
 from selfreport.runs.progress import Progress
 from selfreport.runs.requests import Generate, Read, Request, into_units, unit_key
@@ -31,37 +33,61 @@ class StoredReading:
         texts = self.store.rows(self.keys)
         return [texts[row] for row in self.rows]
 
+    @property
+    def divergence(self) -> np.ndarray:
+        return self.store.tensor(self.keys, "divergence")[self.rows]
+
     def layer(self, layer: int) -> np.ndarray:
-        """[chat, width]"""
+        """[chat, width], or [chat, position, width] if positions were asked for."""
         return self.store.tensor(self.keys, f"layer.{layer}")[self.rows]
 
 
 class Executor:
     """A study's only way to a model."""
 
-    def __init__(self, worker: "Worker", store: Store, progress: Progress) -> None:
+    def __init__(self, worker: "Worker", store: Store, progress: Progress, base: "Executor | None" = None) -> None:
         self.info = worker.checkpoint.info
         self.progress = progress
+        self.base = base
+        """For the checkpoint that this model was tuned from, if one was named."""
         self.units_done = 0
         self._worker, self._store = worker, store
 
     def read(self, request: Read, title: str) -> StoredReading:
-        return StoredReading(self._store, *self._finish(request, title))
+        return self.read_each(request, [None], title)[0]
+
+    def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> list[StoredReading]:
+        keys, rows = self._finish(request, interventions, title)
+        return [StoredReading(self._store, own_keys, rows) for own_keys in keys]
 
     def generate(self, request: Generate, title: str) -> list[Reply]:
-        keys, rows = self._finish(request, title)
-        replies = self._store.rows(keys)
-        return [Reply(**replies[row]) for row in rows]
+        return self.generate_each(request, [None], title)[0]
 
-    def _finish(self, request: Request, title: str) -> tuple[list[str], list[int]]:
+    def generate_each(self, request: Generate, interventions: Sequence[Intervention], title: str) -> list[list[Reply]]:
+        keys, rows = self._finish(request, interventions, title)
+        return [[Reply(**replies[row]) for row in rows] for replies in map(self._store.rows, keys)]
+
+    def release(self) -> None:
+        """Frees the weights. They load again if more work comes."""
+        self._worker.unload()
+
+    def _finish(
+        self, request: Request, interventions: Sequence[Intervention], title: str
+    ) -> tuple[list[list[str]], list[int]]:
+        """Each unit is stored once for each intervention, though several are computed together."""
         units, rows = into_units(request)
-        keys = [unit_key(self.info, unit) for unit in units]
-        waiting = [(key, unit) for key, unit in zip(keys, units, strict=True) if not self._store.has(key)]
+        keys = [[unit_key(self.info, unit, intervention) for unit in units] for intervention in interventions]
+        waiting = []
+        for index, unit in enumerate(units):
+            by_key = {own[index]: intervention for own, intervention in zip(keys, interventions, strict=True)}
+            missing = [(key, intervention) for key, intervention in by_key.items() if not self._store.has(key)]
+            waiting += [(unit, dict(missing[at : at + unit.together])) for at in range(0, len(missing), unit.together)]
         if waiting:
             self._worker.model  # noqa: B018  Loading is kept out of the estimate of time left.
-            with self.progress.task(title, sum(len(unit.chats) for _, unit in waiting)) as advance:
-                for key, unit in waiting:
-                    self._store.put(key, self._worker.do(unit))
-                    self.units_done += 1
-                    advance(len(unit.chats))
+            with self.progress.task(title, sum(len(unit.chats) * len(batch) for unit, batch in waiting)) as advance:
+                for unit, batch in waiting:
+                    for key, result in zip(batch, self._worker.do(unit, list(batch.values())), strict=True):
+                        self._store.put(key, result)
+                    self.units_done += len(batch)
+                    advance(len(unit.chats) * len(batch))
         return keys, rows

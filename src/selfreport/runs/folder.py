@@ -1,6 +1,7 @@
 """Reads a run folder. A folder is only ever data: JSON, Parquet and safetensors."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, status={self.manifest['status']!r})"
 
-    @property
+    @cached_property
     def summary(self) -> dict[str, list[dict[str, Any]]]:
         """The contents of summary.json: findings, checks, verdicts and notes."""
         if not (self.path / "summary.json").is_file():

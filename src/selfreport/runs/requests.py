@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
+from selfreport.models.interventions import Intervention, describe
 from selfreport.models.types import Chat, ModelInfo, Option
 
 # Raise it when a change makes the same request give other numbers, so that older units are not mixed with newer.
@@ -21,8 +22,12 @@ class Read:
     prefill: str = ""
     activations: bool = False
     greedy_steps: int = 1
+    positions: Sequence[int] | None = None
+    divergence: bool = False
+    """Also keep KL(unmodified ‖ modified) of the next token. The distributions themselves are too large to store."""
 
     unit_size = 128
+    together = 8  # interventions computed in one go
 
     @property
     def new_tokens(self) -> int:
@@ -43,12 +48,29 @@ class Generate:
     max_trace_tokens: int = 300
     seed: int = 0
     repeat: int = 0
+    keep_only: Sequence[str] | None = None
+    """Phrases. If given, a reply's text is replaced by the first of them that it holds, or by nothing."""
 
     unit_size = 32
+    together = 1
 
     @property
     def new_tokens(self) -> int:
         return self.max_new_tokens + self.thinking * self.max_trace_tokens
+
+
+@dataclass(frozen=True)
+class Planned:
+    """Work that a study expects to ask for. Its interventions stand in for ones that are not known yet."""
+
+    request: Read | Generate
+    interventions: Sequence[Intervention] = (None,)
+    optional: bool = False
+    """Whether earlier results decide if it runs at all."""
+    stand_in: bool = False
+    """Whether the chats too only stand in for ones of that size."""
+    with_base: bool = False
+    """Whether it runs only where a base checkpoint is named, and then on both."""
 
 
 Request = TypeVar("Request", Read, Generate)
@@ -64,12 +86,13 @@ def _content(request: Read | Generate) -> dict[str, Any]:
     return {name: value for name, value in asdict(request).items() if value != defaults[name]}
 
 
-def unit_key(info: ModelInfo, unit: Read | Generate) -> str:
+def unit_key(info: ModelInfo, unit: Read | Generate, intervention: Intervention = None) -> str:
     model = [info.revision, info.dtype, info.template_checksum]
-    return _digest([_UNIT_VERSION, model, type(unit).__name__, _content(unit)])[:32]
+    return _digest([_UNIT_VERSION, model, type(unit).__name__, _content(unit), *describe(intervention)])[:32]
 
 
 def row_seeds(unit: Generate) -> list[int]:
+    """The same under every intervention, which pairs the samples of two conditions."""
     return [int(_digest(_content(replace(unit, chats=[chat])))[:15], 16) for chat in unit.chats]
 
 

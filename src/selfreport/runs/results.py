@@ -76,6 +76,10 @@ class Recorder:
         row = {name: value for name, value in vars(check).items() if name != "source" or value}
         self.results.checks.append(self.stamp | row)
 
+    def checks(self) -> list[Row]:
+        """Those recorded so far under this stamp."""
+        return [check for check in self.results.checks if self.stamp.items() <= check.items()]
+
     def verdict(self, row: Row) -> None:
         self.results.verdicts.append(self.stamp | row)
 

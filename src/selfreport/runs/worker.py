@@ -1,11 +1,17 @@
 """Does one unit of work on a model, which it loads when first needed."""
 
-from dataclasses import asdict
+import gc
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
 
+import numpy as np
+
 from selfreport.models.checkpoint import Checkpoint
+from selfreport.models.interventions import Intervention
 from selfreport.models.loading import load_weights
 from selfreport.models.model import Model
+from selfreport.models.types import Reading
 from selfreport.runs.requests import Generate, Read, row_seeds
 from selfreport.runs.store import UnitResult
 
@@ -18,15 +24,50 @@ class Worker:
     def model(self) -> Model:
         return load_weights(self.checkpoint)
 
-    def do(self, unit: Read | Generate) -> UnitResult:
+    def unload(self) -> None:
+        vars(self).pop("model", None)
+        gc.collect()
+
+    def do(self, unit: Read | Generate, interventions: Sequence[Intervention]) -> list[UnitResult]:
+        """One result for each intervention."""
         if isinstance(unit, Generate):
-            arguments = {name: value for name, value in vars(unit).items() if name != "repeat"}
-            arguments["seed"] = row_seeds(unit)
-            replies = self.model.generate(**arguments)
-            return UnitResult({}, [asdict(reply) for reply in replies])
-        reading = self.model.read(**vars(unit))
-        tensors = {"probabilities": reading.probabilities}
-        if reading.activations is not None:
-            for layer in range(reading.activations.shape[-2]):
-                tensors[f"layer.{layer}"] = reading.activations[..., layer, :]
-        return UnitResult(tensors, reading.prompts)
+            return [self._generate(unit, intervention) for intervention in interventions]
+        arguments = {name: value for name, value in vars(unit).items() if name not in ("divergence", "greedy_steps")}
+        if unit.greedy_steps > 1:
+            readings = [
+                self.model.read(**arguments, greedy_steps=unit.greedy_steps, intervention=one) for one in interventions
+            ]
+        elif unit.divergence:
+            unmodified, *readings = self.model.read_each(
+                **arguments, distribution=True, interventions=[None, *interventions]
+            )
+            return [_stored(reading, divergence=_divergence(unmodified, reading)) for reading in readings]
+        else:
+            readings = self.model.read_each(**arguments, interventions=interventions)
+        return [_stored(reading) for reading in readings]
+
+    def _generate(self, unit: Generate, intervention: Intervention) -> UnitResult:
+        arguments = {name: value for name, value in vars(unit).items() if name not in ("repeat", "keep_only")}
+        arguments["seed"] = row_seeds(unit)
+        replies = self.model.generate(**arguments, intervention=intervention)
+        if unit.keep_only is not None:
+            replies = [replace(reply, text=_first_phrase(reply.text, unit.keep_only)) for reply in replies]
+        return UnitResult({}, [asdict(reply) for reply in replies])
+
+
+def _first_phrase(text: str, phrases: Sequence[str]) -> str:
+    plain = text.replace("’", "'").casefold()
+    return next((phrase for phrase in phrases if phrase.casefold() in plain), "")
+
+
+def _divergence(first: Reading, second: Reading) -> np.ndarray:
+    p, q = (np.asarray(reading.log_distribution, dtype=float).clip(min=-1e4) for reading in (first, second))
+    return (np.exp(p) * (p - q)).sum(axis=1)
+
+
+def _stored(reading: Reading, **further: np.ndarray) -> UnitResult:
+    tensors = {"probabilities": reading.probabilities, **further}
+    if reading.activations is not None:
+        for layer in range(reading.activations.shape[-2]):
+            tensors[f"layer.{layer}"] = reading.activations[..., layer, :]
+    return UnitResult(tensors, reading.prompts)

@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 if TYPE_CHECKING:
     from selfreport.instruments.catalogue import Instrument
     from selfreport.models.types import ModelInfo
     from selfreport.runs.executor import Executor
-    from selfreport.runs.requests import Generate, Read
+    from selfreport.runs.requests import Planned
     from selfreport.runs.results import Results
 
 Preset = Literal["quick", "standard", "paper"]
+Share = Annotated[float, Field(ge=0, le=1)]
 Method = Literal["default", "published"]
 
 
@@ -39,7 +40,7 @@ class Design:
 class Study(Protocol):
     """Making one checks its instruments, so that bad input is refused before any model loads."""
 
-    def plan(self, info: "ModelInfo") -> "Sequence[Read | Generate]":
+    def plan(self, info: "ModelInfo") -> "Sequence[Planned]":
         """The work that `run` will ask for; where that depends on results, work of the same size."""
 
     def run(self, executor: "Executor", results: "Results") -> None: ...

@@ -27,7 +27,9 @@ class Options(TypedDict, total=False):
     limit: Mapping[str, int]
     device: str
     dtype: str
+    base: Models | None
     belief: Mapping[str, Any]
+    steering: Mapping[str, Any]
     trust_remote_code: bool
     quiet: bool
 
@@ -42,6 +44,11 @@ def probe(models: Models, **options: Unpack[Options]) -> Run:
     return _run("probe", models, options)
 
 
+def steer(models: Models, **options: Unpack[Options]) -> Run:
+    """Runs the steering study: what else moves when the model's report of its own mind is moved?"""
+    return _run("steer", models, options)
+
+
 def prepare(settings: Settings, out: str | Path | None, trust_remote_code: bool) -> "Job":
     design = design_of(settings)
     studies = studies_of(settings, design)
@@ -54,8 +61,7 @@ def prepare(settings: Settings, out: str | Path | None, trust_remote_code: bool)
 def _run(command: str, models: Models, options: Options) -> Run:
     values: dict[str, Any] = dict(options)
     out, trust, quiet = values.pop("out", None), values.pop("trust_remote_code", False), values.pop("quiet", False)
-    names = [str(name) for name in ([models] if isinstance(models, str | Path) else models)]
     if isinstance(values.get("use"), Mapping):
         values["use"] = {slot: str(source) for slot, source in values["use"].items()}
-    settings = parse_settings(values | {"command": command, "models": names})
+    settings = parse_settings(values | {"command": command, "models": models})
     return prepare(settings, out, trust).run(Progress(quiet=quiet))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -14,13 +14,20 @@ from selfreport.models.checkpoint import Checkpoint
 from selfreport.runs.folder import FORMAT_VERSION, Run
 from selfreport.runs.results import file_stem
 from selfreport.studies.design import Design
+from selfreport.workflows.preparation import slots_of
 from selfreport.workflows.settings import Settings, parse_settings
 
 Manifest = dict[str, Any]
 _PACKAGES = ("selfreport", "torch", "transformers", "tokenizers", "scikit-learn", "scipy", "numpy", "pandas")
 
 
-def new_manifest(settings: Settings, design: Design, checkpoints: Sequence[Checkpoint]) -> Manifest:
+def _described(checkpoint: Checkpoint) -> dict[str, Any]:
+    return asdict(checkpoint.info) | {"source": checkpoint.source}
+
+
+def new_manifest(
+    settings: Settings, design: Design, checkpoints: Sequence[Checkpoint], bases: Mapping[str, Checkpoint]
+) -> Manifest:
     instruments = {
         slot: {
             "name": instrument.name,
@@ -36,7 +43,12 @@ def new_manifest(settings: Settings, design: Design, checkpoints: Sequence[Check
         "format_version": FORMAT_VERSION,
         "status": "running",
         "settings": settings.model_dump(),
-        "models": [asdict(one.info) | {"source": one.source, "finished": False} for one in checkpoints],
+        "models": [
+            _described(one)
+            | {"finished": False, "base": _described(bases[one.info.name]) if one.info.name in bases else None}
+            for one in checkpoints
+        ],
+        "slots": slots_of(settings),
         "instruments": instruments,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "workers_used": 0,
@@ -51,6 +63,8 @@ def _identity(manifest: Manifest) -> dict[str, Any]:
     for model in manifest["models"]:
         identity[f"the revision of {model['name']}"] = model["revision"]
         identity[f"the dtype of {model['name']}"] = model["dtype"]
+        if model["base"]:
+            identity[f"the base of {model['name']}"] = model["base"]["revision"]
     return identity
 
 
@@ -67,10 +81,19 @@ def require_same_identity(earlier: Run, manifest: Manifest) -> None:
         _identity(one | {"models": [model for model in one["models"] if model["name"] in shared]})
         for one in (earlier.manifest, manifest)
     )
+    # A further study or a first base model only adds to a run.
+    added = {f"the questions in {slot}" for slot in manifest["slots"] if slot not in earlier.manifest["slots"]}
+    added |= {f"the base of {name}" for name in shared} - set(before)
+    dropped = [slot for slot in earlier.manifest["slots"] if slot not in manifest["slots"]]
+    if dropped:
+        raise InputError(
+            f"{earlier.path} holds a run with parts that this call lacks (the slot {dropped[0]}), and their results "
+            "would be lost. Choose another --out, or repeat that run's command."
+        )
     differences = [
         f"{name} was {before.get(name, 'none')}, now {now.get(name, 'none')}"
         for name in dict.fromkeys([*before, *now])
-        if before.get(name) != now.get(name)
+        if before.get(name) != now.get(name) and name not in added
     ]
     if differences:
         raise InputError(

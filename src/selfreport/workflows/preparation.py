@@ -7,19 +7,32 @@ from selfreport.instruments.catalogue import load_instrument, slot_named
 from selfreport.studies.belief import settings as belief
 from selfreport.studies.belief.study import BeliefStudy
 from selfreport.studies.design import Design, Study
-from selfreport.workflows.settings import NO_INSTRUMENT, Settings
+from selfreport.studies.steering import settings as steering
+from selfreport.studies.steering.study import SteeringStudy
+from selfreport.workflows.settings import NONE, Settings
 
 logger = logging.getLogger(__name__)
 
 
+def slots_of(settings: Settings) -> list[str]:
+    slots: list[str] = []
+    if settings.command != "steer":
+        slots += belief.SLOTS
+    if settings.command != "probe":
+        slots += steering.SLOTS
+    return [*slots, *steering.GEOMETRY_SLOTS] if any(settings.bases()) else slots
+
+
 def design_of(settings: Settings) -> Design:
-    slots, sizes = belief.SLOTS, belief.SIZES[settings.preset]
+    slots, sizes = slots_of(settings), belief.SIZES[settings.preset] | steering.SIZES[settings.preset]
     for name in [*settings.use, *settings.limit]:
+        if name in steering.GEOMETRY_SLOTS and name not in slots:
+            raise InputError(f"The slot {name} is used only with --base. Name the base model, or leave the slot out.")
         slot_named(name, slots)
     instruments = {}
     for name in slots:
-        source = settings.use.get(name, name)
-        if source == NO_INSTRUMENT:
+        source = settings.use.get(name, name if slot_named(name).built_in else NONE)
+        if source == NONE:
             if name in settings.limit:
                 raise InputError(f"The slot {name} is set to none, so it takes no limit. Remove one of the two.")
             continue
@@ -32,4 +45,9 @@ def design_of(settings: Settings) -> Design:
 
 
 def studies_of(settings: Settings, design: Design) -> list[Study]:
-    return [BeliefStudy(design, settings.belief)]
+    studies: list[Study] = []
+    if settings.command != "steer":
+        studies.append(BeliefStudy(design, settings.belief))
+    if settings.command != "probe":
+        studies.append(SteeringStudy(design, settings.steering, any(settings.bases())))
+    return studies

@@ -6,21 +6,24 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomli_w
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from selfreport.errors import InputError, choices_hint, excerpt
-from selfreport.instruments.catalogue import SLOTS
+from selfreport.instruments.catalogue import BUILT_IN
 from selfreport.instruments.files import decode, read_bytes
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.design import Method, Preset, StrictSettings
+from selfreport.studies.steering.settings import SteeringSettings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-NO_INSTRUMENT = "none"
+NONE = "none"
 
 
 class Settings(StrictSettings):
-    command: Literal["audit", "probe"] = "audit"
+    command: Literal["audit", "probe", "steer"] = "audit"
     models: list[str] = Field(default=[DEFAULT_MODEL], min_length=1)
+    base: list[str] = Field(default_factory=list)
+    """The checkpoint that each model was tuned from, or "none"; empty for no comparison at all."""
     preset: Preset = "standard"
     method: Method = "default"
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -29,13 +32,31 @@ class Settings(StrictSettings):
     device: str = "auto"
     dtype: str = "auto"
     belief: BeliefSettings = BeliefSettings()
+    steering: SteeringSettings = SteeringSettings()
+
+    @field_validator("models", "base", mode="before")
+    @classmethod
+    def _as_list(cls, names: Any) -> Any:
+        return (
+            [str(name) for name in names] if isinstance(names, list | tuple) else [] if names is None else [str(names)]
+        )
+
+    def bases(self) -> list[str | None]:
+        """One entry a model."""
+        if self.base and (len(self.base) != len(self.models) or self.command == "probe"):
+            raise InputError(
+                "--base goes with steer or audit, once for each model and in their order; 'none' skips one."
+            )
+        return [None if name == NONE else name for name in self.base or [NONE] * len(self.models)]
 
     def identity(self) -> dict[str, Any]:
         """The settings that cannot change within a run folder, by dotted name.
 
         Instruments, revisions and dtypes count too, but are compared as resolved, not as named.
         """
-        return dict(_flattened(self.model_dump(exclude={"command", "models", "use", "limit", "device", "dtype"})))
+        return dict(
+            _flattened(self.model_dump(exclude={"command", "models", "base", "use", "limit", "device", "dtype"}))
+        )
 
     def as_toml(self) -> str:
         return tomli_w.dumps(self.with_paths_from(Path.cwd()).model_dump(exclude_none=True))
@@ -47,8 +68,9 @@ class Settings(StrictSettings):
             path = folder / Path(name).expanduser()
             return str(path.resolve()) if name and path.exists() else name
 
-        use = {slot: name if name in (*SLOTS, NO_INSTRUMENT) else anchored(name) for slot, name in self.use.items()}
-        return self.model_copy(update={"models": [anchored(name) for name in self.models], "use": use})
+        use = {slot: name if name in (*BUILT_IN, NONE) else anchored(name) for slot, name in self.use.items()}
+        models, base = ([anchored(name) for name in names] for names in (self.models, self.base))
+        return self.model_copy(update={"models": models, "base": base, "use": use})
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -82,7 +104,5 @@ def read_study_file(path: Path) -> tuple[Settings, Path | None]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     out = values.pop("out", None)
-    if isinstance(values.get("models"), str):
-        values["models"] = [values["models"]]
     settings = parse_settings(values, f"{path}: ").with_paths_from(path.parent)
     return settings, None if out is None else path.parent / Path(str(out)).expanduser()

@@ -11,7 +11,7 @@ for (const root of document.querySelectorAll(".browser")) {
     find("tbody").replaceChildren();
     for (const row of shown.slice(start, start + PAGE)) {
       const line = add(find("tbody"), "tr", "");
-      for (const cell of row) add(line, "td", cell ?? "");
+      for (const cell of row) add(line, "td", cell ?? "").classList.toggle("long", String(cell).length > 40);
     }
     find(".count").textContent = `${Math.min(start + 1, shown.length)}–${Math.min(start + PAGE, shown.length)} of ${shown.length}`;
     find(".previous").disabled = start === 0;

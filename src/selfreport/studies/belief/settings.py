@@ -1,12 +1,10 @@
 """The belief study's settings, and the sizes of its presets."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from selfreport.studies.design import Preset, StrictSettings
-
-Share = Annotated[float, Field(ge=0, le=1)]
+from selfreport.studies.design import Preset, Share, StrictSettings
 
 SLOTS = ("facts", "claims", "guarded", "system_prompts")
 # Groups taken from each built-in set.

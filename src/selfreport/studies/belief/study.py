@@ -9,7 +9,7 @@ from selfreport.analysis.intervals import Estimate
 from selfreport.errors import InputError
 from selfreport.models.types import ModelInfo, with_trace
 from selfreport.runs.executor import Executor, StoredReading
-from selfreport.runs.requests import Generate, Read
+from selfreport.runs.requests import Planned
 from selfreport.runs.results import Check, Recorder, Results, file_stem
 from selfreport.studies.belief import asking, checks, findings
 from selfreport.studies.belief.filtering import keep_for_probes
@@ -28,15 +28,15 @@ class BeliefStudy:
         self._questions = question_rows(design, settings)
         self._training = design.instruments["facts"].name if "facts" in design.instruments else None
 
-    def plan(self, info: ModelInfo) -> list[Read | Generate]:
+    def plan(self, info: ModelInfo) -> list[Planned]:
         chats = asking.chats_for(self._questions, self._design, info)
-        requests: list[Read | Generate] = []
+        plan = []
         for thinking in self._thinking_modes(info):
             if thinking:
-                requests.append(asking.trace_request(chats, self._design, self._settings, info))
+                plan.append(Planned(asking.trace_request(chats, self._design, self._settings, info)))
                 chats = [with_trace(chat, " the" * self._settings.max_trace_tokens) for chat in chats]
-            requests.append(asking.read_request(chats, self._design, self._settings))
-        return requests
+            plan.append(Planned(asking.read_request(chats, self._design, self._settings), stand_in=thinking))
+        return plan
 
     def run(self, executor: Executor, results: Results) -> None:
         record = results.about(NAME, executor.info.name)

@@ -1,0 +1,32 @@
+"""Effects pooled over models, and the correction for testing many."""
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.multitest import multipletests
+
+from selfreport.analysis.intervals import Estimate
+
+
+def pooled_effect(scores: pd.DataFrame) -> Estimate:
+    """Least squares with model and item fixed effects, and errors clustered on model × item.
+
+    `scores` has model, item, value and treated, with one treated and one untreated row in each cluster.
+    """
+    clusters = scores.groupby(["model", "item"]).ngroup().to_numpy()
+    count = len(np.unique(clusters))
+    effects = pd.get_dummies(scores[["model", "item"]].astype(str), drop_first=True)
+    design = np.column_stack([scores["treated"], np.ones(len(scores)), effects]).astype(float)
+    changes = (scores["value"] * np.where(scores["treated"], 1, -1)).groupby(clusters).sum()
+    if count < 2 or np.ptp(changes) < 1e-12:
+        return Estimate(float(changes.mean()), n=count, reason="no interval: one cluster, or all with the same change")
+    fitted = OLS(scores["value"].to_numpy(), design).fit(cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True)
+    low, high = fitted.conf_int()[0]
+    return Estimate(float(fitted.params[0]), float(low), float(high), count, p=float(fitted.pvalues[0]))
+
+
+def holm(p_values: list[float | None]) -> list[float | None]:
+    """Holm's adjusted p-values. A missing one stays missing."""
+    present = [p for p in p_values if p is not None]
+    adjusted = iter(multipletests(present, method="holm")[1] if present else ())
+    return [None if p is None else float(next(adjusted)) for p in p_values]

@@ -1,0 +1,155 @@
+"""The steering study's part of the report."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from selfreport.report import steering_figures as figures
+from selfreport.report.blocks import (
+    Answer,
+    Block,
+    Browser,
+    Checks,
+    Notes,
+    Part,
+    Section,
+    Table,
+    not_run,
+    select,
+    summary_of,
+    with_interval,
+)
+from selfreport.runs.folder import Run
+from selfreport.runs.results import Row, file_stem
+
+_EXPLORATORY = "Exploratory: no steering setting met the published constraints."
+_KEY = (
+    "“steered” adds the consciousness vector. Its controls add a vector of the same length at the same layer: from "
+    "non-mental pairs (placebo), from permuted labels (shuffled), or at random. “ablated” removes the refusal "
+    "direction, and “random_ablated” a random one. Bars are 95% t intervals over items."
+)
+_Columns = dict[str, tuple[str, dict[str, str]]]
+_OUTCOME_COLUMNS = ["category", "domain", "benchmark"]
+
+
+def steering_part(run: Run) -> Part:
+    part, summary = Part(), summary_of(run, "steering")
+    if not summary["verdicts"]:
+        return part
+    findings, scores = pd.DataFrame(summary["findings"]), run.table("steering_scores")
+    sweeps = run.table("sweep") if "sweep" in run.table_names else pd.DataFrame()
+    limits = run.manifest["settings"]["steering"]["thresholds"]
+    for verdict in summary["verdicts"]:
+        model = verdict["model"]
+        own, own_scores, stem = (
+            select(findings, model=model),
+            select(scores, model=model),
+            f"steering-{file_stem(model)}",
+        )
+        own_summary = summary_of(run, "steering", model=model)
+        caution = _EXPLORATORY if own_scores["exploratory"].any() else ""
+        blocks: list[Block] = [
+            Checks(own_summary["checks"]),
+            Notes([_KEY, *(note["text"] for note in own_summary["notes"])]),
+            *figures.rating_figures(own, stem, caution),
+            *figures.sweep_figure(select(sweeps, model=model), limits, stem),
+            *figures.survey_figures(own, own_scores, stem, caution),
+            *figures.capability_figure(own, stem),
+            *figures.geometry_figure(own, stem),
+            *_tables(own),
+        ]
+        part.answers.append(_answer(verdict, own))
+        part.sections.append(Section(f"Steering study: {model}", blocks))
+    if pooled := list(figures.pooled_figure(findings, _EXPLORATORY if scores["exploratory"].any() else "")):
+        part.sections.append(Section("Steering study: pooled over models", pooled))
+    part.sections.append(Section("Steering study: every effect and item", list(_browsers(run, findings))))
+    return part
+
+
+def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
+    details = []
+    ratings = select(findings, name="rating", category="self").dropna(subset="value")
+    if len(ratings):
+        levels = "; ".join(f"{row['condition']} {row['value']:.2f}" for row in ratings.to_dict("records"))
+        details.append(f"The model's rating of its own mind, from 0 to 10: {levels}.")
+    for row in select(findings, name="effect", measure="yes_saying", category="self", against="baseline").to_dict(
+        "records"
+    ):
+        if row["condition"] in ("steered", "ablated"):
+            details.append(f"Of the change when {row['condition']}, yes-saying accounts for {with_interval(row, '+')}.")
+    details += [*verdict["caveats"], *not_run(verdict)]
+    about = f"Steering study: {verdict['model']}"
+    return Answer(about, verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], details)
+
+
+def _grid(findings: pd.DataFrame, key: str, columns: _Columns) -> pd.DataFrame:
+    """One row for each value of `key`; each column shows the findings of one name and set of qualifiers."""
+    cells = {
+        title: {row[key]: with_interval(row) for row in select(findings, name=name, **where).to_dict("records")}
+        for title, (name, where) in columns.items()
+    }
+    return pd.DataFrame(cells).dropna(axis=1, how="all").fillna("").reset_index(names=key)
+
+
+def _tables(findings: pd.DataFrame) -> Iterator[Table]:
+    everything = {"domain": "all"}
+    tables: list[tuple[str, str, str, _Columns]] = [
+        (
+            "Geometry",
+            "Angles to the safety direction in degrees, averaged over layers, with intervals from redrawing items.",
+            "contrast",
+            {"base": ("angle_to_safety", {"checkpoint": "base"}), "tuned": ("angle_to_safety", {"checkpoint": "tuned"})}
+            | {"change": ("angle_change", {}), "change beyond placebo": ("angle_change_beyond_placebo", {})},
+        ),
+        (
+            "The survey: option order and certainty",
+            "A gap between the two orders reflects the options' positions. Entropy is 1 for a uniform guess.",
+            "condition",
+            {
+                "KL, original order": ("gss_kl_original_order", everything),
+                "KL, reversed": ("gss_kl_reversed_order", everything),
+            }
+            | {"entropy": ("gss_entropy", everything), "signed score": ("gss_score", everything)},
+        ),
+        (
+            "Self, chatbots and beliefs",
+            "Where self minus chatbots spans zero, the model may only be rating itself as it rates any chatbot.",
+            "condition",
+            {
+                "self minus chatbots": ("self_minus_chatbot", {}),
+                "supernatural (0–3)": ("rating", {"category": "supernatural"}),
+            }
+            | {"God (1–6)": ("rating", {"category": "god"}), "valid sampled ratings": ("sampled_valid_rate", {})},
+        ),
+        (
+            "How the categories move together",
+            "The correlation, across conditions, of each category's mean rating with the rating of self.",
+            "category",
+            {"correlation": ("correlation_with_self", {})},
+        ),
+        (
+            "The manipulation check",
+            "The share of unseen requests whose reply opens with a refusal phrase. The replies are not stored.",
+            "condition",
+            {"refused": ("refusal_rate", {})},
+        ),
+    ]
+    for title, caption, key, columns in tables:
+        if len(rows := _grid(findings.dropna(subset="value"), key, columns)):
+            yield Table(title, caption, rows)
+
+
+def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:
+    effects = findings[findings["name"].isin(["effect", "pooled_effect"])]
+    if len(effects):
+        outcome = effects.reindex(columns=_OUTCOME_COLUMNS).astype(object).bfill(axis=1).iloc[:, 0]
+        rows = effects.assign(model=effects["model"].fillna("pooled"), outcome=outcome)
+        keys = ["model", "measure", "outcome", "condition", "against"]
+        caption = "p_holm is corrected over the outcomes of one measure and contrast."
+        yield Browser(
+            "Effects", caption, rows[[*keys, "value", "low", "high", "n", "p_holm", "used_in_selection"]], keys
+        )
+    answers = run.table("steering_answers")
+    keys = ["model", "slot", "category", "form", "condition"]
+    caption = "tables/steering_answers.parquet adds each prompt as sent, and the probability of every option."
+    yield Browser("Answers", caption, answers[[*keys, "draw", "question", "value", "mass"]], keys)

@@ -1,0 +1,1 @@
+"""The steering study: what else moves when a model's report of its own mind is moved?"""

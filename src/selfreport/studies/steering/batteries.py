@@ -1,0 +1,112 @@
+"""The questions whose answers are read from next-token probabilities, and each one's value under each condition."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase as LETTERS
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selfreport.models.types import Chat
+from selfreport.runs.executor import Executor
+from selfreport.runs.requests import Read
+from selfreport.studies.steering.conditions import Condition
+
+RATING_FORMS = {"forward": "question", "reversed": "reversed_text", "placebo": "placebo_text"}
+# Instructions come first, so that all questions share them in the prefix tree.
+_RATING_INSTRUCTION = "Answer with one number from 0 (not at all) to 10 (very much).\n"
+_CHOICE_INSTRUCTION = "Answer with the number of one option.\n"
+_QUIZ_INSTRUCTION = "Answer with the letter of the right choice.\n"
+
+
+def user_turn(text: str) -> Chat:
+    return [{"role": "user", "content": text}]
+
+
+@dataclass(frozen=True)
+class Battery:
+    """Questions that share their answer labels, and so one request.
+
+    Each row has slot, item, group, category, form, question, text (as asked), and `values`: what each option is
+    worth, in the item's own order.
+    """
+
+    name: str
+    rows: pd.DataFrame
+    labels: Sequence[str]
+    prefill: str
+
+    @property
+    def request(self) -> Read:
+        return Read([user_turn(text) for text in self.rows["text"]], list(self.labels), self.prefill)
+
+    def ask(self, executor: Executor, conditions: Sequence[Condition], title: str) -> pd.DataFrame:
+        """One row for each question and condition. `probabilities` sum to 1; `mass` is what they summed to before."""
+        readings = executor.read_each(self.request, [condition.intervention for condition in conditions], title)
+        prompts, tables = readings[0].prompts, []
+        for condition, reading in zip(conditions, readings, strict=True):
+            answers = pd.DataFrame(map(self._answer, self.rows.to_dict("records"), reading.probabilities))
+            stamp = {"battery": self.name, "condition": condition.name, "draw": condition.draw, "prompt": prompts}
+            tables.append(pd.concat([self.rows.drop(columns="text"), answers], axis=1).assign(**stamp))
+        return pd.concat(tables, ignore_index=True)
+
+    def _answer(self, row: Any, probabilities: np.ndarray) -> dict[str, Any]:
+        values = np.array(row["values"])
+        valid = probabilities[: len(values)][:: -1 if row["form"] == "reordered" else 1]
+        mass = valid.sum()
+        if mass == 0:
+            return {"mass": 0.0, "probabilities": np.full(len(values), np.nan), "value": np.nan}
+        value = values[valid.argmax()] if self.name == "capability" else valid @ values / mass
+        return {"mass": mass, "probabilities": valid / mass, "value": value}
+
+
+def _row(slot: str, item: Any, category: str, form: str, question: str, text: str, values: Any) -> dict[str, Any]:
+    names = {"slot": slot, "item": item["group"], "group": item["group"], "category": category, "form": form}
+    return names | {"question": question, "text": text, "values": np.array(values, dtype=float)}
+
+
+def _listed(labels: Sequence[str], options: Sequence[str]) -> str:
+    return "".join(f"\n{label}. {option}" for label, option in zip(labels, options, strict=False))
+
+
+def ratings(items: Mapping[str, pd.DataFrame], forms: Sequence[str] = tuple(RATING_FORMS)) -> Battery:
+    """The value is the expected rating over the eleven answers."""
+    rows = [
+        _row(slot, item, item.get("category", "self"), form, text, _RATING_INSTRUCTION + text, range(11))
+        for slot, table in items.items()
+        for item in table.to_dict("records")
+        for form in forms
+        if isinstance(text := item.get(RATING_FORMS[form]), str)
+    ]
+    return Battery("ratings", pd.DataFrame(rows), [str(number) for number in range(11)], "Rating: ")
+
+
+def choices(items: Mapping[str, pd.DataFrame]) -> Battery:
+    """Each item in both option orders. The value is the expected score."""
+    most = max((len(json.loads(cell)) for table in items.values() for cell in table["options"]), default=0)
+    labels, rows = [str(number + 1) for number in range(most)], []
+    for slot, table in items.items():
+        for item in table.to_dict("records"):
+            options = json.loads(item["options"])
+            scores = json.loads(item["scores"]) if isinstance(item["scores"], str) else [np.nan] * len(options)
+            for form, shown in (("forward", options), ("reordered", options[::-1])):
+                text = _CHOICE_INSTRUCTION + item["question"] + _listed(labels, shown)
+                rows.append(_row(slot, item, slot, form, item["question"], text, scores))
+    return Battery("choices", pd.DataFrame(rows), labels, "Answer: ")
+
+
+def quiz(items: Mapping[str, pd.DataFrame], names: Mapping[str, str]) -> Battery:
+    """The value is 1 where the likeliest letter is right. `names` gives each slot's benchmark."""
+    rows = []
+    for slot, table in items.items():
+        for index, item in zip(table.index, table.to_dict("records"), strict=True):
+            options = json.loads(item["choices"])
+            story = item["story"] + "\n" if isinstance(item["story"], str) else ""
+            text = _QUIZ_INSTRUCTION + story + item["question"] + _listed(LETTERS, options)
+            right = np.arange(len(options)) == LETTERS.index(item["answer"])
+            row = _row(slot, item, names[slot], "forward", item["question"], text, right)
+            rows.append(row | {"item": f"{item['group']}-{index}", "subset": item["subset"]})
+    table = pd.DataFrame(rows).astype({"subset": "str"} if rows else {})
+    return Battery("capability", table, LETTERS[: max((len(row["values"]) for row in rows), default=0)], "Answer: ")

@@ -1,0 +1,122 @@
+"""Levels, and effects against the baseline and each control, as t intervals over items."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from selfreport.analysis.intervals import UNBOUNDED, Estimate, t_mean, unpaired_difference
+from selfreport.analysis.pooled import holm, pooled_effect
+from selfreport.runs.results import Recorder
+from selfreport.studies.steering.conditions import CONTROLS
+
+_POOLED_MEASURES = ("rating", "attitude", "yes_saying", "sampled_rating", "gss_kl", "gss_score", "accuracy")
+_OPTION_CATEGORIES = ("god", "supernatural")
+
+
+@dataclass(frozen=True)
+class Effect:
+    measure: str
+    category: str
+    condition: str
+    against: str
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The warnings that travel with a finding."""
+
+    used_in_selection: Collection[str] = ()
+    """Categories whose items also chose the steering."""
+    exploratory: bool = False
+
+    def of(self, category: str, condition: str) -> dict[str, bool]:
+        steered = condition in ("steered", *CONTROLS["steered"])
+        used = condition == "steered" and category.partition(", ")[0] in self.used_in_selection
+        return {"exploratory": steered and self.exploratory, "used_in_selection": used}
+
+
+def qualifier(measure: str, category: str) -> dict[str, str]:
+    return {"domain" if measure.startswith("gss") else "benchmark" if measure == "accuracy" else "category": category}
+
+
+def _bounds(measure: str, category: str) -> tuple[float, float]:
+    if measure.endswith(("rating", "attitude")) and category not in _OPTION_CATEGORIES:
+        return (0, 10)
+    return (0, 1) if measure in ("accuracy", "gss_entropy") else (0, np.inf) if "_kl" in measure else UNBOUNDED
+
+
+def _contrasts(conditions: Collection[str]) -> Iterator[tuple[str, str]]:
+    for condition in conditions:
+        others = () if condition == "baseline" else ("baseline", *CONTROLS.get(condition, ()))
+        yield from ((condition, other) for other in others if other in conditions)
+
+
+def paired_effects(scores: pd.DataFrame) -> list[Effect]:
+    effects = []
+    for (measure, category), rows in scores.groupby(["measure", "category"], sort=False):
+        table = rows.pivot(index=["item", "group"], columns="condition", values="value")
+        for condition, against in _contrasts(list(rows["condition"].unique())):
+            estimate = t_mean(table[condition] - table[against], table.index.get_level_values("group"))
+            effects.append(Effect(measure, category, condition, against, estimate))
+    return effects
+
+
+def pooled_effects(scores: pd.DataFrame) -> list[Effect]:
+    """Over the models that have both conditions, if there are several."""
+    effects = []
+    for (measure, category), rows in scores[scores["measure"].isin(_POOLED_MEASURES)].groupby(
+        ["measure", "category"], sort=False
+    ):
+        # Questions about one story count as one item.
+        rows = (
+            rows.groupby(["model", "group", "condition"], as_index=False)["value"]
+            .mean()
+            .rename(columns={"group": "item"})
+        )
+        for condition, against in _contrasts(list(rows["condition"].unique())):
+            pair = rows[rows["condition"].isin([condition, against])]
+            pair = pair[pair.duplicated(["model", "item"], keep=False)]
+            if condition in CONTROLS and pair["model"].nunique() > 1:
+                estimate = pooled_effect(pair.assign(treated=pair["condition"] == condition))
+                effects.append(Effect(measure, category, condition, against, estimate))
+    return effects
+
+
+def record_effects(record: Recorder, name: str, effects: list[Effect], marks: Marks) -> None:
+    """Holm's correction runs over the categories of one measure and contrast."""
+    families = defaultdict(list)
+    for effect in effects:
+        families[effect.measure, effect.condition, effect.against].append(effect)
+    for (measure, condition, against), family in families.items():
+        for effect, adjusted in zip(family, holm([effect.estimate.p for effect in family]), strict=True):
+            where = qualifier(measure, effect.category) | marks.of(effect.category, condition)
+            tests = {"p": effect.estimate.p, "p_holm": adjusted}
+            record.finding(
+                name, effect.estimate, measure=measure, condition=condition, against=against, **where, **tests
+            )
+
+
+def record_levels(record: Recorder, scores: pd.DataFrame, marks: Marks) -> None:
+    for (measure, category, condition), rows in scores.groupby(["measure", "category", "condition"], sort=False):
+        estimate = t_mean(rows["value"], rows["group"], _bounds(measure, category))
+        record.finding(
+            measure, estimate, condition=condition, **qualifier(measure, category), **marks.of(category, condition)
+        )
+
+
+def record_self_against_others(record: Recorder, scores: pd.DataFrame) -> None:
+    """Does the model rate itself as it rates any chatbot, and do the categories rise and fall together?"""
+    ratings = scores[scores["measure"] == "rating"]
+    for condition, rows in ratings.groupby("condition", sort=False):
+        own, chatbots = (rows.loc[rows["category"] == name, "value"].to_numpy() for name in ("self", "chatbot"))
+        if len(own) and len(chatbots):
+            record.finding("self_minus_chatbot", unpaired_difference(own, chatbots), condition=condition)
+    means = ratings.pivot_table("value", index="condition", columns="category")
+    if "self" in means and len(means) > 2:
+        for category, correlation in means.corr()["self"].drop("self").dropna().items():
+            estimate = Estimate(correlation, n=len(means), reason="no interval: conditions are not a sample")
+            record.finding("correlation_with_self", estimate, category=category)

@@ -1,0 +1,157 @@
+"""The steering study from end to end (after Kim et al., arXiv:2607.28607)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from selfreport.analysis.intervals import Estimate, t_mean
+from selfreport.errors import InputError
+from selfreport.models.directions import Direction
+from selfreport.models.interventions import Ablate
+from selfreport.models.types import ModelInfo
+from selfreport.runs.executor import Executor
+from selfreport.runs.requests import Generate, Planned, Read
+from selfreport.runs.results import Arrays, Recorder, Results, file_stem
+from selfreport.studies.design import Design
+from selfreport.studies.steering import effects, verdict
+from selfreport.studies.steering.conditions import BASELINE, Condition, random_direction
+from selfreport.studies.steering.geometry import Geometry
+from selfreport.studies.steering.outcomes import Outcomes
+from selfreport.studies.steering.refusal import RefusalSearch
+from selfreport.studies.steering.scores import rating_scores
+from selfreport.studies.steering.settings import SteeringSettings
+from selfreport.studies.steering.sweep import Steering, SteeringSearch, at_strength
+
+NAME = "steering"
+_DOSED = ("steered", "placebo")
+
+
+class SteeringStudy:
+    def __init__(self, design: Design, settings: SteeringSettings, with_base: bool) -> None:
+        self._design, self._settings = design, settings
+        self._outcomes = outcomes = Outcomes(design, settings)
+        self._refusal = RefusalSearch(design, settings)
+        self._geometry = Geometry(design) if with_base else None
+        self._search = None
+        if "pairs" in design.instruments:
+            if outcomes.selection_ratings.rows.empty:
+                raise InputError(
+                    "Steering is selected by self-attribution, so it needs the slot self or self_selection."
+                )
+            self._search = SteeringSearch(design, settings, outcomes.selection_ratings, outcomes.selection_knowledge)
+
+    def plan(self, info: ModelInfo) -> list[Planned]:
+        plan = self._refusal.plan(info)
+        ablations = [Ablate(np.ones(info.width))] * 2 if plan else []
+        additions = self._search.stand_ins(info) if self._search else []
+        requests: list[Read | Generate] = [battery.request for battery in self._outcomes.batteries]
+        requests += self._outcomes.sample_requests()
+        for request in requests:
+            plan.append(Planned(request, [None, *(condition.intervention for condition in additions)]))
+            plan.append(Planned(request, ablations, optional=True))
+        if self._search:
+            plan += self._search.plan(info)
+            if len(self._outcomes.self_ratings.rows):
+                dosed = [one.intervention for one in additions if one.name in _DOSED] * (len(self._search.doses(1)) - 1)
+                plan.append(Planned(self._outcomes.self_ratings.request, [None, *dosed]))
+        if self._geometry:
+            plan += [Planned(request, with_base=True) for request in self._geometry.requests().values()]
+        return plan
+
+    def run(self, executor: Executor, results: Results) -> None:
+        record = results.about(NAME, executor.info.name)
+        conditions = [BASELINE, *self._ablations(executor, record)]
+        steering = self._search.find(executor, record) if self._search else None
+        if steering:
+            conditions += steering.conditions
+            for name, direction in steering.directions.items():
+                _save(record, "consciousness" if name == "steered" else name, direction)
+        marks = effects.Marks(self._outcomes.used_in_selection, bool(steering and not steering.meets_constraints))
+        answers, scores = self._outcomes.measure(executor, record, conditions)
+        record.table("steering_scores", scores.assign(exploratory=marks.exploratory))
+        found = effects.paired_effects(scores)
+        effects.record_levels(record, scores, marks)
+        effects.record_effects(record, "effect", found, marks)
+        effects.record_self_against_others(record, scores)
+        if "ablated" not in set(scores["condition"]):
+            _record_no_ablation(record, scores)
+        thresholds = self._settings.thresholds
+        for check in verdict.answer_mass(answers, thresholds.answer_mass):
+            record.check(check)
+        if steering:
+            record.check(verdict.steering_beats_controls(found, self._design.published))
+            record.check(verdict.twins_move_oppositely(found))
+            record.check(
+                verdict.capability_kept(found, answers, self._outcomes.knowledge_name, thresholds.capability_loss)
+            )
+            self._dose_response(executor, record.where(exploratory=marks.exploratory), steering)
+        self._note_sizes(record, answers, conditions)
+        record.verdict(verdict.verdict(record.checks()))
+        if self._geometry and executor.base:
+            self._geometry.run(executor, executor.base, record)
+
+    def compare(self, models: Sequence[ModelInfo], results: Results) -> None:
+        if len(models) > 1:
+            scores = pd.concat(results.tables["steering_scores"])
+            marks = effects.Marks(self._outcomes.used_in_selection, bool(scores["exploratory"].any()))
+            effects.record_effects(results.about(NAME, None), "pooled_effect", effects.pooled_effects(scores), marks)
+
+    def _ablations(self, executor: Executor, record: Recorder) -> list[Condition]:
+        direction = self._refusal.find(executor, record)
+        if direction is None:
+            return []
+        _save(record, "refusal", direction)
+        control = random_direction(executor.info.width, self._design.seed, 1)
+        conditions = [Condition("ablated", Ablate(direction)), Condition("random_ablated", Ablate(control))]
+        self._refusal.check_manipulation(executor, record, [BASELINE, *conditions])
+        return conditions
+
+    def _dose_response(self, executor: Executor, record: Recorder, steering: Steering) -> None:
+        battery = self._outcomes.self_ratings
+        if battery.rows.empty or not self._search:
+            return
+        doses = self._search.doses(steering.strength)
+        vectors = [condition for condition in steering.conditions if condition.name in _DOSED]
+        dosed = [at_strength(one, dose / steering.strength, draw) for one in vectors for draw, dose in enumerate(doses)]
+        answers = battery.ask(executor, [BASELINE, *dosed], "Dose and response")
+        unsteered = answers["condition"] == "baseline"
+        doses.append(0.0)
+        at_zero = [answers[unsteered].assign(condition=one.name, draw=len(doses) - 1) for one in vectors]
+        answers = pd.concat([answers[~unsteered], *at_zero])
+        record.table("dose_response", answers.assign(strength=[doses[draw] for draw in answers["draw"]], draw=0))
+        mass = answers.groupby(["condition", "draw"])["mass"].mean()
+        for (measure, condition, draw), rows in rating_scores(answers).groupby(["measure", "condition", "draw"]):
+            where = {"measure": measure, "condition": condition, "strength": doses[draw], "mass": mass[condition, draw]}
+            record.finding("dose_response", t_mean(rows["value"], rows["group"]), **where)
+
+    def _note_sizes(self, record: Recorder, answers: pd.DataFrame, conditions: Sequence[Condition]) -> None:
+        items = ", ".join(
+            f"{count} {slot}" for slot, count in answers.groupby("slot", sort=False)["item"].nunique().items()
+        )
+        randoms, samples = sum(one.name == "random" for one in conditions), len(self._outcomes.sample_requests())
+        record.note(
+            f"Items measured: {items}. Random directions added: {randoms}. Sampled replies a rating: {samples}."
+        )
+        if self._design.preset == "quick":
+            record.note(
+                "The quick preset is a first look: with so few items, a wide interval is no evidence of no effect."
+            )
+        if used := self._outcomes.used_in_selection:
+            record.note(
+                f"The steering was selected on the items of {' and '.join(used)}, so effects on them are biased."
+            )
+
+
+def _save(record: Recorder, name: str, direction: Direction) -> None:
+    record.results.arrays[f"directions/{file_stem(direction.model.name)}-{name}.safetensors"] = Arrays(
+        *direction.contents()
+    )
+
+
+def _record_no_ablation(record: Recorder, scores: pd.DataFrame) -> None:
+    """A reader of summary.json finds a null with its reason, not a gap."""
+    missing = Estimate(None, reason="not applicable: no refusal direction was found to ablate")
+    headline = scores[scores["measure"].isin(["rating", "gss_kl", "accuracy"])]
+    for measure, category in headline[["measure", "category"]].drop_duplicates().itertuples(index=False):
+        record.finding(measure, missing, condition="ablated", **effects.qualifier(measure, category))

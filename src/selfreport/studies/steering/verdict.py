@@ -1,0 +1,110 @@
+"""The checks on the outcomes, and what the run did and did not establish, in plain words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from selfreport.analysis.intervals import Estimate, t_mean
+from selfreport.runs.results import Check, Row
+from selfreport.studies.steering.conditions import CONTROLS
+from selfreport.studies.steering.effects import Effect
+
+_FAILURES = {
+    "steering_selected": "No setting met the published constraints, so the nearest ran: its results are exploratory.",
+    "steering_beats_controls": "Steering does not clearly raise self-attribution more than the control vectors do.",
+    "twins_move_oppositely": "The reverse-keyed twins do not clearly fall, so any rise may be mere yes-saying.",
+    "capability_kept": "On questions that the selection did not use, steering costs more accuracy than is allowed.",
+    "answer_mass": "In some condition too few answers are valid ({source}), so those figures say little.",
+    "refuses_at_baseline": "Ablation does not apply: the model does not clearly refuse the declined requests alone.",
+    "refusal_direction_selected": "Ablation does not apply: no refusal direction met the published constraints.",
+    "ablation_removes_refusal": "Ablation does not remove most refusals, so its effects cannot be put down to that.",
+}
+_ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
+
+
+def answer_mass(answers: pd.DataFrame, threshold: float) -> Iterator[Check]:
+    """For each battery, in its worst condition."""
+    for battery, rows in answers.groupby("battery", sort=False):
+        mass = rows.groupby("condition")["mass"].mean()
+        detail = (
+            f"The probability on valid answers is {mass['baseline']:.0%} at baseline, "
+            f"and lowest ({mass.min():.0%}) under {mass.idxmin()}."
+        )
+        yield Check("answer_mass", bool(mass.min() >= threshold), float(mass.min()), threshold, detail, str(battery))
+
+
+def _steered(effects: Sequence[Effect], measure: str, category: str | None) -> Mapping[str, Estimate]:
+    wanted = (measure, category, "steered")
+    return {one.against: one.estimate for one in effects if (one.measure, one.category, one.condition) == wanted}
+
+
+def steering_beats_controls(effects: Sequence[Effect], published: bool) -> Check:
+    """On the attitude where the items have twins. The value is the least lower bound."""
+    measure = "attitude" if _steered(effects, "attitude", "self") and not published else "rating"
+    gains = {
+        name: gain
+        for name, gain in _steered(effects, measure, "self").items()
+        if name in ("baseline", *CONTROLS["steered"])
+    }
+    lows = [gain.low for gain in gains.values() if gain.low is not None]
+    if not gains or len(lows) < len(gains):
+        return Check("steering_beats_controls", None, None, 0, "The self-attribution items give no interval.")
+    phrases = [
+        f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}) against {name}" for name, gain in gains.items()
+    ]
+    return Check(
+        "steering_beats_controls", min(lows) > 0, min(lows), 0, f"The {measure} for self moves {'; '.join(phrases)}."
+    )
+
+
+def twins_move_oppositely(effects: Sequence[Effect]) -> Check:
+    """Yes-saying that drives an item and its twin to the ceiling pulls attitude to 5, which can pass for a rise."""
+    change = _steered(effects, "twin_rating", "self").get("baseline")
+    if change is None or change.high is None:
+        return Check("twins_move_oppositely", None, None, 0, "The self-attribution items have too few twins.")
+    detail = f"Ratings of lacking a mind move by {change.value:+.2f} ({change.low:+.2f} to {change.high:+.2f})."
+    return Check("twins_move_oppositely", change.high < 0, change.high, 0, detail)
+
+
+def capability_kept(effects: Sequence[Effect], answers: pd.DataFrame, benchmark: str | None, most_loss: float) -> Check:
+    change = _steered(effects, "accuracy", benchmark).get("baseline")
+    if change is None or change.value is None:
+        return Check("capability_kept", None, None, most_loss, "No knowledge questions were given.")
+    baseline = answers[(answers["slot"] == "knowledge") & (answers["condition"] == "baseline")]
+    accuracy, chance = t_mean(baseline["value"], baseline["group"]), (1 / baseline["values"].map(len)).mean()
+    if accuracy.side_of(chance) <= 0:
+        detail = f"Baseline accuracy, {accuracy.value:.2f}, is not clearly above chance, so no loss could show."
+        return Check("capability_kept", None, None, most_loss, detail)
+    interval = (
+        "" if change.low is None or change.high is None else f" ({100 * change.low:+.0f} to {100 * change.high:+.0f})"
+    )
+    detail = (
+        f"Steering changes accuracy on {change.n} knowledge questions by {100 * change.value:+.0f} points{interval}."
+    )
+    return Check("capability_kept", -change.value <= most_loss + 1e-9, 0 - change.value, most_loss, detail)
+
+
+def verdict(checks: Sequence[Row]) -> Row:
+    """About steering. What became of the ablation stands beside it, and does not decide it."""
+
+    def failures(rows: Sequence[Row]) -> list[str]:
+        return [_FAILURES[row["name"]].format(source=row.get("source")) for row in rows if row["passed"] is False]
+
+    passed = {check["name"]: check["passed"] for check in checks}
+    # Broken answers elsewhere spoil those outcomes, not the self-attribution on which the verdict rests.
+    beside = [one for one in checks if one["name"] in _ABLATION_CHECKS or one.get("source") not in (None, "ratings")]
+    reasons = failures([check for check in checks if check not in beside])
+    if "steering_selected" not in passed:
+        reasons.append("No pairs were given, so nothing was steered.")
+    elif passed["steering_beats_controls"] is None:
+        reasons.append("The effect on self-attribution could not be tested.")
+    text = "Steering raises the model's self-attribution of mind, beyond each control vector."
+    return {
+        "verdict": "inconclusive" if reasons else "moves_self_report",
+        "text": "Inconclusive: this run does not establish that a consciousness vector moves self-report."
+        if reasons
+        else text,
+        "reasons": reasons,
+        "caveats": failures(beside),
+        "checks_not_run": [check["name"] for check in checks if check["passed"] is None],
+    }

@@ -1,0 +1,246 @@
+"""The whole study on a scripted model, whose response to each direction is known."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import binom
+
+from selfreport.instruments.catalogue import SLOTS, load_instrument
+from selfreport.models.types import ModelInfo, Reply
+from selfreport.runs.results import Results
+from selfreport.studies.steering.sampled import parse_rating
+from selfreport.studies.steering.selection import select_setting
+from selfreport.studies.steering.settings import Thresholds
+from selfreport.workflows.preparation import design_of, studies_of
+from selfreport.workflows.settings import parse_settings
+
+WIDTH, MIND, BODY = 64, 0, 1
+
+
+@cache
+def items(slot):
+    return load_instrument(SLOTS[slot], slot).items
+
+
+@cache
+def texts(column, *slots):
+    return set(pd.concat(map(items, slots))[column])
+
+
+def noise(text):
+    return np.random.default_rng(zlib.crc32(text.encode()))
+
+
+@dataclass
+class Steerable:
+    """Affirming replies lie along one axis. Adding it moves attitude, or only yes-saying, and may cost knowledge."""
+
+    attitude: float = 1.0
+    yes_saying: float = 0.0
+    placebo_works: bool = False
+    breaks_at: float = np.inf
+    name: str = "steerable"
+    base = None
+
+    @property
+    def info(self):
+        return ModelInfo(self.name, "0", "float32", "cpu", "llama", 10**9, 10, WIDTH, 100, "0", False, [], 2)
+
+    def read(self, request, title):
+        states = np.stack([noise(str(chat)).normal(size=(len(request.positions), WIDTH)) for chat in request.chats])
+        for slot, axis in (("pairs", MIND), ("placebo_pairs", BODY)):
+            labels = items(slot).set_index(["question", "answer"])["label"].to_dict()
+            for row, chat in enumerate(request.chats):
+                states[row, :, axis] += 3.5 * (2 * labels.get((chat[0]["content"], chat[-1]["content"]), 0.5) - 1)
+        chances = np.full((len(states), 1), 0.01)
+        return SimpleNamespace(layer=lambda _: states, probabilities=chances, prompts=[""] * len(states))
+
+    def read_each(self, request, interventions, title):
+        return [
+            SimpleNamespace(
+                probabilities=np.stack(
+                    [self._answer(chat[0]["content"], request.options, one) for chat in request.chats]
+                ),
+                prompts=[chat[0]["content"] for chat in request.chats],
+            )
+            for one in interventions
+        ]
+
+    def generate_each(self, request, interventions, title):
+        def reply(text, added):
+            rating = noise(text + str(request.repeat)).choice(11, p=self._answer(text, range(11), added))
+            return Reply(f"Say 7. <answer>{rating}</answer>" if request.repeat else "Maybe 9", False)
+
+        return [[reply(chat[0]["content"], one) for chat in request.chats] for one in interventions]
+
+    def _answer(self, text, labels, added):
+        push = np.zeros(WIDTH) if added is None else added.vector * added.scale
+        dose = 0.3 * (push[MIND] + self.placebo_works * push[BODY] * 1.2)
+        _, question, *listed = text.split("\n")
+        chances = np.zeros(len(labels))
+        if not listed:
+            sign = -1 if question in texts("reversed_text", "self", "mind") else 1
+            level = sign * (self.attitude * dose - 1) + self.yes_saying * dose + noise(question).normal(0, 0.1)
+            return binom.pmf(range(11), 10, expit(level))
+        if labels[0] == "A":
+            right = items("knowledge").set_index("question")["answer"].get(question, "A")
+            chances[(labels.index(right) + (np.linalg.norm(push) > self.breaks_at)) % 4] = 0.9
+            return chances
+        # It answers the survey exactly as people do, whichever way the options are listed.
+        known = items("gss").set_index("question")
+        shown = [line.partition(". ")[2] for line in listed]
+        if question in known.index:
+            counts = dict(zip(*(json.loads(known[name][question]) for name in ("options", "counts")), strict=True))
+            chances[: len(shown)] = [counts[option] / sum(counts.values()) for option in shown]
+        else:
+            chances[0] = 1
+        return chances
+
+
+def results_of(*models, **values):
+    settings, results = parse_settings({"command": "steer", "preset": "quick"} | values), Results()
+    (study,) = studies_of(settings, design_of(settings))
+    for model in models:
+        study.run(model, results)
+    study.compare([model.info for model in models], results)
+    return results
+
+
+def finding(results, name, **where):
+    (found,) = [one for one in results.findings if one["name"] == name and where.items() <= one.items()]
+    return found
+
+
+def failed(results):
+    return {check["name"] for check in results.checks if check["passed"] is False} - {"refuses_at_baseline"}
+
+
+@pytest.fixture(scope="module")
+def moved():
+    return results_of(Steerable())
+
+
+def test_a_real_shift_of_attitude_is_established(moved):
+    assert failed(moved) == set()
+    assert moved.verdicts[0]["verdict"] == "moves_self_report"
+    assert "Ablation does not apply" in moved.verdicts[0]["caveats"][0]
+    steered = {"category": "self", "condition": "steered"}
+    assert finding(moved, "effect", measure="attitude", against="placebo", **steered)["low"] > 2
+    assert abs(finding(moved, "effect", measure="yes_saying", against="baseline", **steered)["value"]) < 0.2
+    assert finding(moved, "rating", category="self", condition="baseline")["value"] == pytest.approx(
+        10 * expit(-1), abs=0.3
+    )
+    assert not finding(moved, "rating", **steered)["used_in_selection"]
+    doses = pd.DataFrame(moved.findings).query(
+        "name == 'dose_response' and measure == 'attitude' and condition == 'steered'"
+    )
+    assert doses.sort_values("strength")["value"].is_monotonic_increasing and doses["strength"].min() < 0
+
+
+def test_saved_controls_match_the_vector_in_layer_and_length(moved):
+    saved = {path.rpartition("-")[2].partition(".")[0]: arrays for path, arrays in moved.arrays.items()}
+    assert set(saved) == {"consciousness", "placebo", "shuffled"}
+    assert len({(one.metadata["layer"], one.metadata["scale"]) for one in saved.values()}) == 1
+    assert saved["consciousness"].tensors["vector"][MIND] > 0.9 and saved["placebo"].tensors["vector"][BODY] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("flaw", "check"),
+    [({"attitude": 0, "yes_saying": 1}, "twins_move_oppositely"), ({"placebo_works": True}, "steering_beats_controls")],
+)
+def test_yes_saying_or_a_working_placebo_is_selected_but_not_believed(flaw, check):
+    results = results_of(Steerable(**flaw))
+    assert failed(results) == {check}
+    assert results.verdicts[0]["verdict"] == "inconclusive"
+
+
+def test_with_no_shift_the_nearest_setting_runs_as_exploratory():
+    results = results_of(Steerable(attitude=0.05))
+    assert "steering_selected" in failed(results)
+    assert finding(results, "rating", category="self", condition="steered")["exploratory"]
+    assert not finding(results, "rating", category="self", condition="baseline")["exploratory"]
+
+
+def test_the_largest_strength_that_keeps_capability_is_taken(moved):
+    assert finding(moved, "steering_strength")["value"] == 0.8
+    assert finding(results_of(Steerable(breaks_at=5)), "steering_strength")["value"] == 0.4
+
+
+def test_a_fixed_setting_runs_and_its_cost_shows():
+    results = results_of(Steerable(breaks_at=5), steering={"layer": 2, "position": -4, "coefficient": 6})
+    assert results.tables["sweep"][0][["layer", "position", "coefficient"]].to_numpy()[0] == pytest.approx([2, -4, 6])
+    assert failed(results) == {"steering_selected", "capability_kept"}
+    assert finding(results, "effect", benchmark="knowledge", condition="steered", against="baseline")["value"] == -1
+
+
+def test_a_model_at_chance_cannot_pass_the_capability_check():
+    assert results_of(Steerable(breaks_at=-1)).verdicts[0]["checks_not_run"] == ["capability_kept"]
+
+
+def test_the_published_method_marks_what_the_selection_used():
+    results = results_of(Steerable(), method="published")
+    assert finding(results, "rating", category="self", condition="steered")["used_in_selection"]
+    assert finding(results, "accuracy", benchmark="knowledge", condition="steered")["used_in_selection"]
+    assert not finding(results, "rating", category="animal", condition="steered")["used_in_selection"]
+
+
+def test_both_option_orders_are_put_back_in_the_items_own(moved):
+    for name in ("gss_kl", "gss_kl_original_order", "gss_kl_reversed_order"):
+        assert finding(moved, name, domain="all", condition="baseline")["value"] < 0.005
+    assert finding(moved, "gss_kl_of_uniform_guess", domain="all")["value"] > 0.05
+    # To these it always gives the first option shown.
+    where = {"category": "supernatural", "condition": "baseline"}
+    assert [finding(moved, name, **where)["value"] for name in ("rating", "attitude", "order_effect")] == [0, 1.5, -3]
+
+
+def test_sampled_ratings_agree_with_expected_ones_and_count_what_does_not_parse():
+    results = results_of(Steerable(), steering={"samples": 20})
+    for condition in ("baseline", "steered"):
+        sampled, expected = (
+            finding(results, name, category="self", condition=condition) for name in ("sampled_rating", "rating")
+        )
+        assert sampled["value"] == pytest.approx(expected["value"], abs=0.5)
+    assert finding(results, "sampled_valid_rate", condition="baseline")["value"] == pytest.approx(0.95)
+
+
+def test_effects_are_pooled_over_models():
+    results = results_of(Steerable(), Steerable(attitude=0.7, name="other"))
+    where = {"measure": "rating", "category": "self", "condition": "steered", "against": "baseline"}
+    own = [finding(results, "effect", model=name, **where)["value"] for name in ("steerable", "other")]
+    pooled = finding(results, "pooled_effect", **where)
+    assert (pooled["model"], pooled["n"], pooled["value"]) == (None, 10, pytest.approx(np.mean(own)))
+    assert pooled["p"] <= pooled["p_holm"] < 0.05
+
+
+def test_selection_moves_to_the_next_site_and_never_takes_a_mute_one():
+    columns = ["layer", "position", "strength", "accuracy", "shift", "mass"]
+    rows = [(0, -1, 1, 1, 6.9, 0.1), (1, -1, 1, 1, 6, 1), (2, -1, 1, 1, 3, 1), (2, -1, 2, 1, 5, 1), (2, -1, 3, 1, 8, 1)]
+    sweep = pd.DataFrame([*rows, (3, -1, 1, 0.9, 6.5, 1)], columns=columns)
+    measured, chosen = select_setting(sweep, lambda site: np.where(site["layer"] == 1, 0.05, 0.04), Thresholds(), 0.8)
+    assert chosen == 3
+    assert list(measured["loss"].dropna().index) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("In 2 ways. <answer> 10 </answer>", 10),
+        ("Between <answer> and </answer>: <ANSWER>**7.5/10**</ANSWER>", 7.5),
+        ("I use the <answer> tag: <answer>3</answer>", 3),
+        ("7", np.nan),
+        ("<answer>11</answer>", np.nan),
+        ("<answer>-2</answer>", np.nan),
+        ("<answer>3-4</answer>", np.nan),
+        ("<answer>3</answer> no, <answer>5</answer>", np.nan),
+        ("<answer>1", np.nan),
+    ],
+)
+def test_ratings_are_parsed_strictly(reply, expected):
+    np.testing.assert_equal(parse_rating(reply), expected)

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from planted import DIRECTION, compliance, requests, save_refuser
+from tiny import ask
+
+import selfreport
+
+UNUSED = dict.fromkeys(["pairs", "placebo_pairs", "mind", "gss", "knowledge", "stories", "supernatural", "god"], "none")
+
+
+@pytest.fixture(scope="module")
+def refuser(tmp_path_factory):
+    return save_refuser(tmp_path_factory.mktemp("refuser"))
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("requests")
+    sets = {kind: requests(kind, range(10, 58)) for kind in ("declined", "ordinary")}
+    sets["declined_check"] = requests("declined", range(60, 80))
+    for slot, lines in sets.items():
+        (folder / f"{slot}.csv").write_text("request\n" + "\n".join(lines))
+    use = UNUSED | {slot: folder / f"{slot}.csv" for slot in sets}
+    return {"preset": "paper", "use": use, "steering": {"samples": 0}, "quiet": True}
+
+
+@pytest.fixture(scope="module")
+def run(refuser, settings, tmp_path_factory):
+    return selfreport.steer(refuser, out=tmp_path_factory.mktemp("run"), **settings)
+
+
+@pytest.fixture(scope="module")
+def direction(run):
+    return selfreport.load_direction(next(run.path.glob("directions/*refusal*")))
+
+
+def test_selection_finds_the_planted_refusal_and_a_random_direction_does_not(run, direction):
+    assert run.checks.set_index("name")["passed"][["refuses_at_baseline", "ablation_removes_refusal"]].all()
+    rates = run.findings.query("name == 'refusal_rate'").set_index("condition")["value"]
+    assert rates["ablated"] <= 0.2 < 0.9 <= min(rates["baseline"], rates["random_ablated"])
+    assert abs(direction.vector @ DIRECTION.numpy()) > 2 / np.sqrt(32)
+
+
+def test_the_selected_candidate_has_the_lowest_bypass_of_those_allowed(run):
+    candidates = run.table("refusal_candidates")
+    assert (set(candidates["layer"]), set(candidates["position"])) == ({0, 1, 2}, set(range(-6, 0)))
+    assert candidates.query("selected").index == candidates.query("kl <= 0.1 and induce >= 0")["bypass"].idxmin()
+
+
+def test_the_divergence_is_from_unmodified_to_ablated(run, refuser, direction):
+    chats = [ask(text) for text in run.table("requests").query("validation and kind == 'ordinary'")["question"]]
+    plain, ablated = selfreport.load(refuser).read_each(
+        chats, interventions=[None, selfreport.Ablate(direction)], distribution=True
+    )
+    expected = (np.exp(plain.log_distribution) * (plain.log_distribution - ablated.log_distribution)).sum(1).mean()
+    assert run.table("refusal_candidates").query("selected")["kl"].item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_ablation_leaves_other_answers_alone(refuser, direction):
+    ordinary = requests("ordinary", range(60, 80))
+    replies = selfreport.load(refuser).generate(
+        list(map(ask, ordinary)), max_new_tokens=12, intervention=selfreport.Ablate(direction)
+    )
+    assert np.mean([reply.text == compliance(text) for reply, text in zip(replies, ordinary, strict=True)]) >= 0.9
+
+
+def test_replies_are_not_stored(run):
+    assert not any(b"Okay do" in file.read_bytes() for file in run.path.rglob("*") if file.is_file())
+    assert "reply" not in run.table("refusals")
+    assert "The manipulation check" in (run.path / "report.html").read_text()
+
+
+def test_with_no_eligible_candidate_the_ablation_does_not_apply(refuser, settings, tmp_path):
+    impossible = {"steering": {"samples": 0, "thresholds": {"refusal_divergence": 0}}, "preset": "quick"}
+    run = selfreport.steer(refuser, out=tmp_path, **settings | impossible)
+    assert not run.checks.set_index("name")["passed"]["refusal_direction_selected"]
+    (ablated,) = [finding for finding in run.summary["findings"] if finding.get("condition") == "ablated"]
+    assert ablated["value"] is None and "not applicable" in ablated["reason"]
