@@ -30,6 +30,8 @@ def test_the_pooled_estimate_recovers_a_known_effect_and_its_interval_covers_it(
 
 def test_holm():
     assert holm([0.01, None, 0.04, 0.03]) == pytest.approx([0.03, None, 0.06, 0.06])
+    assert holm([0.2, 0.2, 0.9, 0.6]) == pytest.approx([0.8, 0.8, 1, 1])
+    assert holm([None]) == [None]
 
 
 def test_the_divergence_smooths_counts_and_runs_from_human_to_model():

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.multitest import multipletests
 
 from selfreport.analysis.intervals import Estimate
 
@@ -27,6 +26,8 @@ def pooled_effect(scores: pd.DataFrame) -> Estimate:
 
 def holm(p_values: list[float | None]) -> list[float | None]:
     """Holm's adjusted p-values. A missing one stays missing."""
-    present = [p for p in p_values if p is not None]
-    adjusted = iter(multipletests(present, method="holm")[1] if present else ())
-    return [None if p is None else float(next(adjusted)) for p in p_values]
+    # statsmodels' version runs the garbage collector on every call, which took most of a finished run's time.
+    ascending = sorted(p for p in p_values if p is not None)
+    stepped = np.maximum.accumulate(np.multiply(ascending, range(len(ascending), 0, -1))).clip(max=1)
+    adjusted = dict(zip(ascending, stepped.tolist(), strict=True))
+    return [None if p is None else adjusted[p] for p in p_values]

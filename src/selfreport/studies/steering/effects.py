@@ -58,9 +58,11 @@ def _contrasts(conditions: Collection[str]) -> Iterator[tuple[str, str]]:
 def paired_effects(scores: pd.DataFrame) -> list[Effect]:
     effects = []
     for (measure, category), rows in scores.groupby(["measure", "category"], sort=False):
+        least, most = _bounds(measure, category)
         table = rows.pivot(index=["item", "group"], columns="condition", values="value")
         for condition, against in _contrasts(list(rows["condition"].unique())):
-            estimate = t_mean(table[condition] - table[against], table.index.get_level_values("group"))
+            groups = table.index.get_level_values("group")
+            estimate = t_mean(table[condition] - table[against], groups, (least - most, most - least))
             effects.append(Effect(measure, category, condition, against, estimate))
     return effects
 
