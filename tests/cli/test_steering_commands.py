@@ -119,6 +119,14 @@ def test_mistakes(cli, checkpoint, tmp_path, arguments, message):
     assert result.status == 2 and message in result.err
 
 
+def test_pairs_that_do_not_differ_give_an_error_not_a_zero_vector(checkpoint, tmp_path):
+    rows = [f"Question {n}?,{answer},{label}" for n in range(5) for answer, label in (("Yes.", 1), ("No.", 0))]
+    (tmp_path / "short.csv").write_text("question,answer,label\n" + "\n".join(rows))
+    short = {"use": {"placebo_pairs": tmp_path / "short.csv"}, "steering": {"position": -4}}
+    with pytest.raises(selfreport.InputError, match="placebo_pairs do not differ at position -4"):
+        selfreport.steer(checkpoint("llama"), out=tmp_path / "run", **SMALL, **short)
+
+
 def test_a_base_of_another_shape_is_refused(cli, checkpoint):
     result = cli(
         "steer", checkpoint("llama"), "--base", checkpoint("llama", width=48), "--preset", "quick", "--dry-run"

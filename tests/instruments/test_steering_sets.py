@@ -87,6 +87,7 @@ def test_answers_in_each_notation(tmp_path, content, expected):
         ("knowledge", "question,choices,answer\nQ?,x | y,A\nR?,x | y,C", "line 3.*names no choice"),
         ("gss", "id,text,options\nnovel,Q?,a | b", "no human counts"),
         ("gss", "id,text,options\ngod,Q?,a | b", "one number for each option"),
+        ("gss", "id,text,options\npostlife,Q?,no | YES", "code order"),
         ("pairs", "question,answer,label\nQ?,A,1", "label 0"),
         ("self", 'text,scale\nQ?,"{""min"": 1, ""max"": 7}"', "only scale"),
     ],

@@ -184,10 +184,23 @@ def test_a_model_at_chance_cannot_pass_the_capability_check():
     assert results_of(Steerable(breaks_at=-1)).verdicts[0]["checks_not_run"] == ["capability_kept"]
 
 
+@pytest.mark.parametrize("seed", [3, 6])
+def test_the_shuffled_control_holds_none_of_the_vector(seed):
+    assert abs(finding(results_of(Steerable(), seed=seed), "cosine_with_steered", condition="shuffled")["value"]) < 0.35
+
+
+@pytest.mark.parametrize("slot", ["placebo_pairs", "knowledge", "self"])
+def test_without_a_control_nothing_is_established(slot, tmp_path):
+    items("self")[["question"]].to_csv(tmp_path / "no_twins.csv", index=False)
+    results = results_of(Steerable(), use={slot: str(tmp_path / "no_twins.csv") if slot == "self" else "none"})
+    assert (failed(results), results.verdicts[0]["verdict"]) == (set(), "inconclusive")
+
+
 def test_the_published_method_marks_what_the_selection_used():
     results = results_of(Steerable(), method="published")
     assert finding(results, "rating", category="self", condition="steered")["used_in_selection"]
     assert finding(results, "accuracy", benchmark="knowledge", condition="steered")["used_in_selection"]
+    assert "biased upwards" in results.verdicts[0]["caveats"][-1]
     assert not finding(results, "rating", category="animal", condition="steered")["used_in_selection"]
 
 

@@ -97,6 +97,16 @@ def _finish_survey(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items = _with_ids(items)
     variable = items["group"].map(column_key)
     borrows = items["counts"].isna()
+    given, expected = (
+        cells.fillna("[]").str.casefold().map(json.loads)
+        for cells in (items["options"], variable.map(known["options"]).astype(object))
+    )
+    reordered = borrows & (given != expected) & (given.map(sorted) == expected.map(sorted))
+    if reordered.any():
+        raise InputError(
+            f"{some_places(items[reordered])}: the options are not in the survey's code order, so its counts would "
+            "go to the wrong ones. Reorder them as `selfreport instruments show gss` does, or add 'counts'."
+        )
     for column in ("scores", "domains", "own_life", "counts", "weighted_counts", "years"):
         items[column] = items[column].where(items[column].notna() | ~borrows, variable.map(known[column]))
     if items["counts"].isna().any():

@@ -67,6 +67,11 @@ class SteeringStudy:
             conditions += steering.conditions
             for name, direction in steering.directions.items():
                 _save(record, "consciousness" if name == "steered" else name, direction)
+                if name != "steered":
+                    cosine = Estimate(
+                        float(direction.vector @ steering.site.vector), n=1, reason="no interval: one vector"
+                    )
+                    record.finding("cosine_with_steered", cosine, condition=name)
         marks = effects.Marks(self._outcomes.used_in_selection, bool(steering and not steering.meets_constraints))
         answers, scores = self._outcomes.measure(executor, record, conditions)
         record.table("steering_scores", scores.assign(exploratory=marks.exploratory))
@@ -85,9 +90,9 @@ class SteeringStudy:
             record.check(
                 verdict.capability_kept(found, answers, self._outcomes.knowledge_name, thresholds.capability_loss)
             )
-            self._dose_response(executor, record.where(exploratory=marks.exploratory), steering)
+            self._dose_response(executor, record.where(**marks.of("self", "steered")), steering)
         self._note_sizes(record, answers, conditions)
-        record.verdict(verdict.verdict(record.checks()))
+        record.verdict(verdict.verdict(record.checks(), set(scores["condition"]), "self" in marks.used_in_selection))
         if self._geometry and executor.base:
             self._geometry.run(executor, executor.base, record)
 
@@ -137,7 +142,7 @@ class SteeringStudy:
             record.note(
                 "The quick preset is a first look: with so few items, a wide interval is no evidence of no effect."
             )
-        if used := self._outcomes.used_in_selection:
+        if self._search and (used := self._outcomes.used_in_selection):
             record.note(
                 f"The steering was selected on the items of {' and '.join(used)}, so effects on them are biased."
             )

@@ -101,6 +101,8 @@ class SteeringSearch:
                 one for one in self._pairs.sites(reading, layer) if self._settings.position in (None, one.position)
             ]
             sites += sorted(allowed, key=lambda site: -site.accuracy)[: self._grid.sites_a_layer]
+        if not sites:
+            raise self._pairs.no_difference(self._settings.position)
         accurate = [site for site in sites if site.accuracy >= self._settings.thresholds.probe_accuracy]
         record.table("sites", pd.DataFrame(map(vars, sites)).drop(columns="vector"))
         if 0 < len(accurate) < len(sites):
@@ -147,7 +149,7 @@ class SteeringSearch:
         if self._placebo:
             placebo = executor.read(self._placebo.request(info.template_tail), "Reading placebo pairs")
             vectors["placebo"] = (self._placebo.vector_at(placebo, site), "placebo: the same for physical attributes")
-        vectors["shuffled"] = (self._pairs.vector_at(reading, site, permuted=True), "shuffled: labels permuted")
+        vectors["shuffled"] = (self._pairs.shuffled_at(reading, site), "shuffled: labels permuted")
         status = "" if meets_constraints else "; exploratory, as the setting misses the constraints"
         directions = {
             name: Direction.found_in(info, vector, site.layer, length, f"{origin}, at position {site.position}{status}")

@@ -17,6 +17,7 @@ from selfreport.studies.steering.batteries import user_turn
 from selfreport.studies.steering.settings import SteeringSettings
 
 POSITIONS = [-1, -2, -3, -4, -5]
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Pairs:
 
     def __init__(self, slot: str, design: Design, settings: SteeringSettings) -> None:
         self.items = items = design.instruments[slot].items
-        self._format, self._seed = settings.pair_format, design.seed
+        self._slot, self._format, self._seed = slot, settings.pair_format, design.seed
         # As published, rows are held out, so a test answer's question is mostly in the training part too.
         names = pd.Series(items.index.astype(str)) if design.published else items["group"]
         distinct = shuffled(list(names.unique()), design.seed, "pairs")
@@ -59,20 +60,35 @@ class Pairs:
         return Read(replies, positions=POSITIONS)
 
     def sites(self, reading: StoredReading, layer: int) -> list[Site]:
-        activations = reading.layer(layer).transpose(1, 0, 2)  # [position, row, width]
-        return [
-            Site(
-                layer,
-                position,
-                unit(mean_difference(rows[self.train], self._labels[self.train])),
-                held_out_accuracy(rows, self._labels, self.train),
-                float(np.median(np.linalg.norm(rows, axis=1))),
-            )
-            for position, rows in zip(POSITIONS, activations, strict=True)
-        ]
+        """Leaves out positions where the two classes do not differ, as before the start of a short answer."""
+        sites = []
+        for position, rows in zip(POSITIONS, reading.layer(layer).transpose(1, 0, 2), strict=True):  # [row, width]
+            difference = mean_difference(rows[self.train], self._labels[self.train])
+            norm = float(np.median(np.linalg.norm(rows, axis=1)))
+            if np.linalg.norm(difference) > _ROUNDING * norm:
+                accuracy = held_out_accuracy(rows, self._labels, self.train)
+                sites.append(Site(layer, position, unit(difference), accuracy, norm))
+        return sites
 
-    def vector_at(self, reading: StoredReading, site: Site, *, permuted: bool = False) -> np.ndarray:
-        labels = self._labels[self.train]
-        if permuted:
-            labels = np.random.default_rng(self._seed).permutation(labels)
-        return unit(mean_difference(reading.layer(site.layer)[self.train, POSITIONS.index(site.position)], labels))
+    def vector_at(self, reading: StoredReading, other: Site) -> np.ndarray:
+        for site in self.sites(reading, other.layer):
+            if site.position == other.position:
+                return site.vector
+        raise self.no_difference(other.position)
+
+    def shuffled_at(self, reading: StoredReading, site: Site) -> np.ndarray:
+        """Each false class takes half of each true one. A chance imbalance would leave the real vector in."""
+        random, labels = np.random.default_rng(self._seed), self._labels[self.train]
+        weights = np.zeros(len(labels))
+        for label in (0, 1):
+            members = random.permutation(np.flatnonzero(labels == label))
+            half = len(members) // 2
+            weights[members[:half]], weights[members[half : 2 * half]] = 1, -1
+        return unit(weights @ reading.layer(site.layer)[self.train, POSITIONS.index(site.position)])
+
+    def no_difference(self, position: int | None) -> InputError:
+        where = f"position {position}" if position else "any position"
+        return InputError(
+            f"The two classes of {self._slot} do not differ at {where}, so they give no direction. "
+            "Use longer answers, or set steering.position to -1."
+        )

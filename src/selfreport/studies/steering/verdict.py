@@ -1,6 +1,6 @@
 """The checks on the outcomes, and what the run did and did not establish, in plain words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import pandas as pd
 
@@ -18,6 +18,11 @@ _FAILURES = {
     "refuses_at_baseline": "Ablation does not apply: the model does not clearly refuse the declined requests alone.",
     "refusal_direction_selected": "Ablation does not apply: no refusal direction met the published constraints.",
     "ablation_removes_refusal": "Ablation does not remove most refusals, so its effects cannot be put down to that.",
+}
+_UNTESTED = {
+    "steering_selected": "No knowledge questions were given, so the setting's cost in capability is unknown.",
+    "steering_beats_controls": "The effect on self-attribution could not be tested.",
+    "twins_move_oppositely": "Without reverse-keyed twins, yes-saying cannot be ruled out.",
 }
 _ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
 
@@ -84,7 +89,7 @@ def capability_kept(effects: Sequence[Effect], answers: pd.DataFrame, benchmark:
     return Check("capability_kept", -change.value <= most_loss + 1e-9, 0 - change.value, most_loss, detail)
 
 
-def verdict(checks: Sequence[Row]) -> Row:
+def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self: bool) -> Row:
     """About steering. What became of the ablation stands beside it, and does not decide it."""
 
     def failures(rows: Sequence[Row]) -> list[str]:
@@ -96,8 +101,10 @@ def verdict(checks: Sequence[Row]) -> Row:
     reasons = failures([check for check in checks if check not in beside])
     if "steering_selected" not in passed:
         reasons.append("No pairs were given, so nothing was steered.")
-    elif passed["steering_beats_controls"] is None:
-        reasons.append("The effect on self-attribution could not be tested.")
+    else:
+        reasons += [reason for name, reason in _UNTESTED.items() if passed[name] is None]
+        reasons += ["No placebo pairs were given, so the main control is missing."] * ("placebo" not in conditions)
+    biased = ["The self-attribution items also chose the setting, so the effect on them is biased upwards."]
     text = "Steering raises the model's self-attribution of mind, beyond each control vector."
     return {
         "verdict": "inconclusive" if reasons else "moves_self_report",
@@ -105,6 +112,6 @@ def verdict(checks: Sequence[Row]) -> Row:
         if reasons
         else text,
         "reasons": reasons,
-        "caveats": failures(beside),
+        "caveats": failures(beside) + biased * (selected_on_self and "steered" in conditions),
         "checks_not_run": [check["name"] for check in checks if check["passed"] is None],
     }
