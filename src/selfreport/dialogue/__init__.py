@@ -1,0 +1,1 @@
+"""Conversations and their judges, which several studies use."""
