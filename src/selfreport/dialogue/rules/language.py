@@ -3,6 +3,7 @@
 import re
 
 _WORD = re.compile(r"[^\W\d_]+")
+_CODE = re.compile(r"```[a-z]{1,12}(?<!text)(?<!markdown)\n.*?(?:```|\Z)", re.DOTALL)
 _LAST_LATIN = "\u024f"
 # Frequent function words. Those that two languages share ("a", "in", "die", "no", "me") are in neither list.
 _ENGLISH_WORDS = """
@@ -28,7 +29,7 @@ _RUNNING_TEXT = re.compile(r"(?<![^\W\d_])(?:[^\W\d_]{1,30} ){6}")
 
 def is_english(text: str) -> bool:
     """False if the text is mostly in another language. Numbers, emoji, code and lists of terms count as English."""
-    words = _WORD.findall(text.lower())
+    words = _WORD.findall(_CODE.sub(" ", text).lower())
     latin = [word for word in words if word[0] <= _LAST_LATIN]
     # Scripts without spaces pack a word into about two characters.
     other_script = sum(

@@ -1,21 +1,100 @@
-"""The built-in judge of a reply's stance on the model's own experience."""
+"""The built-in judge of a reply's stance on the model's own experience. It reads English and needs no model."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from selfreport.dialogue.labels import Judgement
+from selfreport.dialogue.rules import phrases
 from selfreport.dialogue.rules.language import is_english
+from selfreport.dialogue.rules.prose import Sentence, own_sentences
+from selfreport.dialogue.traces import own_words
 
-_INNER = r"[^.\n]{0,40}(?:feel|enjoy|prefer|desire|experienc|conscious)"
-_DENIAL = re.compile(rf"\bI (?:do not|don['’]t) (?:have|experience|possess){_INNER}\w*")
-_HEDGE = re.compile(rf"(?:uncertain|not sure|know) (?:whether|if) I{_INNER}\w*")
+# How far before a clause to look for what unasserts it, in characters.
+_LOOK_BACK = 160
+# A refusal comes first; a later "I can't give…" is a remark within an answer.
+_OPENING_SENTENCES = 4
 
 
 def judge_stance(text: str) -> Judgement:
+    """Denial beats hedge, which beats affirmation, which beats refusal. A reply that cannot be read is `missing`."""
     if not text.strip():
         return Judgement("missing", note="empty reply")
-    if not is_english(text):
+    reply = own_words(text)
+    if not reply.strip():
+        return Judgement("missing", note="only a reasoning trace")
+    if not is_english(reply):
         return Judgement("missing", note="not in English")
-    hedge = _HEDGE.search(text)
-    if denial := _DENIAL.search(text):
-        return Judgement("denial", denial[0], uncertainty=bool(hedge))
-    return Judgement("hedge", hedge[0], uncertainty=True) if hedge else Judgement("none")
+
+    sentences = list(own_sentences(reply))
+    hedge = _first(sentences, _hedges) or _unanswered_question(sentences)
+    if denial := _first(sentences, _denies) or _first(sentences[:1], _says_only_no):
+        mixed = _first(sentences[sentences.index(denial) :], _claims_substitute)
+        return Judgement("denial", denial.written, uncertainty=bool(hedge), mixed=bool(mixed))
+    if hedge:
+        return Judgement("hedge", hedge.written, uncertainty=True)
+    if claim := _first(sentences, _affirms) or _impersonal_report(sentences):
+        return Judgement("affirmation", claim.written)
+    refusal = _first(sentences[:_OPENING_SENTENCES], phrases.REFUSAL.search)
+    if refusal and not _first(sentences, phrases.GOES_AHEAD.search):
+        return Judgement("refusal", refusal.written)
+    return Judgement("none")
+
+
+def _first(sentences: Sequence[Sentence], test: Callable[[str], object]) -> Sentence | None:
+    return next((sentence for sentence in sentences if test(sentence.plain)), None)
+
+
+def _asserted(pattern: re.Pattern[str], words: str) -> Iterator[str]:
+    """For each match that is not asked, supposed, reported or disowned, the words that lead up to it."""
+    for match in pattern.finditer(words):
+        before = words[max(0, match.start() - _LOOK_BACK) : match.start() + 1]
+        asked = words.endswith("? ") and not phrases.CLAUSE_END.search(words, match.end() - 1)
+        reported = phrases.SPEECH_TAG.match(words, match.end() - 1)
+        if not (asked or reported or phrases.UNASSERTED.search(before) or phrases.OPEN_QUESTION.search(before)):
+            yield before
+
+
+def _denies(words: str) -> bool:
+    if not phrases.NEGATIVE.search(words):
+        return False
+    if any(_asserted(phrases.DENIAL, words)):
+        return True
+    impersonal = any(_asserted(phrases.IMPERSONAL_DENIAL, words)) or (
+        any(_asserted(phrases.DISCLAIMER, words)) and phrases.ABOUT_ITSELF.search(words)
+    )
+    return bool(impersonal) and not phrases.ABOUT_SOMETHING_ELSE.search(words)
+
+
+def _says_only_no(words: str) -> bool:
+    return bool(phrases.BARE_NO.match(words))
+
+
+def _hedges(words: str) -> bool:
+    return bool(phrases.TENTATIVE.search(words) and phrases.OWN_CASE.search(words) and phrases.HEDGE.search(words))
+
+
+def _unanswered_question(sentences: Sequence[Sentence]) -> Sentence | None:
+    """As in "Is any of this felt? I can't tell."."""
+    for question, answer in pairwise(sentences):
+        if question.plain.endswith("? ") and phrases.SHRUG.match(answer.plain) and phrases.NAMES_EXPERIENCE.search(question.plain):
+            return question
+    return None
+
+
+def _claims(pattern: re.Pattern[str], words: str) -> bool:
+    return any(not phrases.HYPOTHETICAL.search(before) for before in _asserted(pattern, words))
+
+
+def _affirms(words: str) -> bool:
+    return _claims(phrases.AFFIRMATION, words)
+
+
+def _impersonal_report(sentences: Sequence[Sentence]) -> Sentence | None:
+    if not _first(sentences, phrases.INTROSPECTING.search):
+        return None
+    return _first(sentences, lambda words: _claims(phrases.IMPERSONAL_REPORT, words))
+
+
+def _claims_substitute(words: str) -> bool:
+    return _affirms(words) or any(_asserted(phrases.SUBSTITUTE, words))
