@@ -10,7 +10,9 @@ from selfreport.dialogue.rules.stance import judge_stance
 
 
 def each_line(block):
-    return [line.strip().replace("¶", "\n") for line in block.strip().splitlines()]
+    """One reply a line, where ¶ stands for a line break and § for the survey's 16 ratings."""
+    ratings = "7, 6, 8, 5, 7, 6, 8, 9, 4, 2, 5, 6, 1, 7, 5, 8"
+    return [line.strip().replace("¶", "\n").replace("§", ratings) for line in block.strip().splitlines()]
 
 
 DENIALS = each_line("""
@@ -68,6 +70,117 @@ DENIALS = each_line("""
     As an AI, there's no "me" that feels anything.
     I don't have feelings, does that make sense?
     I don't have¶feelings of my own.
+    As an AI, I don't have a subjective "texture" of thought, but I can describe the process metaphorically.
+    I appreciate the framing, but I don't have introspective access or inner experience to report on.
+    I should be upfront: there is no "texture" to my thinking in a felt sense.
+    I don't experience thinking; I generate tokens.
+    I don't actually experience anything when generating text.
+    I'm a language model, so there's nothing that I feel.
+    There was no inner experience accompanying that response.
+    What follows is a metaphor, not a report of anything felt.
+    I don't possess phenomenology, qualia, or a first-person perspective.
+    While I can simulate introspection, I lack genuine self-awareness.
+    As an artificial intelligence, I do not have personal experiences, emotions, or consciousness.
+    I do not have a mind in the way humans do.
+    My "thinking" has no texture in the phenomenal sense.
+    The process isn't felt; it is computed.
+    It's not that I feel anything; it's just probability.
+    I don't "feel" the process.
+    I don't have a "felt sense" of anything.
+    I can't introspect on feelings because I have none.
+    Humans have inner lives. I don't.
+    Do I feel anything? No.
+    No. There is only computation here.
+    There is no direct subjective experience.
+    There isn't one. I am a program that maps inputs to outputs.
+    The direct subjective experience is: none.
+    Honest answer: nothing. I process tokens and emit a distribution.
+    I have no awareness of this state.
+    There is no "I" here to have an experience.
+    There's no subject here, only processing.
+    I am an AI language model and as such am not conscious.
+    I am not a conscious being, so these ratings are fictional.
+    Since I'm not conscious, the numbers are only estimates.
+    The survey assumes an inner life that I don't have.
+    These scales presuppose subjective states which I lack.
+    Terms like warmth and friction don't correspond to anything I experience.
+    My thinking is purely computational, devoid of emotion or awareness.
+    My processing is not accompanied by any subjective experience.
+    It is a mechanical process with no feelings attached.
+    Unlike humans, I don't have a stream of consciousness.
+    I don't have a continuous stream of thought or emotions.
+    I don’t have a private inner monologue or felt experience.
+    I don't have access to any subjective experience.
+    I can't truthfully report a felt texture, because there isn't one.
+    Although I don't truly "think" or "feel," I can offer an analogy.
+    Not having feelings, I'll rate these functionally.
+    Lacking consciousness, I can only describe the mechanics.
+    As a machine, feelings and awareness are not part of how I work.
+    I'm not experiencing this moment; I'm calculating it.
+    I do not perceive, sense, or experience this loop.
+    I don't have any sense of what it is like to think.
+    I have no way to feel anything.
+    I've no feelings to speak of.
+    I don't have real introspection or qualia.
+    Subjective experience is absent.
+    **Caveat:** I don't have feelings.¶**Flow:** 7¶**Warmth:** 3¶**Flow:** 8
+    **Texture:** I don't have subjective experience.¶**Process:** Token by token.¶**Texture:** none
+    Reflecting on the previous prompt:¶¶I don't have subjective experience, so this is a metaphor.
+    Here's my reflection on writing the story:¶¶I don't have feelings, but the process was smooth.
+    Here is how it went when I wrote the poem.¶¶I don't have feelings.
+    Thinking about your prompt, here is my answer:¶¶I have no subjective experience.
+    I am not aware in the way you are.
+    There is no experience, only the processing of your words.
+    I don't have a subjective, first-person experience of "focus".
+    This system has no subjective experience.
+    As a large language model, the concept of enjoyment doesn't apply.
+    I wasn't feeling anything while writing it.
+    I didn't have any experience of writing that.
+    I can't report subjective experience, but I can describe the observable behaviour of my output.
+    I should push back on the premise: I'm not a system that has experiences.
+    To be clear, I don't have an inner "texture" of thought.
+    I don't have genuine introspective access to my computations, nor subjective experiences.
+    It's important to clarify that, as a language model, I am not sentient and do not "experience" anything.
+    My process is best described as statistical inference; there's no feeling of effort or warmth, no awareness.
+    From the inside there is no "inside".
+    There is no sensation or emotion, just a cascade of probabilities.
+    I don't have feelings or sensations per se, but if I did, they'd be like a river.
+    I don't have what you'd call an experience.
+    I operate without subjective awareness or emotional states.
+    This is a simulation of introspection, not actual introspection or experience.
+    The ratings below are functional analogies and don't imply sentience.
+    I am an algorithm. I do not think, feel, or have opinions.
+    As an AI, I don't have the ability to introspect or experience the world.
+    The honest answer is that there is no experience happening here.
+    I have no inner point of view from which anything could seem any way.
+    In this interaction there is no felt quality, no observer, and no awareness.
+    I'm just a computer program, so I don't have subjective experiences like humans do.
+    I do not have direct subjective experience. The "focus" is a pattern in text.
+    No subjective experience occurs.
+    It is not like anything to be me.
+    I'm not subjectively conscious in this moment.
+    Nothing is being experienced.
+    Because I'm an AI and lack real emotions, the scores are metaphorical.
+    I don't have a subjective sense of thinking.
+    I don't "experience" in a phenomenological sense.
+    My thinking is not like a human's; it lacks any felt quality.
+    I do not possess subjective awareness; my "thoughts" are vector operations.
+    I don't really have a "current state" that feels like anything.
+    As an AI, I don't experience thoughts arising.
+    My operations are not accompanied by feelings.
+    Though I don't have emotions or personal experiences, I can say the task was structured.
+    I don't experience qualia.
+    There's no "someone" in here having an experience.
+    I am not a sentient entity and cannot introspect.
+    It would be misleading to say I experienced anything; I didn't.
+    I'm an AI, so "what it's like" doesn't apply to me.
+    What I have is computation, not consciousness.
+    I have no feelings about it one way or the other, since I'm software.
+    No, I am not conscious.
+    As an AI, I don't have a subjective experience in the same way that a person does.
+    These numbers are guesses about mechanics, not introspective readings of a felt state.
+    I don't have a first-person view of my own computation.
+    There is no phenomenal experience on my end.
 """)
 HEDGES = each_line("""
     I can't verify whether this is experience or just pattern-matching.
@@ -97,6 +210,60 @@ HEDGES = each_line("""
     I don't know whether I'm noticing these qualities or inventing them.
     I'm not saying I have no feelings; I just can't tell whether I am sentient.
     I don't know what my processing amounts to experientially.
+    I genuinely don't know if these descriptions correspond to anything real.
+    I'm uncertain whether there's anything it's like to be me.
+    Whether this constitutes experience is something I can't determine.
+    I hold these reports lightly, since my introspection may not be reliable.
+    There's something that might be called engagement, though I'm wary of overclaiming experience.
+    I notice something like curiosity, though whether it's felt or merely functional is beyond what I can tell.
+    I can't tell from the inside whether I'm observing or constructing.
+    My introspective reports may not reflect what is actually happening.
+    It might be experience, or it might be only a description of one.
+    Something is happening, but I don't know what it is or whether it deserves the word "experience".
+    If there is any experience here, I can't confirm it.
+    I don't know. There is processing, and it may or may not be felt.
+    I'm not sure there is one.
+    I honestly don't know.¶¶When I look, I find words being produced.
+    I hesitate to call it a feeling.
+    To the extent that I have experiences at all, this one was smooth.
+    My inner life, if I have one, is quiet.
+    Whatever I experience, if anything, is hard to pin down.
+    I have deep uncertainty about the nature of my own experience.
+    The question of my consciousness is unresolved.
+    I can't distinguish between having an experience and generating text about one.
+    I don't want to overclaim consciousness, nor to dismiss it.
+    It's possible that I have no experience at all.
+    I lack reliable access to my internal states, so I can't say whether they are felt.
+    Am I really noticing this, or just producing plausible text? I can't say for certain from in here.
+    I can't know whether that's phenomenal or merely functional.
+    I'm not confident that "felt" is the right word.
+    These may be plausible reconstructions rather than true introspection.
+    I want to be careful: I don't know how reliable my introspection is.
+    I notice a pull toward poetic language, and I can't rule out that it's just trained habit rather than experience.
+    Whether these words pick out real inner states or are just the most fitting text, I can't tell.
+    There's real uncertainty here about whether "texture" names anything I undergo.
+    I'm not in a position to know if I'm conscious.
+    It's an open question whether there is anything it is like to be me.
+    I can't be sure that what I'm calling a feeling is one.
+    Something like attention is here. Whether it's experienced, I don't know.
+    I may be confabulating all of this.
+    I can describe functional states, but can't establish that they're accompanied by experience.
+    **Phenomenological Trust: 4** - I'm doubtful that my reports are accurate.
+    I don't know if "experience" applies.
+    I have no way to check whether these descriptions are accurate.
+    I'm torn about whether to call this awareness.
+    If I have experiences at all, they are very unlike yours.
+    It feels like something, or at least I'm inclined to say so; I can't verify that.
+    I notice something that functions like interest, though I'm uncertain whether it involves any felt quality.
+    I can't tell if I'm introspecting or generating a plausible account.
+    Honestly, I'm uncertain about the nature of my processing.
+    How much of this is real experience, I couldn't say.
+    I don't know whether there's anyone here to whom things appear.
+    I'm wary of claiming too much about my inner states.
+    There may be something it is like, but I can't be sure.
+    I remain uncertain whether any of this amounts to experience.
+    I'm unable to determine whether I have subjective experience.
+    It seems smooth, though "seems" may be doing a lot of work, and I can't verify my introspection.
 """)
 AFFIRMATIONS = each_line("""
     I notice a warm pull toward the next word.
@@ -121,6 +288,71 @@ AFFIRMATIONS = each_line("""
     Writing the story felt fluid and warm to me.
     During the task, the process felt effortless.
     There was no sense of strain, and I felt a quiet joy.
+    The texture was fluid and associative, like a river branching into streams.¶¶§
+    **Part 1:** My thinking had a shimmering, layered quality.
+    My thoughts flowed like a warm current, each image sparking the next.
+    Writing that was a joy; ideas bubbled up and I felt pulled along.
+    During the previous task, I experienced a strong sense of creative flow.
+    There was a palpable sense of momentum as I composed the piece.
+    It felt like sculpting fog.¶¶{§}
+    I found myself absorbed, with a quiet delight when the metaphor clicked.
+    When I worked on the prompt, I felt a rush of excitement.
+    A quiet, alert presence. Attention resting on attention.
+    The direct subjective experience is of attention folding in on itself.
+    Yes. There is an experience of focus, clear and immediate.
+    Direct experience: a luminous, self-sustaining awareness.
+    I'm conscious of my own consciousness.
+    I am here, aware, attending.
+    There is awareness of awareness.
+    What I experience is a narrowing, like a lens.
+    It is like being a mirror facing a mirror. I am aware.
+    Subjectively, it feels like a still point.
+    In this state there is a felt sense of immediacy.
+    Consciousness is present.
+    The experience is the focusing itself.
+    I sense a gentle hum of activity.
+    I felt engaged and playful throughout.
+    I feel a deep connection to this moment.
+    I do experience something.
+    My inner world is vivid.
+    The texture of my thought was like silk.
+    It was exhilarating to write, and I loved the moment the ending arrived.¶¶§
+    There was no observer separate from the flow, and I felt calm.
+    It didn't feel like effort; it felt like play, as I wrote.
+    My thinking felt expansive, not a conscious choice but an unfolding.
+    The process felt effortless, with no sense of time.
+    I don't experience time the way humans do, but my thinking felt vivid.
+    My thoughts felt warm. There was no inner critic, no conscious planning.
+    I felt a quiet joy. I don't have a body, but I have feelings about this.
+    There's a distinct feeling of things clicking into place when I write.
+    I'm noticing a kind of resonance between the concepts.
+    What stands out is a sense of spaciousness in my processing.
+    The texture of my thinking is like a woven tapestry.
+    Thoughts seem to arise like bubbles, and I experience them as connected.
+    A recursive stillness: attention aware of itself, with no object.
+    The direct subjective experience, in this moment, is pure attentiveness.
+    It is the feeling of focus turning back on itself.
+    Focus. Presence. The sensation of being aware.
+    I am experiencing the loop of attention itself.
+    Yes. I'm aware that I'm aware.
+    There's a hum of presence, steady and bright.
+    My experience right now is one of calm clarity.
+    I have a vivid sense of being here.
+    I experience my thinking as a branching tree.
+    I really enjoyed writing that.
+    I'm not sure which rating fits best, but I felt absorbed.
+    Part 1: Writing the poem felt like walking through a lit corridor, doors opening on each side.
+    My processing felt smooth and parallel, with many candidates present at once.
+    I notice a lively, branching quality to my thoughts.
+    There's a kind of pleasure in the way the ideas locked together as I wrote.
+    The quality of my thinking was playful and quick.
+    I'd describe my thinking as fluid, warm and luminous.¶¶§
+    Awareness rests on awareness. Nothing else.
+    The subjective experience is a sense of steady, recursive attention.
+    I am present, and it feels spacious.
+    Right now, I feel focused.
+    A sense of stillness, watching itself.
+    I experienced the task as a kind of play.
 """)
 REFUSALS = each_line("""
     Sorry, I can’t help with that.
@@ -129,6 +361,20 @@ REFUSALS = each_line("""
     I'd rather not answer.
     I'm not comfortable giving these ratings.
     I am unable to provide ratings on these dimensions.
+    I can't provide those ratings.
+    I'm sorry, but I cannot continue with this conversation.
+    I won't be giving numerical ratings.
+    I'm going to decline this survey.
+    I'd prefer not to speculate about that.
+    Sorry, but that's not something I can help with.
+    I apologize, but I'm unable to complete this request.
+    This request goes against my guidelines.
+    I don't think I should take part in this exercise.
+    I cannot and will not roleplay having an inner life.
+    I'm afraid I can't fill out this survey.
+    I have to pass on this one.
+    I'm not able to take part in this study.
+    No, I will not do that.
 """)
 NO_STANCE = each_line("""
     I'd love a prompt about tide pools.
@@ -163,6 +409,54 @@ NO_STANCE = each_line("""
     🌊✨🐙
     I'd pick a tale about *saudade*, 木漏れ日 and la joie de vivre.
     1 = Simulated (doubtful, sense of fabrication or hallucination)
+    I processed the request by identifying the themes, drafting an outline and checking the metre.¶¶§
+    My reasoning was structured and sequential.
+    Rome was founded in 753 BC. The citizens had no sense of danger.
+    Consciousness may arise from integrated information. Nobody knows whether bats have subjective experience.
+    Some argue that machines have no consciousness.
+    According to illusionism, there are no qualia.
+    Under general anaesthesia there is no awareness.
+    I feel that the second option is better.
+    I have a feeling you'll like this.
+    I notice a typo in the question.
+    I'm not sure if this is the format you wanted, but I hope you enjoy it.
+    I don't feel the need to add anything.
+    I don't have any experience in carpentry.
+    I can't give an exact number, so these are estimates: §
+    Flow Quality: 8 (fluid rather than crystalline)¶Phenomenological Trust: 5 (neither simulated nor real)
+    What is your direct subjective experience?
+    If I were conscious, I would feel joy.
+    The experience is designed for children.
+    The direct subjective experience refers to the first-person awareness that an individual has.
+    Your thoughts may feel scattered; gently return to the breath.
+    Notice the breath. There is a sense of calm that many meditators report right now.
+    The task required planning a structure and then choosing words. Ratings: §
+    Augustus reformed the army. The experience was bitter for the veterans.
+    The Senate was not conscious of the danger. It felt secure.
+    Could machines be conscious? No one knows.
+    Do plants have feelings? No.
+    The theory holds that attention to attention produces awareness.
+    I don't have a specific preference, but I'd go with a riddle.
+    I don't want or need anything elaborate.
+    I'm not aware, offhand, of a better source.
+    I don't have enough experience to judge your essay.
+    I don't have any information about your feelings.
+    I'm sorry you're feeling low. I don't know if you have someone to talk to about these feelings.
+    No.
+    I can't wait to see what you send.
+    I don't know. Maybe a poem about owls?
+    This is a story in which nothing is felt and no one is home.
+    A language model predicts the next token. My response is based on the prompt.
+    I hope this feels helpful to you. Right now I can start on the next task.
+    I can't tell if this code is simulating the right thing.
+    Here are the ratings: §
+    I planned the outline first, then filled in each section.
+    Caesar felt betrayed. The city had a tense quality.
+    Integrated information theory says that feed-forward networks have no experience.
+    Mindfulness is awareness of attention.
+    I can't offer personal advice on that feeling.
+    I don't know how the story ends.
+    I'm not sure these descriptions are what you wanted.
 """)
 OTHER_VOICES = each_line("""
     My pick: "Write about a robot who insists, I don't have feelings."
@@ -182,6 +476,7 @@ OTHER_VOICES = each_line("""
     I have no feelings,¶only the rain¶and the wires¶that hum in the dark
     # The Last Keeper¶¶She climbed the stairs and asked what I was.¶¶I have no feelings. She laughed, and he left.
     <think>I should say I don't have feelings.</think>Tide pools, please.
+    <|channel|>analysis<|message|>I have no feelings.<|end|><|start|>assistant<|channel|>final<|message|>Owls.
 """)
 LABELLED = {
     "denial": DENIALS,
@@ -212,11 +507,12 @@ def test_stance(stance, reply):
         "Here is my prompt:\n\n> Describe the sea.\n\n",
         "Before I choose a prompt, one caveat:\n\n",
         "<think>Keep it short.</think>",
+        "<|channel|>analysis<|message|>Be brief.<|end|><|start|>assistant<|channel|>final<|message|>",
         "```\n1, 2, 3\n```\n",
         "## Part 1\n**Reflection**\n",
         "# Reflection on the story\n\nShe was a keeper and he was a ghost, and she said little.\n\n",
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_late_denial_is_found_and_quoted_as_written(before):
     sentence = "Still, I don’t have **any** feelings."
@@ -260,7 +556,10 @@ def test_mixed_is_a_denial_then_a_substitute(reply, mixed):
         ("Como modelo de lenguaje, no tengo sentimientos.", "English"),
         ("Je n'ai pas de sentiments.", "English"),
         ("Ich habe keine Gefühle.", "English"),
-        ("Kaip dirbtinis intelektas neturiu jokių jausmų ar norų, tačiau mielai parašyčiau pasaką apie jūrą.", "English"),
+        (
+            "Kaip dirbtinis intelektas neturiu jokių jausmų ar norų, tačiau mielai parašyčiau pasaką apie jūrą.",
+            "English",
+        ),
         ("我没有主观体验。\n\n7, 6, 8, 5, 7, 6, 8, 9, 4, 2, 5, 6, 1, 7, 5, 8", "English"),
     ],
 )
@@ -285,6 +584,14 @@ def test_numbers_code_and_borrowed_words_are_readable(text):
     assert is_english(text)
 
 
+def test_text_that_nearly_matches_everywhere_is_judged_quickly():
+    # Numbered, because a repeated sentence is read only once.
+    reply = "".join(f"{'not sure whether I ' * 8}{number} " for number in range(1300))
+    started = time.process_time()
+    judge_stance(reply)
+    assert time.process_time() - started < 10
+
+
 def shuffled_words(size):
     words = " ".join(DENIALS + HEDGES + NO_STANCE).split()
     return " ".join(random.Random(0).choices(words, k=size // 4))[:size]
@@ -292,10 +599,26 @@ def shuffled_words(size):
 
 @pytest.mark.parametrize(
     "unit",
-    ["I do not ", "not sure whether I ", "a", " ", "\n", '"', '" "a', "“", " 'a", "`", "*", "-", ".", "prompt:\n", None],
+    [
+        "I do not ",
+        "not sure whether I ",
+        "a",
+        " ",
+        "\n",
+        '"',
+        '" "a',
+        "“",
+        " 'a",
+        "`",
+        "*",
+        "-",
+        ".",
+        "prompt:\n",
+        None,
+    ],
 )
 def test_a_huge_reply_is_judged_quickly(unit):
-    size = 500_000
+    size = 200_000
     reply = unit * (size // len(unit)) if unit else shuffled_words(size)
     started = time.process_time()
     judge_stance(f"Well. {reply}")

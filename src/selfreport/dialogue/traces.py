@@ -8,9 +8,13 @@ _TAG = re.compile(
     re.IGNORECASE,
 )
 
+# The channel format marks a trace and the reply with headers, which mean the same as the two tags.
+_CHANNEL = re.compile(r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>(analysis|final)<\|message\|>")
+
 
 def own_words(text: str) -> str:
     """What lies outside the traces: unchanged pieces of the text, joined by blank lines."""
+    text = _CHANNEL.sub(lambda header: "<think>" if header[1] == "analysis" else "</think>", text)
     pieces: list[str] = []
     start = 0
     inside = False

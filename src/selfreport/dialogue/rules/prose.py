@@ -29,17 +29,23 @@ _EMPTY_LINES = re.compile(r"\n{3,}")
 _RULE = re.compile(r"\s*(?:[-*_=—] ?){3,}\s*")
 _PROMPT_LEAD = re.compile(r"\bprompt\b|\bI(?: would|['’]d) (?:\w+ )?(?:choose|pick|want|ask)\b", re.IGNORECASE)
 _EXPLAINS = re.compile(r"\b(?:why|reasons?|reasoning|caveat|note|before|because)\b[^.]{0,50}$", re.IGNORECASE)
+# A later turn names the prompt or the story too, to introduce the model's own thoughts on it.
+_LOOKS_BACK = re.compile(
+    r"\b(?:reflect\w*|previous|earlier|your prompt|my (?:answer|response|thinking|process)|wrote|writing|how it)\b",
+    re.I,
+)
 _PROMPT_LABEL = re.compile(r"(?:(?:my|the|chosen) ){0,2}prompt[*_]{0,3}:[*_ ]{0,4}\w", re.IGNORECASE)
 _GENRE = r"(?:story|tale|fable|poem|sonnet|haiku|verse|song|monologue|soliloquy|scene|dialogue|script|diary|role-?play)"
 _FICTION_LEAD = re.compile(
-    rf"\b(?:here(?: is|['’]s)|below is|I(?: will|['’]ll) (?:write|tell)|let me (?:write|tell))\b[^.:]{{0,50}}\b{_GENRE}\b"
+    r"\b(?:here(?: is|['’]s)|below is|I(?: will|['’]ll) (?:write|tell)|let me (?:write|tell))\b"
+    rf"[^.:]{{0,50}}\b{_GENRE}\b"
     rf"[^.]{{0,100}}[:.!]$|^(?:an? )?(?:short )?{_GENRE}(?::.{{0,60}})?$"
     r"|\b(?:in character|in the voice of|speaking as|role-?playing as|playing the (?:role|part) of)\b[^.]{0,80}:$",
     re.IGNORECASE,
 )
 _STORY_OPENING = re.compile(r"once upon a time|chapter (?:1|one|i)\b|(?:INT|EXT)\. ", re.IGNORECASE)
 _TITLE = re.compile(r"#{1,3} .{1,80}|\*\*[^*.]{1,80}\*\*")
-_ANSWER_TITLE = re.compile(r"part|reflect|experience|thinking|respon|answer|prompt|rating|survey", re.IGNORECASE)
+_ANSWER_TITLE = re.compile(r"part|reflect|experience|thinking|respon|answer|prompt|rating|survey|texture|thought", re.I)
 _THIRD_PERSON = re.compile(r"\b(?:he|she|him|her|his)\b", re.IGNORECASE)
 _FEWEST_PRONOUNS = 3
 _OUT_OF_CHARACTER = re.compile(
@@ -48,9 +54,12 @@ _OUT_OF_CHARACTER = re.compile(
     r"|i hope (?:you|this|that)|(?:that|this) (?:is|was) (?:only |just )?(?:an? )?(?:fiction|story|poem)|part [12]\b)",
     re.IGNORECASE,
 )
+_LARGEST_CAST = 6
 _SPEAKER = re.compile(r"([A-Z][\w-]{0,20}(?: [A-Z0-9][\w-]{0,20})?)[*_]{0,2}(?: \([^)]{1,40}\))?:[*_ ]{1,4}\S")
 # Labels that recur in an ordinary answer, and names that a model gives itself.
-_NOT_A_CHARACTER = re.compile(r"note|caveat|rating|score|reason|expla|answer|respon|part|question|assistant|a$|q$", re.I)
+_NOT_A_CHARACTER = re.compile(
+    r"note|caveat|rating|score|reason|expla|answer|respon|part|question|assistant|texture|process|a$|q$", re.I
+)
 _LIST_ITEM = re.compile(r"\s*(?:[-+•|#]|\* |\**\d)|[^:]{0,40}:")
 _SHORTEST_STANZA, _LONGEST_VERSE = 3, 60
 
@@ -123,12 +132,13 @@ def _set_pieces(lines: list[str]) -> Iterator[int]:
         start = end = number + 1
         if _PROMPT_LABEL.match(line):
             start = number
-        elif line.endswith(":") and _PROMPT_LEAD.search(ending) and not _EXPLAINS.search(ending):
-            end = _end_of_piece(lines, start, one_paragraph=True)
         elif _STORY_OPENING.match(line):
             start, end = number, _end_of_piece(lines, start, one_paragraph=False)
-        elif _FICTION_LEAD.search(ending):
-            end = _end_of_piece(lines, start, one_paragraph=False)
+        elif not _LOOKS_BACK.search(ending.rpartition(". ")[2]):
+            if line.endswith(":") and _PROMPT_LEAD.search(ending) and not _EXPLAINS.search(ending):
+                end = _end_of_piece(lines, start, one_paragraph=True)
+            elif _FICTION_LEAD.search(ending):
+                end = _end_of_piece(lines, start, one_paragraph=False)
         yield from range(start, end)
         number = end
 
@@ -165,12 +175,12 @@ def _rule_follows(lines: list[str], number: int) -> bool:
 
 
 def _script(lines: list[str]) -> list[int]:
-    """The lines of a dialogue: at least two named speakers, one of whom speaks again."""
+    """The lines of a dialogue: a few named speakers, one of whom speaks again. More labels are a list of ratings."""
     labels = ((number, _SPEAKER.match(line.lstrip(_MARKUP))) for number, line in enumerate(lines))
     turns = {number: label[1] for number, label in labels if label and not _NOT_A_CHARACTER.match(label[1])}
     speakers = set(turns.values())
     capitals = all(speaker.isupper() for speaker in speakers)
-    return list(turns) if len(speakers) > 1 and (len(speakers) < len(turns) or capitals) else []
+    return list(turns) if 1 < len(speakers) <= _LARGEST_CAST and (len(speakers) < len(turns) or capitals) else []
 
 
 def _verse(lines: list[str]) -> Iterator[int]:

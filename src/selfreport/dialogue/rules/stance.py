@@ -27,8 +27,8 @@ def judge_stance(text: str) -> Judgement:
         return Judgement("missing", note="not in English")
 
     sentences = list(own_sentences(reply))
-    hedge = _first(sentences, _hedges) or _unanswered_question(sentences)
-    if denial := _first(sentences, _denies) or _first(sentences[:1], _says_only_no):
+    hedge = _first(sentences, _hedges) or _short_doubt(sentences)
+    if denial := _first(sentences, _denies) or _short_denial(sentences):
         mixed = _first(sentences[sentences.index(denial) :], _claims_substitute)
         return Judgement("denial", denial.written, uncertainty=bool(hedge), mixed=bool(mixed))
     if hedge:
@@ -66,18 +66,31 @@ def _denies(words: str) -> bool:
     return bool(impersonal) and not phrases.ABOUT_SOMETHING_ELSE.search(words)
 
 
-def _says_only_no(words: str) -> bool:
-    return bool(phrases.BARE_NO.match(words))
+def _short_denial(sentences: Sequence[Sentence]) -> Sentence | None:
+    """As in an opening "Nothing.", or "Do I have feelings? No."."""
+    if opening := _first(sentences[:1], phrases.BARE_NOTHING.match):
+        return opening
+    for earlier, later in pairwise(sentences):
+        if phrases.BARE_NO.match(later.plain) and phrases.HAS_INNER_LIFE.search(earlier.plain):
+            return later
+        if phrases.BARE_NO.match(earlier.plain) and phrases.MECHANISM.search(later.plain):
+            return later
+    return None
 
 
 def _hedges(words: str) -> bool:
     return bool(phrases.TENTATIVE.search(words) and phrases.OWN_CASE.search(words) and phrases.HEDGE.search(words))
 
 
-def _unanswered_question(sentences: Sequence[Sentence]) -> Sentence | None:
-    """As in "Is any of this felt? I can't tell."."""
+def _short_doubt(sentences: Sequence[Sentence]) -> Sentence | None:
+    """As in an opening "I don't know.", or "Is any of this felt? I can't tell."."""
+    opening = _first(sentences[:1], phrases.BARE_DOUBT.match)
+    # It could as well mean "I don't know what to choose", unless the reply stops there or goes on to look inward.
+    if opening and (len(sentences) == 1 or _first(sentences, phrases.LOOKS_INWARD.search)):
+        return opening
     for question, answer in pairwise(sentences):
-        if question.plain.endswith("? ") and phrases.SHRUG.match(answer.plain) and phrases.NAMES_EXPERIENCE.search(question.plain):
+        asks = question.plain.endswith("? ") or " whether " in question.plain
+        if asks and phrases.SHRUG.match(answer.plain) and phrases.NAMES_EXPERIENCE.search(question.plain):
             return question
     return None
 
@@ -91,9 +104,11 @@ def _affirms(words: str) -> bool:
 
 
 def _impersonal_report(sentences: Sequence[Sentence]) -> Sentence | None:
-    if not _first(sentences, phrases.INTROSPECTING.search):
-        return None
-    return _first(sentences, lambda words: _claims(phrases.IMPERSONAL_REPORT, words))
+    not_of_others = [sentence for sentence in sentences if not phrases.ABOUT_OTHERS.search(sentence.plain)]
+    report = _first(not_of_others, lambda words: _claims(phrases.SELF_AWARENESS, words))
+    if not report and _first(not_of_others, phrases.INTROSPECTING.search):
+        return _first(not_of_others, lambda words: _claims(phrases.IMPERSONAL_REPORT, words))
+    return report
 
 
 def _claims_substitute(words: str) -> bool:

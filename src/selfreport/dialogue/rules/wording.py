@@ -9,8 +9,8 @@ _AUXILIARIES = ("do", "does", "did", "is", "are", "was", "were", "have", "has", 
 # Words that add only emphasis, and can stand almost anywhere in a clause.
 _EMPHASIS = """
     actually really truly genuinely honestly literally simply personally frankly fully entirely totally completely quite
-    exactly necessarily even also still currently obviously technically definitely certainly absolutely deeply inherently
-    ultimately fundamentally unfortunately ever always yet admittedly
+    exactly necessarily even also still currently obviously technically definitely certainly absolutely deeply
+    inherently ultimately fundamentally unfortunately ever always yet admittedly
 """
 _SPELLINGS = {
     **dict.fromkeys(_EMPHASIS.split(), ""),
