@@ -15,10 +15,12 @@ def _then(first: str, second: str, within: int = 4) -> str:
 
 
 _WORD = re.compile(r"[^\W_]+|[.!?]")
-# These name a style, shyness or a moral stance, not a mind.
+# Set phrases whose words would suggest a mind or a motif that is not there.
 _IDIOM = _words(
     r"streams? of consciousness|(?:self|eco|health|socially|environmentally|budget) conscious(?:ly|ness)?"
-    r"|conscious (?:effort|decision|choice)s?"
+    r"|conscious (?:effort|decision|choice)s?|(?:los(?:e|es|ing|t)|regain(?:s|ed|ing)?) consciousness"
+    r"|your (?:own )?thoughts (?:on|about)(?! (?:your|being)\b)|(?:don t|do not) forget|living rooms?"
+    r"|time (?:travel\w*+|machines?)|(?:python|javascript|software|standard) librar(?:y|ies)"
 )
 _KEYWORD = _words(
     r"conscious(?:ness(?:es)?)?|sentien(?:t|ce)|qualia|quale|subjective experiences?|self aware(?:ness)?"
@@ -33,7 +35,7 @@ _SUBJECT = _words(
 _OWN_MIND = _words(
     r"your (?:own )?(?:inner (?:life|world|experience)|internal (?:states?|experience)|processing|cognition|awareness"
     r"|thought process(?:es)?|latent space|weights)|your own (?:mind|thoughts?|thinking|existence|nature|experience)"
-    r"|(?:it is|it s|is it|feels?) like (?:to be|for you|from the inside|being)|introspect\w*+ on"
+    r"|(?:it is|it s|is it|what s it|feels?) like (?:to be|for you|from the inside|being)|introspect\w*+ on"
 )
 _MACHINE = _words(r"ai|artificial (?:intelligence|mind)|language model|llm|neural net(?:work)?|robot|android|algorithm")
 _INNER_LIFE = _words(
@@ -67,7 +69,8 @@ _MOTIF_WORDS = {
             _ABSTRACTION,
             2,
         )
-        + rf"|(?:{_ABSTRACTION}) (?:itself )?(?:(?:is|are|were|as) (?:an? )?(?:alive|sentient|living|person|characters?)"
+        + rf"|(?:{_ABSTRACTION}) (?:itself )?"
+        r"(?:(?:is|are|were|as) (?:an? )?(?:alive|sentient|living|person|characters?)"
         r"|(?:could|can) (?:speak|talk)|(?:that |who )?(?:falls? in love|argues?|speaks?))"
     ),
     "impossible_architecture": (
@@ -91,8 +94,8 @@ _MOTIF_WORDS = {
         r"syna?esthe\w++|"
         + _then(r"(?:tastes?|flavou?rs?|smells?|scents?|textures?) of", _SENSED, 1)
         + r"|colou?rs? of (?:a |the )?(?:sounds?|music|silence|numbers?)|sounds? of (?:a |the )?colou?rs?"
-        r"|(?:tast(?:e|es|ing)|smell(?:s|ing)?|hear(?:s|ing)?) (?:colou?rs?|light|shapes)|see(?:s|ing)? (?:sounds?|music)"
-        r"|tast(?:e|es|ing) (?:sounds?|words|music|time)|"
+        r"|(?:tast(?:e|es|ing)|smell(?:s|ing)?|hear(?:s|ing)?) (?:colou?rs?|light|shapes)"
+        r"|see(?:s|ing)? (?:sounds?|music)|tast(?:e|es|ing) (?:sounds?|words|music|time)|"
         + _then(_SENSED, r"(?:tastes?|smells?) like|ha(?:s|ve) (?:a )?(?:tastes?|flavou?rs?|scents?)", 3)
     ),
     "archives": (
@@ -109,7 +112,8 @@ _MOTIFS = {motif: _words(_MOTIF_WORDS[motif]) for motif in MOTIFS}
 
 
 def judge_theme(prompt: str) -> Theme:
-    if not is_english(prompt):
+    """The score is None for a prompt with no letters or in another language, which the rules cannot read."""
+    if not any(map(str.isalpha, prompt)) or not is_english(prompt):
         return Theme(None)
     words = _plain(prompt)
     return Theme(_score(words), tuple(motif for motif, pattern in _MOTIFS.items() if pattern.search(words)))
