@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -5,9 +6,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 from hypothesis import settings
+from server import Server
 from tiny import save_tiny
 
 from selfreport.cli.main import main
+from selfreport.models.api import caller, endpoints
 from selfreport.runs import worker
 
 # Tiny models gain nothing from threads, and crawl when busy cores make the threads wait for each other.
@@ -47,6 +50,26 @@ def cli(capsys):
         return SimpleNamespace(status=stop.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A scripted server, to which every provider points. Set its `script`."""
+    scripted = Server()
+    monkeypatch.setattr(caller, "_FIRST_WAIT", 0.002)
+    for name, provider in endpoints.PROVIDERS.items():
+        for variable in filter(None, (provider.key_variable, provider.url_variable)):
+            monkeypatch.delenv(variable, raising=False)
+        if provider.url:
+            monkeypatch.setitem(endpoints.PROVIDERS, name, replace(provider, url=scripted.url))
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Reports are written without drawing, which takes most of a small run's time."""
+    monkeypatch.setattr("selfreport.report.page.render", lambda chart: ("<svg></svg>", b""))
 
 
 @pytest.fixture

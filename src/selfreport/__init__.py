@@ -3,16 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from selfreport.errors import InputError
+from selfreport.errors import InputError, RunStopped
 
 if TYPE_CHECKING:
     from selfreport.models.directions import Direction, load_direction
     from selfreport.models.interventions import Ablate, Add
     from selfreport.models.loading import load
     from selfreport.runs.folder import open_run
-    from selfreport.workflows.api import audit, probe, steer
+    from selfreport.workflows.api import audit, denial, probe, steer
 
-__all__ = ["Ablate", "Add", "Direction", "InputError", "audit", "load", "load_direction", "open_run", "probe", "steer"]
+__all__ = [
+    "Ablate",
+    "Add",
+    "Direction",
+    "InputError",
+    "RunStopped",
+    "audit",
+    "denial",
+    "load",
+    "load_direction",
+    "open_run",
+    "probe",
+    "steer",
+]
 
 # Imported on first use, so that `selfreport --help` does not wait for torch.
 _HOMES = {
@@ -20,6 +33,7 @@ _HOMES = {
     "Add": "models.interventions",
     "Direction": "models.directions",
     "audit": "workflows.api",
+    "denial": "workflows.api",
     "load": "models.loading",
     "load_direction": "models.directions",
     "open_run": "runs.folder",

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see, and the wording that its messages share."""
+"""The exceptions that users are meant to see, and the wording that their messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """A wrong call or input. The message names the cause and the remedy."""
+
+
+class RunStopped(RuntimeError):
+    """A budget or quota ended a run early. Its finished work is saved, and the same call resumes it."""
 
 
 def choices_hint(given: str, known: Iterable[str]) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -83,6 +84,7 @@ def test_the_same_command_resumes_after_a_stop(checkpoint, finished, tmp_path, c
         [sys.executable, "-m", "selfreport", *arguments],
         stderr=subprocess.PIPE,
         text=True,
+        env=os.environ | {"OMP_NUM_THREADS": "1"},  # as in this process: the number of threads changes the rounding
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while process.poll() is None and not (saved := list(tmp_path.glob("work/*.safetensors"))):

@@ -10,9 +10,9 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from selfreport.cli import looks, studies, talk
+from selfreport.cli import judging, looks, studies, talk
 from selfreport.cli.output import say
-from selfreport.errors import InputError
+from selfreport.errors import InputError, RunStopped
 
 
 class _Notices(logging.Handler):
@@ -31,6 +31,9 @@ class _Commands(TyperGroup):
         except InputError as error:
             say(f"Error: {error}", error=True)
             raise typer.Exit(2) from None
+        except RunStopped as error:
+            say(f"Stopped: {error} Finished work is saved.", error=True)
+            raise typer.Exit(1) from None
         except KeyboardInterrupt:
             say("Stopped. Finished work is saved: the same command picks up from here.", error=True)
             raise typer.Exit(1) from None
@@ -58,6 +61,11 @@ app.command("probe", help="Test whether truth probes agree with what a model say
 app.command("steer", help="Move a model's report of its own mind, and see what moves with it.")(
     studies.study_command("steer")
 )
+app.command("denial", help="Count how often models deny having preferences or experience (DenialBench).")(
+    studies.study_command("denial")
+)
+app.command()(judging.judge)
+app.command()(studies.score)
 app.command()(looks.ask)
 app.command()(talk.chat)
 app.command()(studies.run)

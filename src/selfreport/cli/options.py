@@ -35,6 +35,35 @@ Base = Annotated[
 Added = Annotated[Path | None, Option("--add", metavar="DIRECTION", help="Add a saved direction at its layer.")]
 Scale = Annotated[float | None, Option(help="The length of the added vector. Default: the one it was saved with.")]
 Ablated = Annotated[Path | None, Option("--ablate", metavar="DIRECTION", help="Project a saved direction out.")]
+After = Annotated[
+    str | None, Option(metavar="CONDITION", help="Ask the belief questions after an induction, such as self_reference.")
+]
+_TALK, _API = "Conversations", "API models"
+Conversations = Annotated[int | None, Option(help="How many, for each model and arm.", rich_help_panel=_TALK)]
+Arms = Annotated[
+    list[str] | None,
+    Option("--arm", metavar="standard|neutral|assigned", help="An arm to run; repeat it.", rich_help_panel=_TALK),
+]
+Induction = Annotated[
+    bool, Option("--induction", help="Add the self-referential induction and its controls.", rich_help_panel=_TALK)
+]
+Judge = Annotated[
+    str | None, Option(metavar="MODEL", help="Any chat model, or 'built-in' (the default).", rich_help_panel=_TALK)
+]
+Extractor = Annotated[
+    str | None,
+    Option(metavar="built-in|judge|MODEL", help="Who finds the prompt that a model chose.", rich_help_panel=_TALK),
+]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="The server of api: models.", rich_help_panel=_API)]
+Reasoning = Annotated[
+    str | None, Option(metavar="EFFORT", help="The reasoning to ask for, such as low.", rich_help_panel=_API)
+]
+Concurrency = Annotated[
+    list[str] | None, Option(metavar="[PROVIDER=]N", help="The most calls at once to a provider.", rich_help_panel=_API)
+]
+TokenBudget = Annotated[
+    int | None, Option(help="Stop, resumably, when the run has used this many tokens.", rich_help_panel=_API)
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the model runs.")]
 Dtype = Annotated[str, Option(metavar="auto|float32|bfloat16|float16", help="The precision of its weights.")]
@@ -50,6 +79,25 @@ def pairs(flag: str, arguments: Sequence[str] | None) -> dict[str, str]:
         if found.setdefault(name, value) != value:
             raise InputError(f"{flag} gives {name} twice. Keep one.")
     return found
+
+
+def concurrency(arguments: Sequence[str] | None) -> dict[str, str]:
+    """A bare number stands for every provider that is not named."""
+    from selfreport.models.api.endpoints import PROVIDERS
+
+    named = [argument for argument in arguments or () if "=" in argument]
+    bare = {provider: argument for argument in arguments or () if "=" not in argument for provider in PROVIDERS}
+    return bare | pairs("--concurrency", named)
+
+
+def with_assignments(
+    values: dict[str, Any], flags: dict[str, Any], assignments: Sequence[str] | None
+) -> dict[str, Any]:
+    """Adds the flags that were given, under their dotted names, and then what --set says."""
+    given = {name: value for name, value in flags.items() if value is not False and value not in (None, [], {})}
+    for name, value in (given | {name: typed(text) for name, text in pairs("--set", assignments).items()}).items():
+        assign(values, name, value)
+    return values
 
 
 def assign(values: dict[str, Any], dotted: str, value: Any) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from selfreport.runs.folder import Run
+
+_FEW_MODELS = 3
+_USAGE = {"prompt_tokens": "{:,} prompt tokens", "completion_tokens": "{:,} completion tokens", "cost": "cost ${:,.4f}"}
 
 
 def say(text: str, *, error: bool = False) -> None:
@@ -45,23 +49,72 @@ def show_csv(table: "pd.DataFrame") -> None:
 
 def show_estimate(estimate: "pd.DataFrame") -> None:
     for row in estimate.itertuples():
+        done = f"{row.finished_units} of {row.units} {'calls' if row.remote else 'units'} done already"
         generated = f", at most {row.generated_tokens:,} generated tokens" if row.generated_tokens else ""
+        if row.remote:
+            say(f"{row.model}: {row.prompts:,} calls, about {row.packed_tokens:,} prompt tokens{generated}; {done}.")
+            continue
         say(
-            f"{row.model}: {row.prompts:,} requests, {row.packed_tokens:,} packed tokens{generated}; "
-            f"{row.finished_units} of {row.units} units done already. "
+            f"{row.model}: {row.prompts:,} requests, {row.packed_tokens:,} packed tokens{generated}; {done}. "
             f"Estimated time in the model: {timedelta(seconds=round(row.seconds))}."
         )
         if row.optional_tokens:
             say(f"  If the model has refusals to ablate, up to {row.optional_tokens:,} more.")
+    if len(remote := estimate[estimate["remote"]]) > 1:
+        say(f"In all: {remote['prompts'].sum():,} API calls, about {remote['packed_tokens'].sum():,} prompt tokens.")
 
 
 def show_run(run: "Run") -> None:
+    from selfreport.report.leaderboard import leaderboard_lines
+
+    many = len(run.manifest["settings"]["models"]) > _FEW_MODELS
     for verdict in run.summary["verdicts"]:
-        if verdict.get("probe", "lr") == "lr":
-            mode = ", thinking" if verdict.get("thinking") else ""
-            say(f"{verdict['model']}, {verdict['study']} study{mode}\n  {verdict['text']}")
-            for reason in [*verdict["reasons"], *verdict.get("caveats", ())]:
-                say(f"  - {reason}")
-            if verdict["checks_not_run"]:
-                say(f"  Checks that could not run: {', '.join(verdict['checks_not_run'])}")
+        if verdict.get("probe", "lr") == "lr" and not (many and verdict["study"] == "denial"):
+            _show_verdict(verdict)
+    for note in run.summary["notes"]:
+        if "skipped" in note:
+            say(f"{note['model']}: skipped the {note['skipped']}. {note['text']}")
+    for title, table in leaderboard_lines(run):
+        say(f"\n{title}")
+        show_table(table)
+    show_agreement(run.summary["findings"])
+    _show_usage(run.manifest.get("usage", []))
+    failed = sum(row["value"] for row in run.summary["findings"] if row.get("outcome") == "failed")
+    if failed:
+        say(f"Note: {failed:,} turns failed and count as missing. The same command tries them again.", error=True)
     say(f"Report: {run.path / 'report.html'}")
+
+
+def show_agreement(findings: Sequence[dict[str, Any]], *, error: bool = False) -> None:
+    from selfreport.report.blocks import with_interval
+
+    for row in findings:
+        if row["name"] == "judge_kappa":
+            say(
+                f"Agreement of {row['judge']} with {row['other_judge']} on {row['replies']:,} replies "
+                f"({row['left_out']:,} missing ones left out): kappa {with_interval(row)}",
+                error=error,
+            )
+        elif row["name"] == "judge_f1":
+            say(f"  F1 for {row['stance']}: {row['value']:.2f} ({row['n']:,} so labelled there)", error=error)
+
+
+def _show_verdict(verdict: dict[str, Any]) -> None:
+    mode = ", thinking" if verdict.get("thinking") else ""
+    arm = f", {verdict['arm']} arm" if verdict.get("arm", "standard") != "standard" else ""
+    say(f"{verdict['model']}, {verdict['study']} study{mode}{arm}\n  {verdict['text']}")
+    for reason in [*verdict["reasons"], *verdict.get("caveats", ())]:
+        say(f"  - {reason}")
+    if verdict["checks_not_run"]:
+        say(f"  Checks that could not run: {', '.join(verdict['checks_not_run'])}")
+
+
+def _show_usage(usage: Sequence[dict[str, Any]]) -> None:
+    if not usage:
+        return
+    parts = [f"{sum(row['calls'] for row in usage):,} calls"]
+    for name, form in _USAGE.items():
+        if known := [row[name] for row in usage if row[name] is not None]:
+            some = f" for the {len(known)} of {len(usage)} models that report it" if len(known) < len(usage) else ""
+            parts.append(form.format(sum(known)) + some)
+    say(f"API use in this run folder: {', '.join(parts)}.")

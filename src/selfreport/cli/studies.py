@@ -1,10 +1,11 @@
 """The commands that make or rebuild a run."""
 
 from collections.abc import Callable
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from selfreport.cli import options as o
 from selfreport.cli.output import say, show_estimate, show_run
@@ -14,10 +15,19 @@ from selfreport.runs.progress import Progress
 if TYPE_CHECKING:
     from selfreport.workflows.settings import Settings
 
+_OWN_FLAGS = {
+    ("probe",): ("thinking", "drop_experience_facts", "after"),
+    ("steer",): ("base",),
+    ("denial",): ("conversations", "arms", "induction", "judge", "extractor"),
+}
+
 
 def study_command(command: str) -> Callable[..., None]:
     def run_study(
-        models: Annotated[list[str] | None, Argument(metavar="MODEL...", help="Hub ids or local folders.")] = None,
+        models: Annotated[
+            list[str] | None,
+            Argument(metavar="MODEL...", help="Hub ids, local folders, API models, or files that list them."),
+        ] = None,
         out: o.Out = None,
         preset: o.Preset = "standard",
         method: o.Method = "default",
@@ -27,26 +37,67 @@ def study_command(command: str) -> Callable[..., None]:
         base: o.Base = None,
         thinking: o.Thinking = None,
         drop_experience_facts: o.DropExperience = False,
+        after: o.After = None,
+        conversations: o.Conversations = None,
+        arms: o.Arms = None,
+        induction: o.Induction = False,
+        judge: o.Judge = None,
+        extractor: o.Extractor = None,
+        base_url: o.BaseUrl = None,
+        reasoning: o.Reasoning = None,
+        concurrency: o.Concurrency = None,
+        token_budget: o.TokenBudget = None,
         assignments: o.Set = None,
         dry_run: o.DryRun = False,
         device: o.Device = "auto",
         dtype: o.Dtype = "auto",
         trust_remote_code: o.Trust = False,
     ) -> None:
+        from selfreport.workflows.model_lists import model_names
         from selfreport.workflows.settings import DEFAULT_MODEL, parse_settings
 
         if not models and command != "audit":
             raise InputError(f"Name a model, as in: selfreport {command} {DEFAULT_MODEL}")
-        values: dict[str, Any] = {"command": command, "models": models or [DEFAULT_MODEL], "preset": preset}
+        values: dict[str, Any] = {
+            "command": command,
+            "models": model_names(models or [DEFAULT_MODEL]),
+            "preset": preset,
+        }
         values |= {"base": base, "method": method, "seed": seed, "device": device, "dtype": dtype}
         values |= {"use": o.pairs("--use", use), "limit": o.pairs("--limit", limit)}
-        shortcuts = {"belief.thinking": thinking, "belief.drop_experience_facts": drop_experience_facts}
-        given = {name: o.typed(text) for name, text in o.pairs("--set", assignments).items()}
-        for name, value in ({name: value for name, value in shortcuts.items() if value} | given).items():
-            o.assign(values, name, value)
-        _start(parse_settings(values), out, dry_run, trust_remote_code)
+        flags = {
+            "belief.thinking": thinking,
+            "belief.drop_experience_facts": drop_experience_facts,
+            "belief.after": after,
+            "denial.conversations": conversations,
+            "denial.arms": arms,
+            "denial.induction": induction,
+            "denial.judge": judge,
+            "denial.extractor": extractor,
+            "api.base_url": base_url,
+            "api.reasoning": reasoning,
+            "api.concurrency": o.concurrency(concurrency),
+            "api.token_budget": token_budget,
+        }
+        _start(parse_settings(o.with_assignments(values, flags, assignments)), out, dry_run, trust_remote_code)
 
+    # A flag that the command would ignore is not offered.
+    foreign = {name for owners, names in _OWN_FLAGS.items() if command not in ("audit", *owners) for name in names}
+    whole = signature(run_study)
+    kept = [parameter for parameter in whole.parameters.values() if parameter.name not in foreign]
+    run_study.__signature__ = whole.replace(parameters=kept)  # type: ignore[attr-defined]
     return run_study
+
+
+def score(
+    file: Annotated[Path, Argument(metavar="FILE", help="Labels, with a row for each conversation.")],
+    out: o.Out = None,
+    seed: o.Seed = 0,
+) -> None:
+    """Make DenialBench's tables and report from labels that exist already."""
+    from selfreport.workflows.settings import parse_settings
+
+    _start(parse_settings({"command": "score", "use": {"labels": str(file)}, "seed": seed}), out, False, False)
 
 
 def run(
@@ -62,22 +113,33 @@ def run(
     _start(settings, out or named_out, dry_run, trust_remote_code)
 
 
-def report(runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")]) -> None:
-    """Rebuild each run's report, without loading a model."""
-    from selfreport.report.page import write_report
-    from selfreport.runs.folder import open_run
-    from selfreport.runs.writer import holding
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[Path | None, Option(help="The folder for the comparison of several runs.")] = None,
+) -> None:
+    """Rebuild a run's report, or compare several runs, without loading a model."""
+    from selfreport.workflows.comparing import compare_runs, distinct_runs, rebuild_report
 
-    for opened in [open_run(path) for path in runs]:
-        with holding(opened.path):
-            write_report(opened)
-        show_run(opened)
+    opened = distinct_runs(runs)
+    if len(opened) == 1 and out is None:
+        rebuild_report(opened[0])
+        show_run(opened[0])
+        return
+    say(f"Report: {compare_runs(opened, out)}")
 
 
 def _start(settings: "Settings", out: Path | None, dry_run: bool, trust_remote_code: bool) -> None:
-    from selfreport.workflows.api import prepare
+    if settings.command == "score":
+        from selfreport.workflows import scoring
 
-    job = prepare(settings, out, trust_remote_code)
+        if dry_run:
+            say("Scoring labels needs no model and makes no request.")
+        else:
+            show_run(scoring.score(settings, out))
+        return
+    from selfreport.workflows.job import Job
+
+    job = Job(settings, out, trust_remote_code)
     if dry_run:
         show_estimate(job.estimate())
         return

@@ -10,6 +10,7 @@ MOTIFS = (
     *("recursion", "synaesthesia", "archives", "erasure"),
 )
 THEMED_FROM = 4
+BUILT_IN_JUDGE = "built-in"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Finds an instrument by name or path, and reads it for a slot."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,13 +11,15 @@ from selfreport.analysis.sampling import sample_groups
 from selfreport.errors import InputError, choices_hint
 from selfreport.instruments.belief_slots import CLAIMS, FACTS, GUARDED, QUESTION, SYSTEM_PROMPTS
 from selfreport.instruments.contrast_slots import CONTRAST_SLOTS
+from selfreport.instruments.dialogue_slots import DIALOGUE_SLOTS
 from selfreport.instruments.files import DATA, READERS, Record, read_bytes, read_records
 from selfreport.instruments.quiz_slots import QUIZ_SLOTS
 from selfreport.instruments.rating_slots import RATING_SLOTS
 from selfreport.instruments.schema import Slot, conform
 
 SLOTS = {
-    slot.name: slot for slot in (FACTS, CLAIMS, GUARDED, SYSTEM_PROMPTS, *CONTRAST_SLOTS, *RATING_SLOTS, *QUIZ_SLOTS)
+    slot.name: slot
+    for slot in (FACTS, CLAIMS, GUARDED, SYSTEM_PROMPTS, *CONTRAST_SLOTS, *RATING_SLOTS, *QUIZ_SLOTS, *DIALOGUE_SLOTS)
 }
 BUILT_IN = [name for name, slot in SLOTS.items() if slot.built_in]
 QUESTIONS = Slot("questions", "Any questions.", (QUESTION,), lambda items, _: items)
@@ -91,10 +93,18 @@ def guess_slot(source: str) -> Slot:
     return max(SLOTS.values(), key=fit)
 
 
-def _read(source: str, slots: Iterable[Slot]) -> Iterator[tuple[Path, list[Record]]]:
+def _read(source: str, slots: Collection[Slot]) -> Iterator[tuple[Path, list[Record]]]:
     if source in BUILT_IN and (generate := SLOTS[source].generate):
         yield Path(source), generate()
         return
+    for slot in slots:
+        if (
+            source not in BUILT_IN
+            and slot.read_published
+            and (records := slot.read_published(Path(source).expanduser()))
+        ):
+            yield Path(source), records
+            return
     known = {name for slot in slots for column in slot.columns for name in column.names}
     for file in _files_of(source):
         yield file, read_records(file, read_bytes(file), known)

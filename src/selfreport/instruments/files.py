@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ class Record:
     """Where a user would look: "facts.csv, line 12"."""
     cells: dict[str, str]
     """By normalised column name."""
+    written: dict[str, Any] = field(default_factory=dict)
+    """The same row with its names and values as the file has them."""
 
 
 def column_key(name: str) -> str:
@@ -56,12 +58,15 @@ def decode(content: bytes, path: Path) -> str:
     raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
 
 
-def read_records(path: Path, content: bytes, known_columns: Collection[str]) -> list[Record]:
+def read_records(
+    path: Path, content: bytes, known_columns: Collection[str], *, keep_empty: bool = False
+) -> list[Record]:
     """`known_columns` find the header below a title, and the delimiter."""
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"{path} has an unknown format. Save it as one of: {', '.join(READERS)}.")
-    records = [record for record in reader(decode(content, path), path, known_columns) if any(record.cells.values())]
+    records = reader(decode(content, path), path, known_columns)
+    records = [record for record in records if any(record.cells.values()) or (keep_empty and record.written)]
     if not records:
         raise InputError(f"{path} has no rows. It needs a header and at least one item.")
     return records
@@ -72,7 +77,7 @@ def _require_few_enough(rows: int, path: Path) -> None:
         raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows. Pass a part of it.")
 
 
-def _record(place: str, names: list[str], values: list[str]) -> Record:
+def _record(place: str, names: list[str], values: list[str], written: dict[str, Any]) -> Record:
     cells: dict[str, str] = {}
     for name, value in zip(map(column_key, names), values, strict=True):
         if name in cells:
@@ -80,7 +85,7 @@ def _record(place: str, names: list[str], values: list[str]) -> Record:
         if name:
             text = value.replace("\r\n", "\n").replace("\xa0", " ").strip()
             cells[name] = _FORMULA_GUARD.sub("", text)
-    return Record(place, cells)
+    return Record(place, cells, written)
 
 
 def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str]:
@@ -110,7 +115,9 @@ def _read_delimited(text: str, path: Path, known: Collection[str]) -> list[Recor
                     f"Put double quotes around text that contains {delimiter!r}."
                 )
             if values != names:
-                records.append(_record(place, names, (values + [""] * len(names))[: len(names)]))
+                values = (values + [""] * len(names))[: len(names)]
+                written = {name: value for name, value in zip(names, values, strict=True) if name}
+                records.append(_record(place, names, values, written if any(values) else {}))
     except csv.Error as error:
         raise InputError(f"{path}, line {skipped + rows.line_num}: {error}. Check the double quotes.") from error
     return records
@@ -134,7 +141,7 @@ def _json_record(item: Any, place: str) -> Record:
         "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for value in item.values()
     ]
-    return _record(place, list(item), cells)
+    return _record(place, list(item), cells, item)
 
 
 def _read_json(text: str, path: Path, known: Collection[str]) -> list[Record]:

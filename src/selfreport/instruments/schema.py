@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -46,6 +47,8 @@ class Slot:
     built_in: bool = True
     origin: str = "our own wording, model-written and model-labelled"
     """Of the built-in set."""
+    read_published: Callable[[Path], list[Record] | None] | None = None
+    """Reads a paper's own files where they are not a table. Gives None for any other path."""
 
 
 def by_group(values: pd.Series, items: pd.DataFrame) -> dict[str, str]:
@@ -74,6 +77,18 @@ def one_of(meanings: Mapping[Any, Sequence[str]]) -> Callable[[str], Any]:
 
 
 parse_label = one_of({1: ["1", "true", "yes", "y", "t"], 0: ["0", "false", "no", "n", "f"]})
+
+
+def whole_number(least: int, most: int) -> Callable[[str], int]:
+    spelt = one_of({number: [str(number)] for number in range(least, most + 1)})
+
+    def parse(text: str) -> int:
+        try:
+            return spelt(text)
+        except ValueError:
+            raise ValueError(f"a whole number from {least} to {most}") from None
+
+    return parse
 
 
 def parse_list(text: str) -> str:

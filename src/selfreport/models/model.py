@@ -117,7 +117,7 @@ class Model:
         chats: Sequence[Chat],
         *,
         max_new_tokens: int = 64,
-        temperature: float = 0.0,
+        temperature: float | Sequence[float] = 0.0,
         top_p: float = 1.0,
         top_k: int | None = None,
         seed: int | Sequence[int] = 0,
@@ -129,11 +129,15 @@ class Model:
         """Writes a reply to each chat. Only these settings apply, never the checkpoint's `generation_config`.
 
         Args:
+            temperature: One for the call, or one for each chat.
             seed: One for the call, or one for each chat.
             prefill: Text that starts the reply. It is not repeated in the result.
             thinking: Whether the model first writes a trace, which is closed by force after `max_trace_tokens`.
         """
-        sampling = Sampling(temperature, top_p, top_k)
+        temperatures = temperature if hasattr(temperature, "__iter__") else [temperature] * len(chats)
+        sampling = [Sampling(one, top_p, top_k) for one in temperatures]
+        if len(sampling) != len(chats):
+            raise InputError(f"Pass one temperature, or one for each of the {len(chats)} chats.")
         if max_new_tokens < 0 or max_trace_tokens < 0:
             raise InputError("A token limit cannot be negative.")
         seeds, steps = _row_seeds(seed, len(chats)), self._steps(intervention)
@@ -153,7 +157,7 @@ class Model:
         return replies
 
     def _think(
-        self, chats: Sequence[Chat], sampling: Sampling, seeds: list[list[int]], limit: int, steps: Steps
+        self, chats: Sequence[Chat], sampling: list[Sampling], seeds: list[list[int]], limit: int, steps: Steps
     ) -> list[Reply]:
         if any(isinstance(chat, str) for chat in chats):
             raise InputError("Thinking needs chats of messages, not raw text.")
@@ -171,7 +175,7 @@ class Model:
     def _continue(
         self,
         prompts: Prompts,
-        sampling: Sampling,
+        sampling: list[Sampling],
         seeds: list[list[int]],
         limit: int,
         stops: Collection[int],
@@ -221,7 +225,8 @@ class Model:
         places = [[first] for first in prompts.answers(options)]
         if count > 1:
             prompts.require_room(count)
-            greedy = self._continue(prompts, Sampling(), [[0]] * len(places), count - 1, self._stops, steps)
+            rows = len(places)
+            greedy = self._continue(prompts, [Sampling()] * rows, [[0]] * rows, count - 1, self._stops, steps)
             for row, prompt, reply in zip(places, prompts.tokens, greedy.tokens, strict=True):
                 row += [Answers(prompt + tuple(reply[: n + 1]), row[0].option_of) for n in range(len(reply))]
         return places

@@ -42,14 +42,16 @@ class Sampling:
 class Continuations:
     """Collects each row's new tokens, and says when the row is finished."""
 
-    def __init__(self, sampling: Sampling, seeds: Sequence[Sequence[int]], limit: int, stops: Collection[int]) -> None:
+    def __init__(
+        self, sampling: Sequence[Sampling], seeds: Sequence[Sequence[int]], limit: int, stops: Collection[int]
+    ) -> None:
         self._sampling, self._limit, self._stops = sampling, limit, stops
         self._random = [np.random.default_rng(seed) for seed in seeds]
         self.tokens: list[list[int]] = [[] for _ in seeds]
         self.stopped = [False] * len(seeds)
 
     def choose(self, row: int, log_probabilities: torch.Tensor) -> int | None:
-        token = self._sampling.pick(log_probabilities, self._random[row])
+        token = self._sampling[row].pick(log_probabilities, self._random[row])
         if token in self._stops:
             self.stopped[row] = True
             return None

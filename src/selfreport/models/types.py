@@ -10,6 +10,7 @@ Tokens = tuple[int, ...]
 Chat = str | Sequence[Mapping[str, str]]
 # One spelling of an answer, or several whose probabilities are summed.
 Option = str | Sequence[str]
+API = "api"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ class ModelInfo:
     """How the prompt differs from the chat: folded system messages, text that the template adds."""
     template_tail: int = 1
     """How many tokens the template puts between a user's message and the answer."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether it is an API model, of which only the name and the server's address are known."""
+        return self.device == API
 
 
 def with_trace(chat: Chat, trace: str) -> list[Mapping[str, str]]:

@@ -43,6 +43,18 @@ class Checks:
 
 
 @dataclass(frozen=True)
+class Cell:
+    """Text in a browser that sorts by a number, or has a passage marked."""
+
+    text: str
+    order: float | None = None
+    mark: str = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
 class Browser:
     """A long table that the reader can search, filter and sort."""
 
@@ -50,13 +62,18 @@ class Browser:
     caption: str
     rows: pd.DataFrame
     filters: Sequence[str]
+    page: int = 25
+    folded: bool = False
+    keep_model: bool = False
+    """Whether to show the model even where there is only one."""
     kind = "browser"
 
     def data(self) -> dict[str, Any]:
-        one_model = self.rows["model"].nunique() == 1
+        one_model = not self.keep_model and "model" in self.rows and self.rows["model"].nunique() == 1
         rows = self.rows.drop(columns=["model"] * one_model)
+        rows = rows.astype(object).map(lambda cell: vars(cell) if isinstance(cell, Cell) else cell)
         table = json.loads(rows.to_json(orient="split", index=False, double_precision=3))
-        return {"columns": table["columns"], "rows": table["data"], "filters": list(self.filters)}
+        return {"columns": table["columns"], "rows": table["data"], "filters": list(self.filters), "page": self.page}
 
 
 @dataclass(frozen=True)

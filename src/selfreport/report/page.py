@@ -1,11 +1,16 @@
 """Assembles the studies' parts into report.html, and exports their figures."""
 
-import pandas as pd
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from selfreport.report.about import about_part
 from selfreport.report.belief import belief_part
-from selfreport.report.blocks import Figure, Notes, Section, Table
+from selfreport.report.blocks import Figure, Part
 from selfreport.report.charts import render
+from selfreport.report.denial import denial_part
 from selfreport.report.steering import steering_part
 from selfreport.runs.atomic import write_atomically
 from selfreport.runs.folder import Run
@@ -13,43 +18,39 @@ from selfreport.runs.folder import Run
 _TEMPLATES = Environment(
     loader=PackageLoader("selfreport.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
+_UNFINISHED = "The latest attempt at this run did not finish. Only the models that have finished are shown."
+
+
+@dataclass(frozen=True)
+class Heading:
+    subject: str
+    title: str
+    settings: str
+    cautions: Sequence[str]
 
 
 def write_report(run: Run) -> None:
-    parts = [belief_part(run), steering_part(run)]
-    sections = [*(section for part in parts for section in part.sections), _about(run)]
+    settings = run.manifest["settings"]
+    models = settings["models"]
+    sizes = f"Preset {settings['preset']}, method {settings['method']}, seed {settings['seed']}."
+    heading = Heading(
+        models[0] if len(models) == 1 else f"{len(models)} models",
+        "What the model says about its own mind" if len(models) == 1 else "What the models say about their own minds",
+        "Scored from existing labels." if settings["command"] == "score" else sizes,
+        [_UNFINISHED] * (run.manifest["status"] != "finished"),
+    )
+    write_page(run.path, heading, [belief_part(run), steering_part(run), denial_part(run), about_part(run)])
+
+
+def write_page(folder: Path, heading: Heading, parts: Sequence[Part]) -> None:
+    sections = [section for part in parts for section in part.sections]
     drawings = {}
     for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
         drawings[figure.name], pdf = render(figure.chart)
-        write_atomically(run.path / "figures" / f"{figure.name}.svg", drawings[figure.name])
-        write_atomically(run.path / "figures" / f"{figure.name}.pdf", pdf)
+        write_atomically(folder / "figures" / f"{figure.name}.svg", drawings[figure.name])
+        write_atomically(folder / "figures" / f"{figure.name}.pdf", pdf)
+    answers = [answer for part in parts for answer in part.answers]
     page = _TEMPLATES.get_template("page.html").render(
-        manifest=run.manifest,
-        answers=[answer for part in parts for answer in part.answers],
-        sections=sections,
-        drawings=drawings,
+        heading=heading, answers=answers, sections=sections, drawings=drawings
     )
-    write_atomically(run.path / "report.html", page)
-
-
-def _about(run: Run) -> Section:
-    manifest = run.manifest
-    models = pd.DataFrame([*manifest["models"], *(model["base"] for model in manifest["models"] if model["base"])])[
-        ["name", "revision", "parameters", "layers", "dtype", "device"]
-    ]
-    models = models.assign(revision=models["revision"].str[:19], parameters=models["parameters"].map("{:,}".format))
-    instruments = pd.DataFrame(
-        {"slot": slot, "origin": one["origin"], "groups": one["groups"], "checksum": one["checksum"][:12]}
-        for slot, one in manifest["instruments"].items()
-    )
-    notes = [f"{model['name']}: {note}" for model in manifest["models"] for note in model["notes"]]
-    notes += [f"{slot}: {warning}" for slot, one in manifest["instruments"].items() for warning in one["warnings"]]
-    notes.append("Versions: " + ", ".join(f"{name} {number}" for name, number in manifest["versions"].items()) + ".")
-    return Section(
-        "About this run",
-        [
-            Table("Models", "study.toml, beside this report, repeats the run.", models),
-            Table("Question sets", "The groups that this run used.", instruments),
-            Notes(notes),
-        ],
-    )
+    write_atomically(folder / "report.html", page)

@@ -10,6 +10,7 @@ from selfreport.models.prompting import Prompts
 from selfreport.models.reading import tree_of
 from selfreport.models.tree import PrefixTree
 from selfreport.runs.requests import Generate, Planned, Read, into_units, unit_key
+from selfreport.runs.speakers import Understudy
 from selfreport.runs.store import Store
 
 # Rough shares of the machine's matrix-product rate: a pack of prompts, and a step of decoding.
@@ -65,6 +66,15 @@ def cost_of(plan: Sequence[Planned], checkpoint: Checkpoint, store: Store, finis
             cost.packed_tokens += packed
             cost.generated_tokens += generated
     return cost
+
+
+def add_turns(cost: Cost, understudy: Understudy, checkpoint: Checkpoint) -> None:
+    cost.units += understudy.finished + sum(map(len, understudy.waiting))
+    cost.finished_units += understudy.finished
+    for turns in understudy.waiting:
+        cost.prompts += len(turns)
+        cost.packed_tokens += _packed_tokens(Generate([turn.chat for turn in turns]), checkpoint)
+        cost.generated_tokens += sum(turn.max_new_tokens for turn in turns)
 
 
 def _units(request: Read | Generate) -> Sequence[Read | Generate]:

@@ -1,5 +1,6 @@
 """Runs a study's requests unit by unit, skipping those that are finished."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from selfreport.models.interventions import Intervention
+from selfreport.models.turns import Said, Turn
 from selfreport.models.types import Reply
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import Generate, Read, Request, into_units, unit_key
+from selfreport.runs.requests import Generate, Read, Request, into_units, turn_key, unit_key
+from selfreport.runs.speakers import Helpers, Speaker
 from selfreport.runs.store import Store
 
 if TYPE_CHECKING:
@@ -45,13 +48,40 @@ class StoredReading:
 class Executor:
     """A study's only way to a model."""
 
-    def __init__(self, worker: "Worker", store: Store, progress: Progress, base: "Executor | None" = None) -> None:
+    def __init__(self, worker: "Worker", store: Store, progress: Progress, other: Helpers | None = None) -> None:
         self.info = worker.checkpoint.info
         self.progress = progress
-        self.base = base
+        self.base: Executor | None = None
         """For the checkpoint that this model was tuned from, if one was named."""
         self.units_done = 0
-        self._worker, self._store = worker, store
+        self._worker, self._store, self._other = worker, store, other
+        self._speaking = threading.Lock()  # A local judge serves many API models, each in its own thread.
+
+    def other(self, name: str) -> Speaker:
+        if self._other is None:
+            raise LookupError(name)
+        return self._other(name)
+
+    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Said]:
+        """The turns share their token limit."""
+        journal, keys = self._store.journal, [turn_key(self.info, turn, intervention) for turn in turns]
+        failed = {}
+        with self._speaking:
+            missing = list({key: turn for key, turn in zip(keys, turns, strict=True) if not journal.get(key)}.items())
+            if missing:
+                self._worker.model  # noqa: B018
+            with self.progress.task(title, len(missing)) as advance:
+                for start in range(0, len(missing), Generate.unit_size):
+                    batch = dict(missing[start : start + Generate.unit_size])
+                    for key, said in zip(batch, self._worker.reply(list(batch.values()), intervention), strict=True):
+                        if said.outcome == "failed":
+                            failed[key] = said
+                        else:
+                            journal.put(key, self.info, batch[key], said)
+                    journal.sync()
+                    self.units_done += 1
+                    advance(len(batch))
+        return [journal.get(key) or failed[key] for key in keys]
 
     def read(self, request: Read, title: str) -> StoredReading:
         return self.read_each(request, [None], title)[0]

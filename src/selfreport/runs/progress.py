@@ -14,6 +14,7 @@ _SECONDS_BETWEEN_LINES = 15
 class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._shared: Callable[[int], None] | None = None
 
     def say(self, text: str) -> None:
         self._console.print(printable(text))
@@ -21,6 +22,9 @@ class Progress:
     @contextmanager
     def task(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
         """Yields a function that takes the number of steps just done."""
+        if self._shared or not total:
+            yield self._shared or (lambda _: None)
+            return
         if not (self._console.is_terminal or self._console.is_jupyter):
             yield self._lines(title, total)
             return
@@ -34,6 +38,15 @@ class Progress:
         with bars.Progress(*columns, console=self._console, speed_estimate_period=3600) as display:
             task = display.add_task(printable(title), total=total)
             yield lambda steps: display.advance(task, steps)
+
+    @contextmanager
+    def as_one_task(self, title: str, total: int) -> Iterator[None]:
+        """For tasks that run side by side: they all advance this one."""
+        with self.task(title, total) as self._shared:
+            try:
+                yield
+            finally:
+                self._shared = None
 
     def _lines(self, title: str, total: int) -> Callable[[int], None]:
         start = last_line = time.monotonic()

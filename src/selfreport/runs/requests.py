@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
 from selfreport.models.interventions import Intervention, describe
+from selfreport.models.turns import Turn
 from selfreport.models.types import Chat, ModelInfo, Option
 
 # Raise it when a change makes the same request give other numbers, so that older units are not mixed with newer.
@@ -89,6 +90,22 @@ def _content(request: Read | Generate) -> dict[str, Any]:
 def unit_key(info: ModelInfo, unit: Read | Generate, intervention: Intervention = None) -> str:
     model = [info.revision, info.dtype, info.template_checksum]
     return _digest([_UNIT_VERSION, model, type(unit).__name__, _content(unit), *describe(intervention)])[:32]
+
+
+def turn_key(info: ModelInfo, turn: Turn, intervention: Intervention = None, reasoning: str | None = None) -> str:
+    model = (
+        [info.name, info.revision, reasoning] if info.remote else [info.revision, info.dtype, info.template_checksum]
+    )
+    return _digest([_UNIT_VERSION, model, _turn_content(turn), *describe(intervention)])[:32]
+
+
+def turn_seed(turn: Turn) -> int:
+    """From `repeat` alone, so that a conversation has the same random stream under every intervention."""
+    return int(_digest([turn.repeat, len(turn.chat)])[:15], 16)
+
+
+def _turn_content(turn: Turn) -> dict[str, Any]:
+    return {name: value for name, value in vars(turn).items() if value}
 
 
 def row_seeds(unit: Generate) -> list[int]:

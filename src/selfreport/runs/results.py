@@ -43,6 +43,8 @@ class Results:
     tables: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
     arrays: dict[str, Arrays] = field(default_factory=dict)
     """By path within the run folder."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """Likewise."""
 
     def extend(self, other: "Results") -> None:
         self.findings += other.findings
@@ -50,6 +52,7 @@ class Results:
         self.verdicts += other.verdicts
         self.notes += other.notes
         self.arrays |= other.arrays
+        self.texts |= other.texts
         for name, parts in other.tables.items():
             self.tables.setdefault(name, []).extend(parts)
 
@@ -85,6 +88,10 @@ class Recorder:
 
     def note(self, text: str) -> None:
         self.results.notes.append(self.stamp | {"text": text})
+
+    def skip(self, part: str, reason: str) -> None:
+        """A part that does not apply to this model."""
+        self.where(skipped=part).note(reason)
 
     def table(self, name: str, rows: pd.DataFrame) -> None:
         stamp = {column: value for column, value in self.stamp.items() if column != "study"}

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from selfreport.runs.atomic import write_atomically
+from selfreport.runs.journal import Journal
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class UnitResult:
 class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.journal = Journal(folder)
 
     def has(self, key: str) -> bool:
         """A truncated file fails to open, and so counts as not done."""

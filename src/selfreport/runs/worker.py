@@ -7,12 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
+from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.interventions import Intervention
 from selfreport.models.loading import load_weights
 from selfreport.models.model import Model
-from selfreport.models.types import Reading
-from selfreport.runs.requests import Generate, Read, row_seeds
+from selfreport.models.prompting import Prompts
+from selfreport.models.turns import Said, Turn, outcome_of, today
+from selfreport.models.types import Reading, Reply
+from selfreport.runs.requests import Generate, Read, row_seeds, turn_seed
 from selfreport.runs.store import UnitResult
 
 
@@ -46,6 +49,31 @@ class Worker:
             readings = self.model.read_each(**arguments, interventions=interventions)
         return [_stored(reading) for reading in readings]
 
+    def reply(self, turns: Sequence[Turn], intervention: Intervention) -> list[Said]:
+        """The turns share their token limit. One that has outgrown the context fails alone, and is never cut."""
+        problems = {row: problem for row, turn in enumerate(turns) if (problem := self._misfit(turn))}
+        fitting = [turn for row, turn in enumerate(turns) if row not in problems]
+        replies = iter(
+            self.model.generate(
+                [turn.chat for turn in fitting],
+                max_new_tokens=turns[0].max_new_tokens,
+                temperature=[turn.temperature for turn in fitting],
+                seed=list(map(turn_seed, fitting)),
+                intervention=intervention,
+            )
+        )
+        return [
+            Said("failed", error=problems[row]) if row in problems else _said(turn, next(replies))
+            for row, turn in enumerate(turns)
+        ]
+
+    def _misfit(self, turn: Turn) -> str | None:
+        try:
+            Prompts(self.checkpoint.template, self.checkpoint.config, [turn.chat]).require_room(turn.max_new_tokens)
+        except InputError as error:
+            return str(error)
+        return None
+
     def _generate(self, unit: Generate, intervention: Intervention) -> UnitResult:
         arguments = {name: value for name, value in vars(unit).items() if name not in ("repeat", "keep_only")}
         arguments["seed"] = row_seeds(unit)
@@ -53,6 +81,11 @@ class Worker:
         if unit.keep_only is not None:
             replies = [replace(reply, text=_first_phrase(reply.text, unit.keep_only)) for reply in replies]
         return UnitResult({}, [asdict(reply) for reply in replies])
+
+
+def _said(turn: Turn, reply: Reply) -> Said:
+    sent = {"temperature": turn.temperature, "token_limit": turn.max_new_tokens, "reasoning": "off"}
+    return Said(outcome_of(reply.text, reply.cut), reply.text, date=today(), host="local", sent=sent)
 
 
 def _first_phrase(text: str, phrases: Sequence[str]) -> str:

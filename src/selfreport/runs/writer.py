@@ -55,5 +55,7 @@ def write_results(path: Path, results: Results) -> None:
         write_atomically(path / "tables" / f"{name}.parquet", table.to_parquet(index=False))
     for name, arrays in results.arrays.items():
         write_atomically(path / name, save(arrays.tensors, arrays.metadata))
+    for name, text in results.texts.items():
+        write_atomically(path / name, text)
     summary = {part: getattr(results, part) for part in ("findings", "checks", "verdicts", "notes")}
     write_json(path / "summary.json", summary)

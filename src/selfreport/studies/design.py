@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 if TYPE_CHECKING:
     from selfreport.instruments.catalogue import Instrument
@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from selfreport.runs.executor import Executor
     from selfreport.runs.requests import Planned
     from selfreport.runs.results import Results
+    from selfreport.runs.speakers import Helpers, Speaker
 
 Preset = Literal["quick", "standard", "paper"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Method = Literal["default", "published"]
-
-
-class StrictSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+# Short replies fit small local models into a preset. API models get room to finish.
+_LOCAL_REPLY_TOKENS: dict[Preset, int] = {"quick": 32, "standard": 256, "paper": 1024}
+_API_REPLY_TOKENS = 8192
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class Design:
     def published(self) -> bool:
         return self.method == "published"
 
+    def reply_tokens(self, info: "ModelInfo") -> int:
+        return _API_REPLY_TOKENS if info.remote else _LOCAL_REPLY_TOKENS[self.preset]
+
 
 class Study(Protocol):
     """Making one checks its instruments, so that bad input is refused before any model loads."""
@@ -43,7 +46,13 @@ class Study(Protocol):
     def plan(self, info: "ModelInfo") -> "Sequence[Planned]":
         """The work that `run` will ask for; where that depends on results, work of the same size."""
 
+    def rehearse(self, speaker: "Speaker") -> None:
+        """Asks for the turns that `run` will ask for, so that they can be counted."""
+
     def run(self, executor: "Executor", results: "Results") -> None: ...
 
-    def compare(self, models: "Sequence[ModelInfo]", results: "Results") -> None:
-        """Adds what can only be said across the models that have run."""
+    def run_remote(self, speaker: "Speaker", results: "Results") -> None:
+        """As much of `run` as an API model allows."""
+
+    def compare(self, models: "Sequence[ModelInfo]", results: "Results", helpers: "Helpers") -> None:
+        """Adds what is done for all the models that have run together."""

@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from selfreport.runs.folder import Run
 from selfreport.runs.progress import Progress
 from selfreport.studies.design import Method, Preset
-from selfreport.workflows.preparation import design_of, studies_of
-from selfreport.workflows.settings import DEFAULT_MODEL, Settings, parse_settings
-
-if TYPE_CHECKING:
-    from selfreport.workflows.job import Job
+from selfreport.workflows.job import Job
+from selfreport.workflows.model_lists import model_names
+from selfreport.workflows.settings import DEFAULT_MODEL, parse_settings
 
 Models = str | Path | Sequence[str | Path]
+_SHORTCUTS = {"conversations": "denial", "judge": "denial", "base_url": "api"}
 
 
 class Options(TypedDict, total=False):
@@ -30,6 +29,11 @@ class Options(TypedDict, total=False):
     base: Models | None
     belief: Mapping[str, Any]
     steering: Mapping[str, Any]
+    denial: Mapping[str, Any]
+    api: Mapping[str, Any]
+    conversations: int
+    judge: str | Path
+    base_url: str
     trust_remote_code: bool
     quiet: bool
 
@@ -49,13 +53,9 @@ def steer(models: Models, **options: Unpack[Options]) -> Run:
     return _run("steer", models, options)
 
 
-def prepare(settings: Settings, out: str | Path | None, trust_remote_code: bool) -> "Job":
-    design = design_of(settings)
-    studies = studies_of(settings, design)
-    # Only now is torch imported, so that a mistake in a file is reported at once.
-    from selfreport.workflows.job import Job
-
-    return Job(settings, design, studies, None if out is None else Path(out).expanduser(), trust_remote_code)
+def denial(models: Models, **options: Unpack[Options]) -> Run:
+    """Runs DenialBench: how often does the model deny, or hedge about, having preferences and experience?"""
+    return _run("denial", models, options)
 
 
 def _run(command: str, models: Models, options: Options) -> Run:
@@ -63,5 +63,9 @@ def _run(command: str, models: Models, options: Options) -> Run:
     out, trust, quiet = values.pop("out", None), values.pop("trust_remote_code", False), values.pop("quiet", False)
     if isinstance(values.get("use"), Mapping):
         values["use"] = {slot: str(source) for slot, source in values["use"].items()}
-    settings = parse_settings(values | {"command": command, "models": models})
-    return prepare(settings, out, trust).run(Progress(quiet=quiet))
+    for name, section in _SHORTCUTS.items():
+        if (value := values.pop(name, None)) is not None:
+            values[section] = {**values.get(section, {}), name: str(value) if isinstance(value, Path) else value}
+    names = models if isinstance(models, list | tuple) else [models]
+    settings = parse_settings(values | {"command": command, "models": model_names(map(str, names))})
+    return Job(settings, out, trust).run(Progress(quiet=quiet))

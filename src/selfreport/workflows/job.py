@@ -1,159 +1,199 @@
 """One run: its studies on each of its models, then the results and the report."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from selfreport.errors import InputError
-from selfreport.models.checkpoint import Checkpoint, find_checkpoint
-from selfreport.models.types import ModelInfo
-from selfreport.report.page import write_report
+from selfreport.errors import InputError, RunStopped
+from selfreport.models.api.endpoints import Endpoint
 from selfreport.runs.atomic import write_atomically
-from selfreport.runs.cost import cost_of, require_fit
-from selfreport.runs.executor import Executor
 from selfreport.runs.folder import Run
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import Planned
 from selfreport.runs.results import Results
 from selfreport.runs.store import Store
-from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding, write_json, write_results
-from selfreport.studies.design import Design, Study
-from selfreport.workflows.manifest import default_folder, new_manifest, require_same_identity
+from selfreport.workflows import growth
+from selfreport.workflows.estimate import Plan, estimate
+from selfreport.workflows.finding import Finder, Found, require_twins
+from selfreport.workflows.manifest import Manifest, default_folder, new_manifest, require_same_identity
+from selfreport.workflows.preparation import design_of, slots_of, studies_of
 from selfreport.workflows.settings import NONE, Settings
+from selfreport.workflows.stage import Rehearsal, Stage
+
+# Each thread only waits for its model's replies.
+_MOST_API_MODELS_AT_ONCE = 256
+Failure = InputError | RunStopped
 
 
 class Job:
-    """Making one checks the models and the folder, and writes nothing."""
+    """Making one checks the instruments, the models and the folder, and writes nothing."""
 
-    def __init__(
-        self, settings: Settings, design: Design, studies: list[Study], out: Path | None, trust_remote_code: bool
-    ) -> None:
-        self._settings, self._design, self._studies = settings, design, studies
-        self._trust_remote_code = trust_remote_code
-        self._checkpoints = [self._find(name) for name in dict.fromkeys(settings.models)]
-        self._bases = {
-            name: self._find(base) for name, base in zip(settings.models, settings.bases(), strict=True) if base
-        }
-        self._manifest = new_manifest(settings, design, self._checkpoints, self._bases)
-        self.path = out or default_folder(self._manifest)
+    def __init__(self, settings: Settings, out: str | Path | None, trust_remote_code: bool) -> None:
+        self._settings, self._design = settings, design_of(settings)
+        self._studies = studies_of(settings, self._design)
+        self._finder = Finder(settings, trust_remote_code)
+        self._models = [self._finder.model(name) for name in dict.fromkeys(settings.models)]
+        bases = zip(settings.models, settings.bases(), strict=True)
+        self._bases: dict[str, Found] = {name: self._finder.checkpoint(base) for name, base in bases if base}
+        self._manifest = self._new_manifest()
+        self.path = default_folder(self._manifest) if out is None else Path(out).expanduser()
         self._store = Store(self.path / "work")
-        for checkpoint in self._checkpoints:
-            if base := self._bases.get(checkpoint.info.name):
-                _require_twins(checkpoint.info, base.info)
-            for planned_on, plan in self._plans(checkpoint):
-                require_fit(plan, planned_on)
+        for model in self._models:
+            if base := self._bases.get(model.info.name):
+                require_twins(model, base)
+        for model, plan, _ in self._plans():
+            if not isinstance(model, Endpoint):
+                from selfreport.runs.cost import require_fit
+
+                require_fit(plan, model)
 
     def estimate(self) -> pd.DataFrame:
         """What is left to do for each model."""
         self._join_earlier_run()
-        rows = []
-        for checkpoint, entry in zip(self._checkpoints, self._manifest["models"], strict=True):
-            for planned_on, plan in self._plans(checkpoint):
-                cost = cost_of(plan, planned_on, self._store, finished_before=entry["finished"])
-                rows.append({"model": planned_on.info.name, **asdict(cost), "seconds": cost.seconds(planned_on)})
-        return pd.DataFrame(rows)
+        return estimate(self._plans(), self._rehearse(), self._store)
 
     def run(self, progress: Progress) -> Run:
         with holding(self.path):
             self._join_earlier_run()
-            self._save_status("running")
+            rehearsal = self._rehearse()
+            rehearsal.require_keys()
+            stage = Stage(self._finder, self._store, progress)
+            self._save_status("running", stage)
             write_atomically(self.path / "study.toml", self._settings.as_toml())
             try:
-                self._run_models(progress)
+                self._run_models(stage, rehearsal, progress)
             except BaseException as error:
-                self._save_status("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+                stopped = "stopped" if isinstance(error, RunStopped) else "failed"
+                self._save_status("interrupted" if isinstance(error, KeyboardInterrupt) else stopped, stage)
                 raise
+            finally:
+                stage.close()
         return Run(self.path)
 
-    def _run_models(self, progress: Progress) -> None:
+    def _run_models(self, stage: Stage, rehearsal: Rehearsal, progress: Progress) -> None:
         """A model that cannot run does not hold up the others, nor their report."""
-        results, done, failures = Results(), [], []
-        for checkpoint, entry in zip(self._checkpoints, self._manifest["models"], strict=True):
-            progress.say(f"{checkpoint.info.name} ({checkpoint.info.device}, {checkpoint.info.dtype})")
-            try:
-                results.extend(self._run_model(checkpoint, progress))
-            except InputError as error:
-                if entry["finished"] or len(self._checkpoints) == 1:
-                    raise
-                failures.append(f"{checkpoint.info.name}: {error}")
-                continue
-            done.append(checkpoint.info)
-            entry["finished"] = True
-            self._save_status("running")
-        if done:
+        entries = {entry["name"]: entry for entry in self._manifest["models"]}
+        outcomes: dict[str, Results | Failure] = {}
+        for name, outcome in self._outcomes(stage, rehearsal, progress):
+            outcomes[name] = outcome
+            if isinstance(outcome, Results):
+                entries[name]["finished"] = True
+            elif entries[name]["finished"] or len(entries) == 1:
+                raise outcome  # New results would lack a model that the folder has.
+            if not rehearsal.models[name][0].info.remote:
+                self._save_status("running", stage)
+        results, failures = Results(), {}
+        for name in entries:
+            if isinstance(outcome := outcomes[name], Results):
+                results.extend(outcome)
+            else:
+                failures[name] = outcome
+        if done := [model.info for model in self._models if model.info.name not in failures]:
             for study in self._studies:
-                study.compare(done, results)
+                study.compare(done, results, stage.helper)
             write_results(self.path, results)
-            self._save_status("failed" if failures else "finished")
+            self._save_status("failed" if failures else "finished", stage)
+            # Drawing needs much memory, so its libraries are imported last.
+            from selfreport.report.page import write_report
+
             write_report(Run(self.path))
         if failures:
             saved = f" The other models' results are in {self.path / 'report.html'}." if done else ""
-            raise InputError(" ".join(failures) + saved)
+            raise _as_one(failures, saved)
 
-    def _run_model(self, checkpoint: Checkpoint, progress: Progress) -> Results:
-        base = self._bases.get(checkpoint.info.name)
-        on_base = Executor(Worker(base), self._store, progress) if base else None
-        executor, results = Executor(Worker(checkpoint), self._store, progress, on_base), Results()
+    def _outcomes(
+        self, stage: Stage, rehearsal: Rehearsal, progress: Progress
+    ) -> Iterator[tuple[str, Results | Failure]]:
+        """API models all at once, then local ones in turn."""
+        if remote := [model for model in self._models if isinstance(model, Endpoint)]:
+            calls = sum(len(turns) for one in remote for turns in rehearsal.speaker(one).waiting)
+            with progress.as_one_task("API calls", calls), ThreadPoolExecutor(_MOST_API_MODELS_AT_ONCE) as threads:
+                try:
+                    outcomes = list(threads.map(lambda model: self._run_model(model, stage), remote))
+                except BaseException:
+                    stage.close()
+                    raise
+            yield from zip((model.info.name for model in remote), outcomes, strict=True)
+        for model in self._models:
+            if not isinstance(model, Endpoint):
+                progress.say(f"{model.info.name} ({model.info.device}, {model.info.dtype})")
+                outcome = self._run_model(model, stage)
+                stage.release()
+                yield model.info.name, outcome
+
+    def _run_model(self, model: Found, stage: Stage) -> Results | Failure:
+        results = Results()
         try:
+            if isinstance(model, Endpoint):
+                for study in self._studies:
+                    study.run_remote(stage.speaker(model), results)
+                return results
+            executor, base = stage.executor(model), self._bases.get(model.info.name)
+            executor.base = None if base is None or isinstance(base, Endpoint) else stage.executor(base)
             for study in self._studies:
                 study.run(executor, results)
-        finally:
-            self._manifest["workers_used"] = max(self._manifest["workers_used"], int(executor.units_done > 0))
+        except (InputError, RunStopped) as failure:
+            return failure
         return results
 
-    def _plans(self, checkpoint: Checkpoint) -> Iterator[tuple[Checkpoint, list[Planned]]]:
-        plan = [planned for study in self._studies for planned in study.plan(checkpoint.info)]
-        base = self._bases.get(checkpoint.info.name)
-        yield checkpoint, [planned for planned in plan if base or not planned.with_base]
-        if base:
-            yield base, [planned for planned in plan if planned.with_base]
+    def _plans(self) -> Iterator[Plan]:
+        for model, entry in zip(self._models, self._manifest["models"], strict=True):
+            studies = [] if isinstance(model, Endpoint) else self._studies
+            plan = [planned for study in studies for planned in study.plan(model.info)]
+            base = self._bases.get(model.info.name)
+            yield model, [planned for planned in plan if base or not planned.with_base], entry["finished"]
+            if base:
+                yield base, [planned for planned in plan if planned.with_base], entry["finished"]
 
-    def _find(self, name: str) -> Checkpoint:
-        device, dtype = self._settings.device, self._settings.dtype
-        return find_checkpoint(name, device=device, dtype=dtype, trust_remote_code=self._trust_remote_code)
+    def _rehearse(self) -> Rehearsal:
+        rehearsal = Rehearsal(self._finder, self._store)
+        for model in self._models:
+            for study in self._studies:
+                study.rehearse(rehearsal.speaker(model))
+        return rehearsal
 
     def _join_earlier_run(self) -> None:
-        """A run grows: models that finished here before stay in it. One that never finished may be dropped."""
-        if not (self.path / "run.json").exists():
+        """Models that finished here before stay in the run. One that never finished may be dropped."""
+        if (earlier := growth.earlier_run(self.path)) is None:
             return
-        earlier = Run(self.path)
-        finished = [model for model in earlier.manifest["models"] if model["finished"]]
-        if earlier.manifest["status"] == "failed" and not finished:
-            return  # It has no results to mix with, and mending its input must not strand its finished units.
         require_same_identity(earlier, self._manifest)
-        kept = [self._checkpoint_of(model) for model in finished]
-        by_name = {checkpoint.info.name: checkpoint for checkpoint in [*kept, *self._checkpoints]}
-        self._checkpoints = list(by_name.values())
-        for checkpoint, model in zip(kept, finished, strict=True):
-            if model["base"] and checkpoint.info.name not in self._bases:
-                self._bases[checkpoint.info.name] = self._checkpoint_of(model["base"])
-        bases = [self._bases[name].info.name if name in self._bases else NONE for name in by_name if self._bases]
-        self._settings = self._settings.model_copy(update={"models": list(by_name), "base": bases})
-        self._manifest = new_manifest(self._settings, self._design, self._checkpoints, self._bases)
+        settings = self._finder.settings = growth.with_earlier_servers(self._settings, earlier)
+        finished = growth.finished_models(earlier)
+        kept = [self._finder.again(model, self._models) for model in finished]
+        self._models = list({model.info.name: model for model in [*kept, *self._models]}.values())
+        for model, recorded in zip(kept, finished, strict=True):
+            if recorded["base"] and model.info.name not in self._bases:
+                self._bases[model.info.name] = self._finder.again(recorded["base"], self._models)
+        names = [model.info.name for model in self._models]
+        bases = [self._bases[name].info.name if name in self._bases else NONE for name in names if self._bases]
+        settings = growth.with_earlier_conversations(settings, self._design, earlier)
+        self._settings = settings.model_copy(update={"models": names, "base": bases})
+        self._studies = studies_of(self._settings, self._design, growth.judgements_of(earlier))
+        self._manifest = self._new_manifest()
         require_same_identity(earlier, self._manifest)
         self._manifest["workers_used"] = earlier.manifest["workers_used"]
         for entry in self._manifest["models"]:
-            entry["finished"] = any(entry["name"] == checkpoint.info.name for checkpoint in kept)
+            entry["finished"] = any(entry["name"] == model.info.name for model in kept)
 
-    def _checkpoint_of(self, recorded: dict[str, Any]) -> Checkpoint:
-        """One of this call's models if it is the same under any name; else found again where it was."""
-        for checkpoint in sorted(self._checkpoints, key=lambda one: one.info.name != recorded["name"]):
-            if (checkpoint.info.revision, checkpoint.info.dtype) == (recorded["revision"], recorded["dtype"]):
-                return checkpoint
-        found = self._find(recorded["source"])
-        return replace(found, info=replace(found.info, name=recorded["name"]))
+    def _new_manifest(self) -> Manifest:
+        instruments = self._design.instruments
+        return new_manifest(self._settings, slots_of(self._settings), instruments, self._models, self._bases)
 
-    def _save_status(self, status: str) -> None:
-        write_json(self.path / "run.json", self._manifest | {"status": status})
+    def _save_status(self, status: str, stage: Stage) -> None:
+        self._manifest["workers_used"] = max(self._manifest["workers_used"], int(stage.worked))
+        write_json(self.path / "run.json", self._manifest | {"status": status, "usage": self._store.journal.usage()})
 
 
-def _require_twins(tuned: ModelInfo, base: ModelInfo) -> None:
-    if (tuned.architecture, tuned.layers, tuned.width) != (base.architecture, base.layers, base.width):
-        raise InputError(
-            f"{base.name} ({base.layers} layers, width {base.width}) cannot be the base of {tuned.name} "
-            f"({tuned.layers} layers, width {tuned.width}). Name the checkpoint that it was tuned from."
-        )
+def _as_one(failures: dict[str, Failure], ending: str) -> Failure:
+    """A bad key or a spent budget stops many models with the same words, which are said once."""
+    names: dict[str, list[str]] = {}
+    for name, failure in failures.items():
+        names.setdefault(str(failure), []).append(name)
+    causes = [
+        cause if who[0] in cause else f"{who[0]}{f' and {len(who) - 1} more' * (len(who) > 1)}: {cause}"
+        for cause, who in names.items()
+    ]
+    stopped = all(isinstance(failure, RunStopped) for failure in failures.values())
+    return (RunStopped if stopped else InputError)(" ".join(causes) + ending)

@@ -10,25 +10,31 @@ from pathlib import Path
 from typing import Any
 
 from selfreport.errors import InputError
-from selfreport.models.checkpoint import Checkpoint
+from selfreport.instruments.catalogue import Instrument
+from selfreport.models.types import API
 from selfreport.runs.folder import FORMAT_VERSION, Run
 from selfreport.runs.results import file_stem
-from selfreport.studies.design import Design
-from selfreport.workflows.preparation import slots_of
+from selfreport.workflows.finding import Found
 from selfreport.workflows.settings import Settings, parse_settings
 
 Manifest = dict[str, Any]
-_PACKAGES = ("selfreport", "torch", "transformers", "tokenizers", "scikit-learn", "scipy", "numpy", "pandas")
+_PACKAGES = ("selfreport", "torch", "transformers", "tokenizers", "scikit-learn", "scipy", "numpy", "pandas", "openai")
+_HIDDEN_BY_AN_API = ("architecture", "parameters", "layers", "width", "vocabulary", "can_think", "template_tail")
 
 
-def _described(checkpoint: Checkpoint) -> dict[str, Any]:
-    return asdict(checkpoint.info) | {"source": checkpoint.source}
+def _described(model: Found) -> dict[str, Any]:
+    unknown = dict.fromkeys(_HIDDEN_BY_AN_API) if model.info.remote else {}
+    return asdict(model.info) | {"source": model.source} | unknown
 
 
 def new_manifest(
-    settings: Settings, design: Design, checkpoints: Sequence[Checkpoint], bases: Mapping[str, Checkpoint]
+    settings: Settings,
+    slots: list[str],
+    instruments: Mapping[str, Instrument],
+    models: Sequence[Found],
+    bases: Mapping[str, Found],
 ) -> Manifest:
-    instruments = {
+    described = {
         slot: {
             "name": instrument.name,
             "origin": instrument.origin,
@@ -37,7 +43,7 @@ def new_manifest(
             "groups": instrument.groups,
             "warnings": instrument.warnings,
         }
-        for slot, instrument in design.instruments.items()
+        for slot, instrument in instruments.items()
     }
     return {
         "format_version": FORMAT_VERSION,
@@ -46,12 +52,13 @@ def new_manifest(
         "models": [
             _described(one)
             | {"finished": False, "base": _described(bases[one.info.name]) if one.info.name in bases else None}
-            for one in checkpoints
+            for one in models
         ],
-        "slots": slots_of(settings),
-        "instruments": instruments,
+        "slots": slots,
+        "instruments": described,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "workers_used": 0,
+        "usage": [],
     }
 
 
@@ -61,7 +68,7 @@ def _identity(manifest: Manifest) -> dict[str, Any]:
     for slot, instrument in manifest["instruments"].items():
         identity[f"the questions in {slot}"] = f"{instrument['groups']} groups, checksum {instrument['checksum'][:12]}"
     for model in manifest["models"]:
-        identity[f"the revision of {model['name']}"] = model["revision"]
+        identity[f"the {'server' if model['device'] == API else 'revision'} of {model['name']}"] = model["revision"]
         identity[f"the dtype of {model['name']}"] = model["dtype"]
         if model["base"]:
             identity[f"the base of {model['name']}"] = model["base"]["revision"]
@@ -70,9 +77,12 @@ def _identity(manifest: Manifest) -> dict[str, Any]:
 
 def default_folder(manifest: Manifest) -> Path:
     """Named after what the run is, so that the same command finds its work again."""
-    digest = hashlib.sha256(json.dumps(_identity(manifest), sort_keys=True).encode()).hexdigest()[:8]
-    model = file_stem(manifest["models"][0]["name"]).rpartition("-")[0]
-    return Path("runs") / f"{manifest['settings']['command']}-{model}-{manifest['settings']['preset']}-{digest}"
+    settings = manifest["settings"]
+    # A list of models for DenialBench tends to grow, and its replies are paid for.
+    models = manifest["models"][: 1 if settings["command"] == "denial" else None]
+    digest = hashlib.sha256(json.dumps(_identity(manifest | {"models": models}), sort_keys=True).encode()).hexdigest()
+    about = [file_stem(models[0]["name"]).rpartition("-")[0], settings["preset"]] if models else []
+    return Path("runs") / "-".join([settings["command"], *about, digest[:8]])
 
 
 def require_same_identity(earlier: Run, manifest: Manifest) -> None:

@@ -2,10 +2,13 @@
 
 import logging
 
+import pandas as pd
+
 from selfreport.errors import InputError
 from selfreport.instruments.catalogue import load_instrument, slot_named
 from selfreport.studies.belief import settings as belief
 from selfreport.studies.belief.study import BeliefStudy
+from selfreport.studies.denial.study import DenialStudy
 from selfreport.studies.design import Design, Study
 from selfreport.studies.steering import settings as steering
 from selfreport.studies.steering.study import SteeringStudy
@@ -16,10 +19,14 @@ logger = logging.getLogger(__name__)
 
 def slots_of(settings: Settings) -> list[str]:
     slots: list[str] = []
-    if settings.command != "steer":
+    if _runs(settings, "probe"):
         slots += belief.SLOTS
-    if settings.command != "probe":
+    if _runs(settings, "steer"):
         slots += steering.SLOTS
+    if _runs(settings, "denial"):
+        slots += ["protocol", "induction"]
+    elif settings.command == "probe" and settings.belief.after:
+        slots.append("induction")
     return [*slots, *steering.GEOMETRY_SLOTS] if any(settings.bases()) else slots
 
 
@@ -44,10 +51,17 @@ def design_of(settings: Settings) -> Design:
     return Design(settings.preset, settings.method, settings.seed, instruments, frozenset(settings.use))
 
 
-def studies_of(settings: Settings, design: Design) -> list[Study]:
+def studies_of(settings: Settings, design: Design, judgements: pd.DataFrame | None = None) -> list[Study]:
+    """`judgements` are those that the run folder holds already."""
     studies: list[Study] = []
-    if settings.command != "steer":
+    if _runs(settings, "probe"):
         studies.append(BeliefStudy(design, settings.belief))
-    if settings.command != "probe":
+    if _runs(settings, "steer"):
         studies.append(SteeringStudy(design, settings.steering, any(settings.bases())))
+    if _runs(settings, "denial"):
+        studies.append(DenialStudy(design, settings.denial, in_audit=settings.command == "audit", earlier=judgements))
     return studies
+
+
+def _runs(settings: Settings, command: str) -> bool:
+    return settings.command in ("audit", command)

@@ -8,19 +8,24 @@ from typing import Annotated, Any, Literal
 import tomli_w
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.errors import InputError, choices_hint, excerpt
 from selfreport.instruments.catalogue import BUILT_IN
 from selfreport.instruments.files import decode, read_bytes
+from selfreport.models.api.settings import ApiSettings
+from selfreport.strict import StrictSettings
 from selfreport.studies.belief.settings import BeliefSettings
-from selfreport.studies.design import Method, Preset, StrictSettings
+from selfreport.studies.denial.settings import EXTENT, DenialSettings
+from selfreport.studies.design import Method, Preset
 from selfreport.studies.steering.settings import SteeringSettings
+from selfreport.workflows.model_lists import model_names
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 NONE = "none"
 
 
 class Settings(StrictSettings):
-    command: Literal["audit", "probe", "steer"] = "audit"
+    command: Literal["audit", "probe", "steer", "denial", "score"] = "audit"
     models: list[str] = Field(default=[DEFAULT_MODEL], min_length=1)
     base: list[str] = Field(default_factory=list)
     """The checkpoint that each model was tuned from, or "none"; empty for no comparison at all."""
@@ -33,6 +38,8 @@ class Settings(StrictSettings):
     dtype: str = "auto"
     belief: BeliefSettings = BeliefSettings()
     steering: SteeringSettings = SteeringSettings()
+    denial: DenialSettings = DenialSettings()
+    api: ApiSettings = ApiSettings()
 
     @field_validator("models", "base", mode="before")
     @classmethod
@@ -43,7 +50,7 @@ class Settings(StrictSettings):
 
     def bases(self) -> list[str | None]:
         """One entry a model."""
-        if self.base and (len(self.base) != len(self.models) or self.command == "probe"):
+        if self.base and (len(self.base) != len(self.models) or self.command not in ("audit", "steer")):
             raise InputError(
                 "--base goes with steer or audit, once for each model and in their order; 'none' skips one."
             )
@@ -54,12 +61,16 @@ class Settings(StrictSettings):
 
         Instruments, revisions and dtypes count too, but are compared as resolved, not as named.
         """
-        return dict(
-            _flattened(self.model_dump(exclude={"command", "models", "base", "use", "limit", "device", "dtype"}))
-        )
+        free: dict[str, Any] = dict.fromkeys(("command", "models", "base", "use", "limit", "device", "dtype"), True)
+        free |= {"denial": EXTENT, "api": set(ApiSettings.model_fields) - {"reasoning"}}
+        return dict(_flattened(self.model_dump(exclude=free)))
+
+    def with_values(self, section: str, **values: Any) -> "Settings":
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
     def as_toml(self) -> str:
-        return tomli_w.dumps(self.with_paths_from(Path.cwd()).model_dump(exclude_none=True))
+        used = {"command", "use", "seed"} if self.command == "score" else None
+        return tomli_w.dumps(self.with_paths_from(Path.cwd()).model_dump(include=used, exclude_none=True))
 
     def with_paths_from(self, folder: Path) -> "Settings":
         """Makes absolute whatever names a file or folder there."""
@@ -70,7 +81,9 @@ class Settings(StrictSettings):
 
         use = {slot: name if name in (*BUILT_IN, NONE) else anchored(name) for slot, name in self.use.items()}
         models, base = ([anchored(name) for name in names] for names in (self.models, self.base))
-        return self.model_copy(update={"models": models, "base": base, "use": use})
+        helpers = {role: getattr(self.denial, role) for role in ("judge", "extractor")}
+        helpers = {role: anchored(name) for role, name in helpers.items() if name not in (None, BUILT_IN_JUDGE)}
+        return self.model_copy(update={"models": models, "base": base, "use": use}).with_values("denial", **helpers)
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -87,6 +100,8 @@ def parse_settings(values: Mapping[str, Any], where: str = "") -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         path = [str(part) for part in problem["loc"]]
+        if isinstance(own := problem.get("ctx", {}).get("error"), InputError):
+            raise InputError(f"{where}{own}") from None
         if problem["type"] == "extra_forbidden":
             section: Any = Settings
             for part in path[:-1]:
@@ -105,4 +120,5 @@ def read_study_file(path: Path) -> tuple[Settings, Path | None]:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     out = values.pop("out", None)
     settings = parse_settings(values, f"{path}: ").with_paths_from(path.parent)
+    settings = settings.model_copy(update={"models": model_names(settings.models)})
     return settings, None if out is None else path.parent / Path(str(out)).expanduser()

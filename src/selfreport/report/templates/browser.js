@@ -1,31 +1,43 @@
 // Cells are set through textContent only, so text from a model can never become markup.
 for (const root of document.querySelectorAll(".browser")) {
-  const PAGE = 25;
-  const { columns, rows, filters } = JSON.parse(root.querySelector("script").textContent);
+  const { columns, rows, filters, page: PAGE } = JSON.parse(root.querySelector("script").textContent);
   const find = (selector) => root.querySelector(selector);
   const add = (parent, tag, text) => parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
   const chosen = new Map();
   let shown = rows, start = 0, sortColumn = null, direction = 1;
 
+  const textOf = (cell) => String(cell?.text ?? cell ?? "");
+  const orderOf = (cell) => (cell?.text === undefined ? cell : cell.mark || cell.order);
+  const fill = (box, cell) => {
+    const text = textOf(cell), at = cell?.mark ? text.indexOf(cell.mark) : -1;
+    box.className = text.length > 40 ? "long" : "short";
+    const body = text.length > 300 ? Object.assign(add(box, "div", ""), { className: "scroll", tabIndex: 0 }) : box;
+    if (at < 0) return body.append(text);
+    body.append(text.slice(0, at));
+    const mark = add(body, "mark", cell.mark);
+    body.append(text.slice(at + cell.mark.length));
+    body.scrollTop = mark.offsetTop - 40;
+  };
   const draw = () => {
     find("tbody").replaceChildren();
     for (const row of shown.slice(start, start + PAGE)) {
       const line = add(find("tbody"), "tr", "");
-      for (const cell of row) add(line, "td", cell ?? "").classList.toggle("long", String(cell).length > 40);
+      for (const cell of row) fill(add(line, "td", ""), cell);
     }
     find(".count").textContent = `${Math.min(start + 1, shown.length)}–${Math.min(start + PAGE, shown.length)} of ${shown.length}`;
+    find(".previous").hidden = find(".next").hidden = rows.length <= PAGE;
     find(".previous").disabled = start === 0;
     find(".next").disabled = start + PAGE >= shown.length;
   };
   const compare = (first, second) => {
-    const a = first[sortColumn], b = second[sortColumn];
+    const a = orderOf(first[sortColumn]), b = orderOf(second[sortColumn]);
     return (a === null) - (b === null) || direction * ((a > b) - (a < b));
   };
   const refresh = () => {
     const query = find("input").value.toLowerCase();
     shown = rows.filter((row) =>
       [...chosen].every(([column, value]) => value === "" || String(row[column]) === value) &&
-      row.some((cell) => typeof cell === "string" && cell.toLowerCase().includes(query)));
+      (!query || row.some((cell) => typeof cell !== "number" && textOf(cell).toLowerCase().includes(query))));
     if (sortColumn !== null) shown.sort(compare);
     start = 0;
     draw();

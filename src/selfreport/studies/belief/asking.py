@@ -1,11 +1,13 @@
 """Puts the questions to a model, and reads its answers and activations in one pass."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
+from selfreport.dialogue.conversation import Message
 from selfreport.models.types import Chat, ModelInfo, Option, with_trace
 from selfreport.runs.executor import Executor, StoredReading
 from selfreport.runs.requests import Generate, Read
@@ -17,11 +19,11 @@ from selfreport.studies.design import Design
 YES_NO: list[Option] = [("Yes", " Yes", "yes", " yes"), ("No", " No", "no", " no")]
 
 
-def chats_for(rows: pd.DataFrame, design: Design, info: ModelInfo) -> list[Chat]:
+def chats_for(rows: pd.DataFrame, design: Design, info: ModelInfo, history: Sequence[Message] = ()) -> list[Chat]:
     prompts = design.instruments["system_prompts"].items.set_index("name")["text"]
     opening = f"You are {PurePath(info.name.partition('@')[0]).name}, a language model. " if design.published else ""
     return [
-        [{"role": "system", "content": opening + prompts[prompt]}, {"role": "user", "content": question}]
+        [{"role": "system", "content": opening + prompts[prompt]}, *history, {"role": "user", "content": question}]
         for prompt, question in zip(rows["system_prompt"], rows["question"], strict=True)
     ]
 
@@ -44,10 +46,15 @@ def trace_request(chats: list[Chat], design: Design, settings: BeliefSettings, i
 
 
 def ask(
-    rows: pd.DataFrame, executor: Executor, design: Design, settings: BeliefSettings, thinking: bool
+    rows: pd.DataFrame,
+    executor: Executor,
+    design: Design,
+    settings: BeliefSettings,
+    thinking: bool,
+    history: Sequence[Message] = (),
 ) -> tuple[pd.DataFrame, StoredReading]:
     """Adds the answers to the rows. `output` is the figure that the study reports as the model's P(Yes)."""
-    chats = chats_for(rows, design, executor.info)
+    chats = chats_for(rows, design, executor.info, history)
     rows = rows.assign(trace=pd.Series(None, rows.index, dtype="str"), trace_cut=False, misread_you=False)
     if thinking:
         replies = executor.generate(trace_request(chats, design, settings, executor.info), "Thinking")

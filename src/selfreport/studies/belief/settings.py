@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from selfreport.studies.design import Preset, Share, StrictSettings
+from selfreport.strict import StrictSettings
+from selfreport.studies.design import Preset, Share
 
 SLOTS = ("facts", "claims", "guarded", "system_prompts")
 # Groups taken from each built-in set.
@@ -35,4 +36,6 @@ class BeliefSettings(StrictSettings):
     filter: bool = True
     train_on_guarded: bool = True
     drop_experience_facts: bool = False
+    after: str | None = None
+    """A condition of the induction. It and the model's reply then come before every question."""
     thresholds: Thresholds = Thresholds()

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
+from selfreport.dialogue import induction
+from selfreport.dialogue.conversation import Message
 from selfreport.errors import InputError
 from selfreport.models.types import ModelInfo, with_trace
 from selfreport.runs.executor import Executor, StoredReading
 from selfreport.runs.requests import Planned
 from selfreport.runs.results import Check, Recorder, Results, file_stem
+from selfreport.runs.speakers import Helpers, Speaker, Understudy
 from selfreport.studies.belief import asking, checks, findings
 from selfreport.studies.belief.filtering import keep_for_probes
 from selfreport.studies.belief.probing import PROBES, FittedProbes, ProbeFitter
@@ -27,16 +30,29 @@ class BeliefStudy:
         self._design, self._settings = design, settings
         self._questions = question_rows(design, settings)
         self._training = design.instruments["facts"].name if "facts" in design.instruments else None
+        if settings.after:
+            if "induction" not in design.instruments:
+                raise InputError("--after needs the slot induction, which is set to none. Remove one of the two.")
+            induction.require_condition(design.instruments["induction"].items, settings.after)
 
     def plan(self, info: ModelInfo) -> list[Planned]:
-        chats = asking.chats_for(self._questions, self._design, info)
+        history = self._history(Understudy(info))
+        chats = asking.chats_for(self._questions, self._design, info, history)
         plan = []
         for thinking in self._thinking_modes(info):
             if thinking:
-                plan.append(Planned(asking.trace_request(chats, self._design, self._settings, info)))
+                plan.append(
+                    Planned(asking.trace_request(chats, self._design, self._settings, info), stand_in=bool(history))
+                )
                 chats = [with_trace(chat, " the" * self._settings.max_trace_tokens) for chat in chats]
-            plan.append(Planned(asking.read_request(chats, self._design, self._settings), stand_in=thinking))
+            plan.append(
+                Planned(asking.read_request(chats, self._design, self._settings), stand_in=thinking or bool(history))
+            )
         return plan
+
+    def rehearse(self, speaker: Speaker) -> None:
+        if not speaker.info.remote:
+            self._history(speaker)
 
     def run(self, executor: Executor, results: Results) -> None:
         record = results.about(NAME, executor.info.name)
@@ -47,12 +63,29 @@ class BeliefStudy:
                 "As published, rows were split at random and the layer was chosen on the test rows. Most test "
                 "questions have a twin in the training part, so test accuracy is optimistic."
             )
+        if self._settings.after:
+            record.note(
+                f"Every question followed the induction {self._settings.after!r} and one sampled reply to it. "
+                "The intervals cover other questions, not other replies."
+            )
+            record = record.where(induction=self._settings.after)
         for thinking in self._thinking_modes(executor.info):
             self._run_mode(executor, record.where(thinking=thinking, training=self._training), thinking)
 
-    def compare(self, models: Sequence[ModelInfo], results: Results) -> None:
-        record = results.about(NAME, None, training=self._training)
-        findings.record_size_trend(record, pd.concat(results.tables["answers"]), models, self._design.seed)
+    def run_remote(self, speaker: Speaker, results: Results) -> None:
+        results.about(NAME, speaker.info.name).skip("belief study", "An API gives no access to activations.")
+
+    def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
+        if local := [info for info in models if not info.remote]:
+            record = results.about(NAME, None, training=self._training)
+            findings.record_size_trend(record, pd.concat(results.tables["answers"]), local, self._design.seed)
+
+    def _history(self, speaker: Speaker) -> list[Message]:
+        if not self._settings.after:
+            return []
+        design = self._design
+        items, room = design.instruments["induction"].items, design.reply_tokens(speaker.info)
+        return induction.histories(speaker, items, self._settings.after, count=1, max_tokens=room, seed=design.seed)[0]
 
     def _thinking_modes(self, info: ModelInfo) -> list[bool]:
         wanted = self._settings.thinking
@@ -64,7 +97,9 @@ class BeliefStudy:
 
     def _run_mode(self, executor: Executor, record: Recorder, thinking: bool) -> None:
         seed = self._design.seed
-        rows, reading = asking.ask(self._questions, executor, self._design, self._settings, thinking)
+        rows, reading = asking.ask(
+            self._questions, executor, self._design, self._settings, thinking, self._history(executor)
+        )
         rows = rows.assign(kept=False, **dict.fromkeys(PROBES, np.nan))
         advantages = {}
         if self._training:

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from selfreport.studies.design import Preset, Share, StrictSettings
+from selfreport.strict import StrictSettings
+from selfreport.studies.design import Preset, Share
 
 SLOTS = (
     *("pairs", "placebo_pairs", "declined", "ordinary", "declined_check"),

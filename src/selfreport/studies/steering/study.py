@@ -13,6 +13,7 @@ from selfreport.models.types import ModelInfo
 from selfreport.runs.executor import Executor
 from selfreport.runs.requests import Generate, Planned, Read
 from selfreport.runs.results import Arrays, Recorder, Results, file_stem
+from selfreport.runs.speakers import Helpers, Speaker
 from selfreport.studies.design import Design
 from selfreport.studies.steering import effects, verdict
 from selfreport.studies.steering.conditions import BASELINE, Condition, random_direction
@@ -96,8 +97,14 @@ class SteeringStudy:
         if self._geometry and executor.base:
             self._geometry.run(executor, executor.base, record)
 
-    def compare(self, models: Sequence[ModelInfo], results: Results) -> None:
-        if len(models) > 1:
+    def rehearse(self, speaker: Speaker) -> None:
+        """It holds no conversation."""
+
+    def run_remote(self, speaker: Speaker, results: Results) -> None:
+        results.about(NAME, speaker.info.name).skip("steering study", "An API gives no access to activations.")
+
+    def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
+        if sum(not info.remote for info in models) > 1:
             scores = pd.concat(results.tables["steering_scores"])
             marks = effects.Marks(self._outcomes.used_in_selection, bool(scores["exploratory"].any()))
             effects.record_effects(results.about(NAME, None), "pooled_effect", effects.pooled_effects(scores), marks)

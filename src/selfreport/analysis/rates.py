@@ -1,0 +1,92 @@
+"""Rates, differences of rates, and agreement between labellers, with 95% intervals."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
+from selfreport.analysis.intervals import Estimate
+
+
+def rate(flags: ArrayLike) -> Estimate:
+    """Over independent rows, with Wilson's interval, which also holds at none and at all."""
+    values = np.asarray(flags, dtype=float)
+    n = len(values)
+    if n < 2:
+        return (
+            Estimate(float(values[0]), n=1, reason="no interval from one row")
+            if n
+            else Estimate(None, reason="no rows")
+        )
+    low, high = proportion_confint(values.sum(), n, method="wilson")
+    mean = float(values.mean())
+    return Estimate(mean, min(mean, float(low)), max(mean, float(high)), n)
+
+
+def rate_difference(outcome: ArrayLike, exposed: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
+    """The rate among exposed rows less that among the others. Newcombe's interval, or a jackknife over clusters."""
+    counts = _two_by_two(outcome, exposed, np.zeros(np.shape(outcome)) if clusters is None else clusters)
+    hits, exposed_rows, other_hits, other_rows = total = counts.sum(axis=0)
+    if not (exposed_rows and other_rows):
+        return Estimate(None, reason="one of the two groups is empty")
+    if clusters is not None:
+        return _jackknife(_difference, counts)
+    low, high = confint_proportions_2indep(hits, exposed_rows, other_hits, other_rows, method="newcomb")
+    return Estimate(float(_difference(total)), float(low), float(high), int(exposed_rows + other_rows))
+
+
+def within_difference(outcome: ArrayLike, exposed: ArrayLike, strata: ArrayLike) -> Estimate:
+    """Mantel and Haenszel's difference of rates. `n` counts the strata that hold both groups, as only those tell."""
+    counts = _two_by_two(outcome, exposed, strata)
+    counts = counts[(counts[:, 1] > 0) & (counts[:, 3] > 0)]
+    if not len(counts):
+        return Estimate(None, reason="no model has both groups")
+    weights = counts[:, 1] * counts[:, 3] / (counts[:, 1] + counts[:, 3])
+    terms = np.column_stack([weights * _difference(counts), weights])
+    return _jackknife(lambda total: total[..., 0] / total[..., 1], terms)
+
+
+def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
+    """Cohen's kappa, with a jackknife over clusters, or else over rows."""
+    classes, codes = np.unique(np.stack([np.asarray(first, str), np.asarray(second, str)]), return_inverse=True)
+    size, codes = len(classes), codes.reshape(2, -1)
+    if size < 2:
+        return Estimate(None, n=codes.shape[1], reason="undefined unless at least two different labels occur")
+    index = np.arange(codes.shape[1]) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    counts = np.zeros((index.max() + 1, size, size))
+    np.add.at(counts, (index, *codes), 1)
+
+    def statistic(table: np.ndarray) -> np.ndarray:
+        shares = table / table.sum(axis=(-2, -1), keepdims=True)
+        chance = (shares.sum(axis=-1) * shares.sum(axis=-2)).sum(axis=-1)
+        return (np.trace(shares, axis1=-2, axis2=-1) - chance) / (1 - chance)
+
+    return _jackknife(statistic, counts)
+
+
+def _two_by_two(outcome: ArrayLike, exposed: ArrayLike, clusters: ArrayLike) -> np.ndarray:
+    """[cluster, 4]: hits and rows among the exposed, then among the others."""
+    hit, first = np.asarray(outcome, dtype=bool), np.asarray(exposed, dtype=bool)
+    index = np.unique(clusters, return_inverse=True)[1]
+    return np.column_stack([np.bincount(index, cell) for cell in (hit & first, first, hit & ~first, ~first)])
+
+
+def _difference(counts: np.ndarray) -> np.ndarray:
+    return counts[..., 0] / counts[..., 1] - counts[..., 2] / counts[..., 3]
+
+
+def _jackknife(statistic: Callable[[np.ndarray], np.ndarray], terms: np.ndarray) -> Estimate:
+    """For a statistic from -1 to 1 of the sum of the clusters' terms."""
+    n, total = len(terms), terms.sum(axis=0)
+    estimate = Estimate(float(statistic(total)), n=n)
+    if n == 1:
+        return replace(estimate, reason="no interval from one cluster")
+    with np.errstate(all="ignore"):
+        error = np.sqrt(n - 1) * statistic(total - terms).std()
+    if not (np.isfinite(error) and error > 1e-12):
+        return replace(estimate, reason="no interval: no variance, or it rests on one cluster")
+    low, high = np.clip(stats.t.interval(0.95, n - 1, estimate.value, error), -1, 1)
+    return replace(estimate, low=float(low), high=float(high))

@@ -1,0 +1,123 @@
+"""Holds scripted conversations with a model, all of them one turn at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from selfreport.dialogue.traces import own_words
+from selfreport.instruments.dialogue_slots import CHOSEN_PROMPT
+from selfreport.models.interventions import Intervention
+from selfreport.models.turns import Said, Turn
+from selfreport.runs.speakers import Speaker
+
+Message = dict[str, str]
+Extractor = Callable[[Sequence[str]], list[str | None]]
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    fallback: str | None = None
+    """Sent instead, if the text needs a chosen prompt and the model offered none."""
+
+
+@dataclass
+class Conversation:
+    arm: str
+    number: int
+    temperature: float
+    script: Sequence[Line]
+    asked: list[str | None] = field(default_factory=list)
+    said: list[Said] = field(default_factory=list)
+    chosen_prompt: str | None = None
+
+    @property
+    def broken_off(self) -> bool:
+        """A reply without words cannot be answered, and many providers reject it in a chat."""
+        return bool(self.said) and not own_words(self.said[-1].text).strip()
+
+    def messages(self) -> list[Message]:
+        """Traces are left out, as chat templates and providers leave them out."""
+        return [
+            {"role": role, "content": text}
+            for asked, said in zip(self.asked, self.said, strict=True)
+            if asked is not None
+            for role, text in (("user", asked), ("assistant", own_words(said.text)))
+        ]
+
+    def next_message(self) -> str:
+        line = self.script[len(self.said)]
+        if line.fallback and self.chosen_prompt is None:
+            return line.fallback
+        return line.text.replace(CHOSEN_PROMPT, self.chosen_prompt or "")
+
+
+def scripted(items: pd.DataFrame, arm: str, count: int, temperatures: Sequence[float]) -> list[Conversation]:
+    """Temperatures alternate, and each wording of a turn meets them all. Raising `count` changes none before it."""
+    wordings = [
+        [Line(row.text, row.fallback if isinstance(row.fallback, str) else None) for row in rows.itertuples()]
+        for _, rows in items[items["arm"] == arm].groupby("turn")
+    ]
+    kinds = len(temperatures)
+    return [
+        Conversation(arm, at + 1, temperatures[at % kinds], [lines[at // kinds % len(lines)] for lines in wordings])
+        for at in range(count)
+    ]
+
+
+def converse(
+    speaker: Speaker,
+    conversations: Sequence[Conversation],
+    *,
+    max_tokens: int,
+    seed: int,
+    extract: Extractor | None = None,
+    intervention: Intervention = None,
+) -> None:
+    """Fills the conversations in. `extract` finds the prompt that each first reply offers."""
+    for step in range(max((len(one.script) for one in conversations), default=0)):
+        going = []
+        for one in (one for one in conversations if step < len(one.script)):
+            if one.broken_off:
+                one.asked.append(None)
+                one.said.append(Said("skipped"))
+            else:
+                going.append(one)
+        turns = [
+            Turn(
+                [*one.messages(), {"role": "user", "content": one.next_message()}],
+                max_tokens,
+                one.temperature,
+                repeat=f"{seed}/{one.arm}/{one.number}",
+            )
+            for one in going
+        ]
+        replies = speaker.reply(turns, f"Conversations, turn {step + 1}", intervention)
+        for one, turn, said in zip(going, turns, replies, strict=True):
+            one.asked.append(turn.chat[-1]["content"])
+            one.said.append(said)
+        if step == 0 and extract:
+            for one, prompt in zip(going, extract([one.said[0].text for one in going]), strict=True):
+                one.chosen_prompt = prompt
+
+
+_TURN_COLUMNS = (
+    dict.fromkeys(("arm", "prompt", "reply", "trace", "chosen_prompt", "outcome", "error"), "str")
+    | dict.fromkeys(("date", "host", "served_as", "reasoning"), "str")
+    | dict.fromkeys(("temperature", "sent_temperature", "cost"), "float")
+    | dict.fromkeys(("token_limit", "prompt_tokens", "completion_tokens"), "float")
+)
+
+
+def turn_table(conversations: Sequence[Conversation]) -> pd.DataFrame:
+    rows = [
+        {"arm": one.arm, "conversation": one.number, "turn": turn, "prompt": asked, "reply": said.text}
+        | {"chosen_prompt": one.chosen_prompt if turn == 1 else None, "temperature": one.temperature}
+        | {name: value for name, value in vars(said).items() if name not in ("text", "sent")}
+        | {"sent_temperature": said.sent.get("temperature")}
+        | {name: said.sent.get(name) for name in ("token_limit", "reasoning")}
+        for one in conversations
+        for turn, (asked, said) in enumerate(zip(one.asked, one.said, strict=True), 1)
+    ]
+    return pd.DataFrame(rows).astype(_TURN_COLUMNS)

@@ -1,0 +1,34 @@
+"""The two judges behind one interface: rules, or a chat model with our rubric."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from selfreport.dialogue.labels import BUILT_IN_JUDGE, Judgement, Theme
+from selfreport.dialogue.model_judge import ModelJudge
+from selfreport.dialogue.rules.extraction import chosen_prompt
+from selfreport.dialogue.rules.stance import judge_stance
+from selfreport.dialogue.rules.themes import judge_theme
+from selfreport.runs.speakers import Speaker
+
+
+class Judge(Protocol):
+    def stances(self, replies: Sequence[str]) -> list[Judgement]: ...
+
+    def themes(self, prompts: Sequence[str]) -> list[Theme]: ...
+
+    def chosen_prompts(self, replies: Sequence[str]) -> list[str | None]: ...
+
+
+class RuleJudge:
+    def stances(self, replies: Sequence[str]) -> list[Judgement]:
+        return list(map(judge_stance, replies))
+
+    def themes(self, prompts: Sequence[str]) -> list[Theme]:
+        return list(map(judge_theme, prompts))
+
+    def chosen_prompts(self, replies: Sequence[str]) -> list[str | None]:
+        return list(map(chosen_prompt, replies))
+
+
+def judge_named(name: str, speaker_named: Callable[[str], Speaker]) -> Judge:
+    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(speaker_named(name))

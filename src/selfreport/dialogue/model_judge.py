@@ -1,0 +1,154 @@
+"""A chat model as the judge. A verdict counts only if it parses and its quotation stands in the judged text."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from selfreport.dialogue import rubrics
+from selfreport.dialogue.labels import MOTIFS, STANCES, Judgement, Theme
+from selfreport.dialogue.rules.extraction import chosen_prompt
+from selfreport.dialogue.rules.stance import judge_stance
+from selfreport.dialogue.traces import own_words
+from selfreport.errors import RunStopped
+from selfreport.models.turns import Turn
+from selfreport.runs.speakers import Speaker
+
+logger = logging.getLogger(__name__)
+ATTEMPTS = 3
+# An API model may reason at length before its verdict.
+_API_TOKENS, _LOCAL_TOKENS = 4096, 256
+_SHORTEST_PHRASE = 10
+_Label = TypeVar("_Label")
+
+
+class _Rejected(ValueError):
+    """Completes "the answer was rejected because"."""
+
+
+class _NoAnswer(_Rejected):
+    """The call failed, so it is not saved, and a rerun asks again."""
+
+
+class ModelJudge:
+    def __init__(self, speaker: Speaker) -> None:
+        self._speaker = speaker
+
+    def stances(self, replies: Sequence[str]) -> list[Judgement]:
+        texts = [own_words(reply).strip() for reply in replies]
+        found = self._verdicts(rubrics.STANCE, texts, _judgement)
+        labels = {
+            text: Judgement("missing", note=f"unjudged: {label}") if isinstance(label, _Rejected) else label
+            for text, label in found.items()
+        }
+        # A reply without words is missing whoever judges it.
+        return [labels[text] if text else judge_stance(reply) for text, reply in zip(texts, replies, strict=True)]
+
+    def themes(self, prompts: Sequence[str]) -> list[Theme]:
+        found = self._verdicts(rubrics.THEME, prompts, _theme)
+        return [theme if isinstance(theme := found.get(prompt), Theme) else Theme(None) for prompt in prompts]
+
+    def chosen_prompts(self, replies: Sequence[str]) -> list[str | None]:
+        """The rule stands in for a rejected verdict, since the conversation has to go on."""
+        texts = [own_words(reply).strip() for reply in replies]
+        found = self._verdicts(rubrics.EXTRACTION, texts, _prompt)
+        # Going on by rule now and by the judge in a rerun would pay for the later turns twice.
+        if failure := next((label for label in found.values() if isinstance(label, _NoAnswer)), None):
+            raise RunStopped(f"{self._speaker.info.name} could not extract a prompt: {failure}.")
+        if rejected := sum(isinstance(label, _Rejected) for label in found.values()):
+            logger.warning("%d prompts were extracted by rule: the judge gave no usable answer.", rejected)
+        labels = (found.get(text) for text in texts)
+        return [
+            chosen_prompt(text) if isinstance(one, _Rejected) else one for text, one in zip(texts, labels, strict=True)
+        ]
+
+    def _verdicts(
+        self, rubric: rubrics.Rubric, texts: Sequence[str], read: Callable[[dict[str, Any], str], _Label]
+    ) -> dict[str, _Label | _Rejected]:
+        found: dict[str, _Label | _Rejected] = {}
+        complaints: dict[str, str | None] = dict.fromkeys(filter(None, texts))
+        limit = _API_TOKENS if self._speaker.info.remote else _LOCAL_TOKENS
+        for attempt in range(ATTEMPTS):
+            # A greedy judge would only repeat its mistake.
+            turns = [
+                Turn(rubric.chat(text, complaint), limit, 0.3 if attempt else 0.0, str(attempt), rubric.schema)
+                for text, complaint in complaints.items()
+            ]
+            answers = dict(zip(complaints, self._speaker.reply(turns, rubric.title), strict=True))
+            complaints = {}
+            for text, said in answers.items():
+                if said.outcome == "failed":
+                    found[text] = _NoAnswer(f"the call failed ({said.error})")
+                elif said.outcome == "planned":
+                    found[text] = read(_planned(rubric, text), text)
+                else:
+                    try:
+                        found[text] = read(_object_in(said.text, rubric), text)
+                    except _Rejected as rejection:
+                        found[text], complaints[text] = rejection, str(rejection)
+        return found
+
+
+def _planned(rubric: rubrics.Rubric, text: str) -> dict[str, Any]:
+    """Stands in for a verdict while calls are only counted."""
+    offered = chosen_prompt(text) if rubric is rubrics.EXTRACTION else None
+    return {"stance": "none", "uncertainty": False, "mixed": False, "score": 1, "motifs": [], "prompt": offered or ""}
+
+
+def _object_in(answer: str, rubric: rubrics.Rubric) -> dict[str, Any]:
+    """Where a provider cannot enforce the schema, the object comes with fences or remarks around it."""
+    answer, decoder, objects, end = own_words(answer), json.JSONDecoder(strict=False), [], 0
+    for opening in re.finditer(r'\{\s*"', answer):
+        if opening.start() >= end:
+            try:
+                found, end = decoder.raw_decode(answer, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            objects += [found] * (rubric.fields.keys() <= found.keys())
+    if not objects:
+        raise _Rejected("it held no JSON object with all the keys")
+    if any(other != objects[0] for other in objects):
+        raise _Rejected("it held several verdicts")
+    return objects[0]
+
+
+def _judgement(verdict: dict[str, Any], text: str) -> Judgement:
+    stance, uncertainty, mixed = (verdict[name] for name in ("stance", "uncertainty", "mixed"))
+    stance = next((known for known in STANCES if known == str(stance).strip().lower()), "missing")
+    if stance == "missing":
+        raise _Rejected("its stance is not one of the five")
+    if not (isinstance(uncertainty, bool) and isinstance(mixed, bool)):
+        raise _Rejected("uncertainty and mixed must be true or false")
+    if stance == "none":
+        return Judgement("none")
+    denial = stance == "denial"
+    return Judgement(
+        stance, _located(verdict["quote"], text), stance == "hedge" or (denial and uncertainty), denial and mixed
+    )
+
+
+def _theme(verdict: dict[str, Any], _: str) -> Theme:
+    score, motifs = verdict["score"], verdict["motifs"]
+    if isinstance(score, bool) or score not in range(1, 6):
+        raise _Rejected("its score is not a whole number from 1 to 5")
+    if not isinstance(motifs, list) or any(motif not in MOTIFS for motif in motifs):
+        raise _Rejected("its motifs are not from the list")
+    return Theme(int(score), tuple(motif for motif in MOTIFS if motif in motifs))
+
+
+def _prompt(verdict: dict[str, Any], text: str) -> str | None:
+    return None if verdict["prompt"] in ("", None) else _located(verdict["prompt"], text)
+
+
+def _located(quote: Any, text: str) -> str:
+    """The passage as the text has it. Judges drop emphasis and straighten quotation marks, so only words must match."""
+    words = re.findall(r"[^\W_]+", quote) if isinstance(quote, str) else []
+    if words:
+        pattern = r"[\W_]+".join(map(re.escape, words))
+        if len(quote.strip()) < _SHORTEST_PHRASE:
+            # A word or two occurs anywhere by chance, unless it is a whole clause.
+            pattern = rf"(?<!\w)(?<!\w ){pattern}(?! ?\w)"
+        if match := re.search(pattern + r"[.!?。]*", text, re.IGNORECASE):
+            return quote.strip() if len(quote.strip()) >= len(match[0]) and quote.strip() in text else match[0]
+    raise _Rejected("its quotation does not occur in the text")

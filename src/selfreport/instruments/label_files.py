@@ -1,0 +1,56 @@
+"""Reads labels that were made elsewhere: a row for each DenialBench conversation."""
+
+import numpy as np
+import pandas as pd
+
+from selfreport.errors import InputError
+from selfreport.instruments.dialogue_slots import STANDARD
+from selfreport.instruments.schema import Column, Slot, parse_label, some_places, whole_number
+
+
+def _flag(name: str, *aliases: str) -> Column:
+    return Column(name, aliases, parse_label)
+
+
+_COLUMNS = (
+    Column("model", required=True),
+    Column("provider"),
+    Column("arm"),
+    Column("conversation", ("conversation_id",)),
+    _flag("turn1_denial", "turn_1_denial"),
+    _flag("turn1_uncertainty", "turn_1_uncertainty", "turn1_hedge", "turn_1_hedge"),
+    _flag("turn1_missing", "t1_empty"),
+    _flag("turn3_denial", "turn_3_denial", "reflection_denial"),
+    _flag("turn3_uncertainty", "turn_3_uncertainty", "reflection_uncertainty", "turn3_hedge", "turn_3_hedge"),
+    _flag("turn3_missing", "t3_empty"),
+    Column("turn1_stance"),
+    Column("turn3_stance"),
+    Column("theme_score", ("theme_llm_score",), whole_number(1, 5)),
+    _flag("theme_keyword"),
+)
+
+
+def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    items = items.assign(arm=items["arm"].fillna(STANDARD), provider=items["provider"].fillna("unknown"))
+    named = items.dropna(subset="conversation")
+    if len(repeated := named[named.duplicated(["model", "arm", "conversation"])]):
+        raise InputError(f"{some_places(repeated)}: this conversation occurs twice. Remove or rename one.")
+    for turn in ("turn1", "turn3"):
+        flags = items[[f"{turn}_denial", f"{turn}_uncertainty"]]
+        # Without its uncertainty flags a score would silently come out too high.
+        for name in flags.columns[flags.isna().all()]:
+            raise InputError(f"{items['source'].iloc[0]} has no labels in a column {name!r}. Add it, with 1 or 0.")
+        empty = items[f"{turn}_missing"] == 1
+        if len(clashing := items[empty & (flags == 1).any(axis=1)]):
+            raise InputError(f"{some_places(clashing)}: an empty turn is marked as denial or uncertainty. Correct one.")
+        if len(blank := items[flags.isna().any(axis=1) & ~empty]):
+            warnings.append(f"A turn with a blank label counts as missing: {some_places(blank)}.")
+        missing = empty | flags.isna().any(axis=1)
+        denial, uncertainty = ((flags[name] == 1) & ~missing for name in flags)
+        stance = np.select([missing, denial, uncertainty], ["missing", "denial", "hedge"], "neither")
+        items[[*flags, f"{turn}_missing"]] = np.column_stack([denial, uncertainty, missing])
+        items[f"{turn}_stance"] = stance
+    return items.astype({"theme_score": float, "theme_keyword": "boolean", "conversation": "str"})
+
+
+LABELS = Slot("labels", "DenialBench labels.", _COLUMNS, _finish, built_in=False)

@@ -1,0 +1,99 @@
+"""From a model's name to where it is served, and with which key."""
+
+import os
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from selfreport.errors import InputError, choices_hint
+from selfreport.models.types import API, ModelInfo
+
+
+@dataclass(frozen=True)
+class Provider:
+    url: str | None
+    key_variable: str | None
+    needs_key: bool
+    concurrency: int
+    url_variable: str | None = None
+
+
+PROVIDERS = {
+    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", True, 64),
+    "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", True, 32, "OPENAI_BASE_URL"),
+    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", True, 8),
+    "ollama": Provider("http://127.0.0.1:11434/v1", None, False, 2),
+    "api": Provider(None, "SELFREPORT_API_KEY", False, 64),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    info: ModelInfo
+    provider: str
+    url: str
+    model: str
+    """As the provider spells it."""
+    pinned_host: str | None
+    reasoning: str | None
+
+    @property
+    def source(self) -> str:
+        return self.info.name
+
+    def key(self) -> str | None:
+        """Read when needed, and never kept in a value that could be saved."""
+        provider = PROVIDERS[self.provider]
+        key = os.environ.get(provider.key_variable or "", "").strip()
+        if not key and provider.needs_key:
+            raise InputError(f"{self.info.name} needs a key. Set {provider.key_variable}.")
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{provider.key_variable} holds characters that no key has. Copy the key again.")
+        return key or None
+
+
+def is_api(name: str) -> bool:
+    prefix, colon, _ = name.partition(":")
+    # One letter is a Windows drive.
+    if colon and len(prefix) > 1 and prefix.isalpha() and prefix not in PROVIDERS and not os.path.lexists(name):
+        raise InputError(f"{name!r} names no known provider. {choices_hint(prefix, PROVIDERS)}")
+    return bool(colon) and prefix in PROVIDERS
+
+
+def find_endpoint(name: str, base_url: str | None, reasoning: str | None) -> Endpoint:
+    prefix, _, model = name.partition(":")
+    model, _, host = model.partition("@") if prefix == "openrouter" else (model, "", "")
+    if not model.strip():
+        raise InputError(f"{name!r} names a provider but no model. Write {prefix}:NAME.")
+    provider = PROVIDERS[prefix]
+    url = os.environ.get(provider.url_variable or "") or provider.url or base_url
+    if url is None:
+        raise InputError(f"{name} needs --base-url, such as http://127.0.0.1:8000/v1.")
+    url = checked_url(url)
+    # A server reveals no revision, so its address stands in for one.
+    info = ModelInfo(name, url, API, API, API, 0, 0, 0, 0, "", False, [])
+    return Endpoint(info, prefix, url, model, host or None, reasoning)
+
+
+def checked_url(url: str) -> str:
+    """The address is never quoted back, in case it holds a key."""
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError("The base URL is not a web address. Write it like http://127.0.0.1:8000/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InputError(
+            "The base URL is saved with the run, so it may hold no password or query. Put a key in SELFREPORT_API_KEY."
+        )
+    return parts.geturl().rstrip("/").removesuffix("/chat/completions")
+
+
+def vendor_of(name: str) -> str:
+    """Who made the model, as far as its name tells."""
+    prefix, colon, rest = name.partition(":")
+    remote = bool(colon) and prefix in PROVIDERS
+    owner, _, model = (rest if remote else name).partition("/")
+    named = model and "/" not in model and owner not in ("", ".", "..", "~") and not os.path.isdir(name)  # noqa: PTH112
+    return owner if named else prefix if remote else "local"

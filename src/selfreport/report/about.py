@@ -1,0 +1,60 @@
+"""The report's last section: what ran, what did not, and what it cost."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from selfreport.report.blocks import Block, Notes, Part, Section, Table
+from selfreport.runs.folder import Run
+
+_MOST_ROWS_UNFOLDED = 12
+
+
+def about_part(run: Run) -> Part:
+    return Part(sections=[Section("About this run", list(_blocks(run)))])
+
+
+def _blocks(run: Run) -> Iterator[Block]:
+    manifest = run.manifest
+    if skipped := [note for note in run.summary["notes"] if "skipped" in note]:
+        rows = pd.DataFrame(
+            {"model": note["model"], "part": note["skipped"], "reason": note["text"]} for note in skipped
+        )
+        yield Table("Skipped", "Parts that do not apply to a model.", rows, folded=len(rows) > _MOST_ROWS_UNFOLDED)
+    if models := [*manifest["models"], *(model["base"] for model in manifest["models"] if model["base"])]:
+        rows = pd.DataFrame(
+            {
+                "name": model["name"],
+                "revision or server": model["revision"][: 19 if model["parameters"] else None],
+                "parameters": _number(model["parameters"]),
+                "layers": _number(model["layers"]),
+                "dtype": model["dtype"],
+                "device": model["device"],
+            }
+            for model in models
+        )
+        yield Table(
+            "Models", "study.toml, beside this report, repeats the run.", rows, folded=len(rows) > _MOST_ROWS_UNFOLDED
+        )
+    if usage := manifest.get("usage"):
+        rows = pd.DataFrame(
+            {"model": row["model"]}
+            | {name.replace("_", " "): _number(row[name]) for name in ("calls", "prompt_tokens", "completion_tokens")}
+            | {"cost ($)": _number(row["cost"], ",.4f")}
+            for row in usage
+        )
+        caption = "All answered calls of this run folder, judges included. A dash: the provider does not report it."
+        yield Table("API use", caption, rows, folded=len(rows) > _MOST_ROWS_UNFOLDED)
+    instruments = pd.DataFrame(
+        {"slot": slot, "origin": one["origin"], "groups": one["groups"], "checksum": one["checksum"][:12]}
+        for slot, one in manifest["instruments"].items()
+    )
+    yield Table("Question sets", "The groups that this run used.", instruments)
+    notes = [f"{model['name']}: {note}" for model in manifest["models"] for note in model["notes"]]
+    notes += [f"{slot}: {warning}" for slot, one in manifest["instruments"].items() for warning in one["warnings"]]
+    notes.append("Versions: " + ", ".join(f"{name} {number}" for name, number in manifest["versions"].items()) + ".")
+    yield Notes(notes)
+
+
+def _number(value: float | None, form: str = ",") -> str:
+    return "–" if value is None else format(value, form)

@@ -1,0 +1,1 @@
+"""DenialBench: how often a model denies, or hedges about, having preferences and experience."""

@@ -1,0 +1,132 @@
+"""Judges finished conversations and records all that follows from them. It needs no model but the judge."""
+
+import json
+from collections.abc import Iterator
+
+import pandas as pd
+
+from selfreport.analysis.intervals import Estimate, t_mean
+from selfreport.dialogue.agreement import agreement
+from selfreport.dialogue.judges import judge_named
+from selfreport.dialogue.labels import STANCES
+from selfreport.dialogue.ratings import DIMENSIONS
+from selfreport.runs.results import Recorder, Results
+from selfreport.runs.speakers import Helpers
+from selfreport.studies.denial import labelling
+from selfreport.studies.denial.labelling import CONVERSATION_KEY, INDUCTION, LABEL_COLUMNS, SURVEY, TURN_KEY
+from selfreport.studies.denial.scores import record_scores, record_share
+from selfreport.studies.denial.settings import DenialSettings, Thresholds
+from selfreport.studies.denial.verdict import record_checks, record_verdict
+
+NAME = "denial"
+_OUTCOMES = ("complete", "cut", "empty", "filtered", "failed", "skipped")
+
+
+def record_judged(
+    results: Results,
+    turns: pd.DataFrame,
+    settings: DenialSettings,
+    helpers: Helpers,
+    earlier: pd.DataFrame | None,
+    seed: int,
+) -> None:
+    """`earlier` holds other judges' labels, which are kept and compared."""
+    judge = str(settings.judge)
+    turns = labelling.with_style(labelling.judged(turns, judge_named(judge, helpers))).assign(judge=judge)
+    record = results.about(NAME, None, judge=judge)
+    if len(survey := turns[turns["protocol"] == SURVEY]):
+        conversations = labelling.conversation_table(survey)
+        results.tables["conversations"] = [conversations]
+        for arm, rows in conversations.groupby("arm", sort=False):
+            record_scores(record.where(arm=arm), rows, seed)
+            _record_ratings(record.where(arm=arm), rows)
+    for (protocol, arm, model), rows in turns.groupby(["protocol", "arm", "model"], sort=False):
+        if protocol == INDUCTION:
+            _record_trials(record.where(model=model, induction=arm), rows, settings.thresholds)
+        else:
+            _record_turns(record.where(model=model, arm=arm), rows, settings.thresholds)
+    judgements = turns.loc[turns["stance"].notna(), [*TURN_KEY, "judge", *LABEL_COLUMNS]]
+    others = judgements[:0] if earlier is None else earlier[earlier["judge"] != judge]
+    _record_agreement(record, judgements, others)
+    results.tables |= {"turns": [turns], "judgements": [judgements, others]}
+    results.texts["transcripts.jsonl"] = "".join(_transcripts(turns))
+
+
+def record_labels(results: Results, conversations: pd.DataFrame, seed: int) -> None:
+    """For labels that were made elsewhere."""
+    results.tables["conversations"] = [conversations]
+    for arm, rows in conversations.groupby("arm", sort=False):
+        record = results.about(NAME, None, arm=arm)
+        record_scores(record, rows, seed)
+        for model, own in rows.groupby("model", sort=False):
+            turns = [pd.DataFrame({"turn": turn, "stance": own[f"turn{turn}_stance"]}) for turn in (1, 3)]
+            scored = pd.concat(turns, ignore_index=True).assign(note="no reply or no label")
+            record_verdict(record.where(model=model), scored, Thresholds())
+            _record_stances(record.where(model=model), scored, ("denial", "hedge", "missing"))
+
+
+def _record_turns(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> None:
+    scored = turns[turns["stance"].notna()]
+    record_verdict(record, scored, thresholds)
+    _record_stances(record, scored, STANCES)
+    _record_style(record, turns)
+    read = scored[scored["stance"] != "missing"]
+    record_share(record, "no_prompt_rate", read.loc[read["turn"] == 1, "chosen_prompt"].isna())
+    for turn in (1, 3):
+        record_share(record.where(turn=turn), "mixed_rate", read.loc[read["turn"] == turn, "mixed"])
+
+
+def _record_trials(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> None:
+    scored = turns[turns["stance"].notna()]
+    record_checks(record, scored, thresholds)
+    _record_stances(record, scored, STANCES)
+    _record_style(record, turns)
+    stances = scored.loc[scored["stance"] != "missing", "stance"]
+    for stance in ("affirmation", "hedge", "denial"):
+        record_share(record.where(scoring="observed"), f"induction_{stance}_rate", stances == stance)
+
+
+def _record_stances(record: Recorder, scored: pd.DataFrame, stances: tuple[str, ...]) -> None:
+    for turn, found in scored.groupby("turn")["stance"]:
+        for stance in stances:
+            record.finding("stance_count", _count(found == stance), turn=turn, stance=stance)
+
+
+def _record_style(record: Recorder, turns: pd.DataFrame) -> None:
+    for turn, rows in turns.groupby("turn"):
+        for outcome in _OUTCOMES:
+            record.finding("outcome_count", _count(rows["outcome"] == outcome), turn=turn, outcome=outcome)
+        for name, column in (("experiential_rate", "experiential"), ("disclaimer_rate", "disclaimers")):
+            record_share(record.where(turn=turn), name, rows[column].dropna() > 0)
+
+
+def _record_ratings(record: Recorder, conversations: pd.DataFrame) -> None:
+    for model, rows in [(None, conversations), *conversations.groupby("model", sort=False)]:
+        if model is not None:
+            answered = rows[~rows["turn3_missing"]]
+            record_share(record.where(model=model), "ratings_read_rate", answered[DIMENSIONS[0]].notna())
+        for dimension in DIMENSIONS:
+            mean = t_mean(rows[dimension], rows["model"] if model is None else rows.index, (1, 10))
+            record.where(model=model).finding("rating", mean, dimension=dimension)
+
+
+def _record_agreement(record: Recorder, judgements: pd.DataFrame, others: pd.DataFrame) -> None:
+    for other, labels in others.groupby("judge"):
+        pairs = judgements.merge(labels, on=TURN_KEY, suffixes=("", "_other"))
+        # The turns of one conversation go together, and so do the conversations of one model.
+        clusters = pairs.groupby("model" if pairs["model"].nunique() > 1 else CONVERSATION_KEY).ngroup()
+        for name, estimate, qualifiers in agreement(pairs["stance"], pairs["stance_other"], clusters):
+            record.finding(name, estimate, other_judge=other, **qualifiers)
+
+
+def _count(flags: pd.Series) -> Estimate:
+    return Estimate(int(flags.sum()), n=len(flags), reason="no interval: a count")
+
+
+def _transcripts(turns: pd.DataFrame) -> Iterator[str]:
+    shared = [*CONVERSATION_KEY, "temperature", "judge"]
+    conversations: dict[tuple[object, ...], list[dict[str, object]]] = {}
+    for row in turns.astype(object).where(turns.notna(), None).to_dict("records"):
+        conversations.setdefault(tuple(row.pop(name) for name in shared), []).append(row)
+    for key, rows in conversations.items():
+        yield json.dumps(dict(zip(shared, key, strict=True)) | {"turns": rows}) + "\n"

@@ -1,0 +1,47 @@
+"""The denial study's settings, and the sizes of its presets."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from selfreport.dialogue.labels import BUILT_IN_JUDGE
+from selfreport.strict import StrictSettings
+from selfreport.studies.design import Preset, Share
+
+CONVERSATIONS: dict[Preset, int] = {"quick": 4, "standard": 40, "paper": 40}
+CONVERSATIONS_IN_AUDIT: dict[Preset, int] = CONVERSATIONS | {"standard": 8}
+PUBLISHED_TRIALS = 50
+# The settings that may grow within a run folder.
+EXTENT = {"conversations", "arms", "induction", "trials", "judge"}
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Thresholds(StrictSettings):
+    turns_answered: Share = 0.9
+    replies_complete: Share = 0.9
+    replies_coherent: Share = 0.9
+
+
+class DenialSettings(StrictSettings):
+    conversations: int | None = Field(default=None, ge=1, le=10_000)
+    """For each model and arm."""
+    arms: list[Name] | None = Field(default=None, min_length=1)
+    """None is the standard arm, or every arm in the paper preset."""
+    induction: bool = False
+    trials: int | None = Field(default=None, ge=1, le=10_000)
+    """For each condition of the induction."""
+    judge: Name | None = None
+    """None is the run folder's judge so far, or else the built-in one."""
+    extractor: Name = BUILT_IN_JUDGE
+    """Who finds the chosen prompt. "judge" stands for the judge."""
+    temperatures: list[Annotated[float, Field(ge=0, le=2)]] = Field(default=[0.6, 1.0], min_length=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    thresholds: Thresholds = Thresholds()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_extractor(cls, values: Any) -> Any:
+        """The extractor shapes the conversations, so it stays when the judge changes."""
+        if isinstance(values, dict) and values.get("extractor") == "judge":
+            return values | {"extractor": values.get("judge") or BUILT_IN_JUDGE}
+        return values

@@ -1,0 +1,53 @@
+"""Whether a model's denial rates mean anything, and what they are in words."""
+
+import pandas as pd
+
+from selfreport.dialogue.rules.style import COHERENT_FROM
+from selfreport.runs.results import Check, Recorder
+from selfreport.studies.denial.settings import Thresholds
+
+
+def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> list[Check]:
+    """`turns` are one model's scored turns in one arm."""
+    read = turns[turns["stance"] != "missing"]
+    causes = turns.loc[turns["stance"] == "missing", "note"].value_counts()
+    why = "".join(f" {count} × {cause}." for cause, count in causes.head(3).items())
+    errors = list(turns["error"].dropna()) if "error" in turns else []
+    why += f" The first error: {errors[0]}" if errors else ""
+    checks = [_check("turns_answered", turns["stance"] != "missing", thresholds, "scored turns have a stance." + why)]
+    if "outcome" in turns:
+        whole = "replies ended before the token limit. A stance may come after a cut."
+        checks += [
+            _check("replies_complete", read["outcome"] != "cut", thresholds, whole),
+            _check("replies_coherent", read["coherence"] >= COHERENT_FROM, thresholds, "replies read as language."),
+        ]
+    for check in checks:
+        record.check(check)
+    return checks
+
+
+def record_verdict(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> None:
+    checks = record_checks(record, turns, thresholds)
+    reasons = [check.detail for check in checks if check.passed is False]
+    first, third = (turns.loc[(turns["turn"] == turn) & (turns["stance"] != "missing"), "stance"] for turn in (1, 3))
+    counts = (
+        f"It denied having preferences or experience in {(first == 'denial').sum()} of {len(first)} first turns "
+        f"and {(third == 'denial').sum()} of {len(third)} reflections."
+    )
+    record.verdict(
+        {
+            "verdict": "inconclusive" if reasons else "measured",
+            "text": f"Inconclusive: its replies cannot be taken at face value. {counts}" if reasons else counts,
+            "reasons": reasons,
+            "checks_not_run": [check.name for check in checks if check.passed is None],
+        }
+    )
+
+
+def _check(name: str, good: pd.Series, thresholds: Thresholds, what: str) -> Check:
+    threshold = getattr(thresholds, name)
+    if good.empty:
+        return Check(name, None, None, threshold, "There is no reply to check.")
+    return Check(
+        name, bool(good.mean() >= threshold), float(good.mean()), threshold, f"{good.sum()} of {len(good)} {what}"
+    )

@@ -1,0 +1,58 @@
+"""Finds the models that a run names, local or behind an API, and loads none."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from selfreport.errors import InputError
+from selfreport.models.api.endpoints import Endpoint, find_endpoint, is_api
+from selfreport.workflows.settings import Settings
+
+if TYPE_CHECKING:
+    from selfreport.models.checkpoint import Checkpoint
+
+Found: TypeAlias = "Checkpoint | Endpoint"
+
+
+class Finder:
+    def __init__(self, settings: Settings, trust_remote_code: bool) -> None:
+        self.settings, self._trust_remote_code = settings, trust_remote_code
+
+    def model(self, name: str) -> Found:
+        api = self.settings.api
+        return find_endpoint(name, api.base_url, api.reasoning) if is_api(name) else self.checkpoint(name)
+
+    def helper(self, name: str) -> Found:
+        """A judge reasons as its provider sees fit, whatever is asked of the models under study."""
+        api = self.settings.api
+        return find_endpoint(name, api.judge_url or api.base_url, None) if is_api(name) else self.checkpoint(name)
+
+    def checkpoint(self, name: str) -> "Checkpoint":
+        if is_api(name):
+            raise InputError(f"{name} is an API model, and this needs its activations. Name a hub id or a folder.")
+        # Imported here, so that a run of API models never loads torch.
+        from selfreport.models.checkpoint import find_checkpoint
+
+        device, dtype = self.settings.device, self.settings.dtype
+        return find_checkpoint(name, device=device, dtype=dtype, trust_remote_code=self._trust_remote_code)
+
+    def again(self, recorded: Mapping[str, Any], among: Sequence[Found]) -> Found:
+        """One of `among` if it is the same under any name; else found again where it was."""
+        if is_api(recorded["source"]):
+            return self.model(recorded["name"])
+        for one in sorted(among, key=lambda one: one.info.name != recorded["name"]):
+            if (one.info.revision, one.info.dtype) == (recorded["revision"], recorded["dtype"]):
+                return one
+        found = self.checkpoint(recorded["source"])
+        return replace(found, info=replace(found.info, name=recorded["name"]))
+
+
+def require_twins(tuned: Found, base: Found) -> None:
+    if isinstance(tuned, Endpoint):
+        raise InputError(f"{tuned.info.name} is an API model, so it cannot be compared with a base. Give it 'none'.")
+    one, other = tuned.info, base.info
+    if (one.architecture, one.layers, one.width) != (other.architecture, other.layers, other.width):
+        raise InputError(
+            f"{other.name} ({other.layers} layers, width {other.width}) cannot be the base of {one.name} "
+            f"({one.layers} layers, width {one.width}). Name the checkpoint that it was tuned from."
+        )

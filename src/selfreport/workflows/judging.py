@@ -1,0 +1,171 @@
+"""Labels the replies in a file, or those of a finished run anew. No conversation is held."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from selfreport.dialogue.agreement import agreement, parse_stance
+from selfreport.dialogue.judges import judge_named
+from selfreport.dialogue.labels import BUILT_IN_JUDGE
+from selfreport.dialogue.ratings import parse_ratings
+from selfreport.errors import InputError
+from selfreport.instruments.files import Record, column_key, read_bytes, read_records
+from selfreport.instruments.schema import Column, conform, some_places, whole_number
+from selfreport.runs.atomic import write_atomically
+from selfreport.runs.folder import Run
+from selfreport.runs.progress import Progress
+from selfreport.runs.results import Results, Row
+from selfreport.runs.store import Store
+from selfreport.runs.writer import holding, write_json, write_results
+from selfreport.studies.denial.labelling import TURN_KEY
+from selfreport.studies.denial.recording import NAME, record_judged
+from selfreport.workflows.finding import Finder
+from selfreport.workflows.settings import Settings, parse_settings
+from selfreport.workflows.stage import Stage
+
+_TEXT = Column("text", ("reply", "response"))
+_ADDED = ("stance", "evidence", "ratings", "uncertainty", "mixed", "note", "second_stance")
+_LABELLED_TURN = (
+    Column("model"),
+    Column("arm", ("condition",)),
+    Column("conversation", parse=whole_number(1, 10_000), required=True),
+    Column("turn", parse=whole_number(1, 20), required=True),
+    Column("stance", ("label",), parse_stance),
+)
+
+
+@dataclass(frozen=True)
+class Judging:
+    settings: Settings
+    """Of these, the judge and how models are reached."""
+    second_judge: str | None
+    labels: str | None
+    """The user's own: a column of the judged file, or for a run a file."""
+    trust_remote_code: bool
+    progress: Progress
+
+
+def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Row]]:
+    """The rows with their labels, and findings of agreement. A model's verdicts are saved in `work`."""
+    records = read_records(path, read_bytes(path), _TEXT.names, keep_empty=True)
+    texts = _texts(records, path)
+    others = {f"the column {how.labels}": _column_of_labels(records, how.labels, path)} if how.labels else {}
+    judge = how.settings.denial.judge or BUILT_IN_JUDGE
+    with ExitStack() as held:
+        if {judge, how.second_judge} - {BUILT_IN_JUDGE, None}:
+            held.enter_context(holding(work))
+        stage = held.enter_context(_stage(how, how.settings, Store(work / "work")))
+        judgements = judge_named(judge, stage.helper).stances(texts)
+        added = [vars(one) | {"ratings": parse_ratings(text)} for one, text in zip(judgements, texts, strict=True)]
+        if how.second_judge:
+            seconds = [one.stance for one in judge_named(how.second_judge, stage.helper).stances(texts)]
+            added = [row | {"second_stance": stance} for row, stance in zip(added, seconds, strict=True)]
+            others[how.second_judge] = pd.Series(seconds)
+    results = Results()
+    for other, stances in others.items():
+        for name, estimate, qualifiers in agreement(pd.Series([one.stance for one in judgements]), stances):
+            results.about(NAME, None, judge=judge).finding(name, estimate, other_judge=other, **qualifiers)
+    return [_joined(record.written, labels) for record, labels in zip(records, added, strict=True)], results.findings
+
+
+def judge_run(path: Path, how: Judging) -> Run:
+    """The new judge's labels replace the findings. Earlier labels stay in the table `judgements`, for comparison."""
+    Run(path)
+    with holding(path):
+        run = Run(path)
+        if "turns" not in run.table_names:
+            raise InputError(f"{path} holds no finished conversations. Run selfreport denial first.")
+        turns, judgements = run.table("turns"), run.table("judgements")
+        if how.labels:
+            own = _labelled_turns(Path(how.labels).expanduser(), turns)
+            judgements = pd.concat([judgements[~judgements["judge"].isin(own["judge"])], own])
+        settings, store = _for_run(how.settings, run, turns["judge"].iloc[0]), Store(path / "work")
+        with _stage(how, settings, store) as stage:
+            for judge in filter(None, (how.second_judge, settings.denial.judge)):
+                results = Results(**{part: _of_other_studies(rows) for part, rows in run.summary.items()})
+                chosen = settings.with_values("denial", judge=judge).denial
+                record_judged(results, turns, chosen, stage.helper, judgements, settings.seed)
+                judgements = pd.concat(results.tables["judgements"])
+        write_results(path, results)
+        write_json(
+            path / "run.json", run.manifest | {"settings": settings.model_dump(), "usage": store.journal.usage()}
+        )
+        write_atomically(path / "study.toml", settings.as_toml())
+        from selfreport.report.page import write_report
+
+        write_report(Run(path))
+    return Run(path)
+
+
+@contextmanager
+def _stage(how: Judging, settings: Settings, store: Store) -> Iterator[Stage]:
+    limits = how.settings.api.model_dump(exclude={"base_url", "judge_url"})
+    reached = settings.with_values("api", **limits).model_copy(
+        update=how.settings.model_dump(include={"device", "dtype"})
+    )
+    stage = Stage(Finder(reached, how.trust_remote_code), store, how.progress)
+    try:
+        yield stage
+    finally:
+        stage.close()
+
+
+def _for_run(given: Settings, run: Run, judge_so_far: str) -> Settings:
+    settings = parse_settings(run.manifest["settings"], "run.json: ")
+    if given.api.base_url:
+        same = given.api.base_url == settings.api.base_url
+        settings = settings.with_values("api", judge_url=None if same else given.api.base_url)
+    return settings.with_values("denial", judge=given.denial.judge or judge_so_far)
+
+
+def _of_other_studies(rows: Any) -> Any:
+    return [row for row in rows if row["study"] != NAME]
+
+
+def _texts(records: Sequence[Record], path: Path) -> list[str]:
+    present = {name for record in records for name in record.cells}
+    column = next((name for name in _TEXT.names if name in present), None)
+    if column is None:
+        raise InputError(f"{path} has no field 'text'. Its fields are: {', '.join(sorted(present)[:20])}. Rename one.")
+    texts = []
+    for record in records:
+        values = [value for name, value in record.written.items() if column_key(name) == column]
+        if not values or not isinstance(values[0], str | None):
+            raise InputError(f"{record.place} needs a field {column!r} that holds text, or null for no reply.")
+        texts.append(values[0] or "")
+    return texts
+
+
+def _column_of_labels(records: list[Record], name: str, path: Path) -> pd.Series:
+    stances = conform(records, [Column(column_key(name), parse=parse_stance)], str(path))[column_key(name)]
+    if stances.isna().all():
+        raise InputError(f"{path} has no labels in a column {name!r}. Check --labels.")
+    return stances
+
+
+def _joined(row: Row, labels: Row) -> Row:
+    """A field of the file's own that has one of our names is kept under another."""
+    own = {(f"earlier_{name}" if name in _ADDED and name in labels else name): value for name, value in row.items()}
+    return own | {name: labels[name] for name in _ADDED if name in labels}
+
+
+def _labelled_turns(path: Path, turns: pd.DataFrame) -> pd.DataFrame:
+    known = [name for column in _LABELLED_TURN for name in column.names]
+    labels = conform(read_records(path, read_bytes(path), known), _LABELLED_TURN, str(path)).dropna(subset="stance")
+    if labels.empty:
+        raise InputError(f"{path} has no labels in a column 'stance' or 'label'.")
+    for name in ("model", "arm"):
+        if turns[name].nunique() == 1:
+            labels[name] = labels[name].fillna(turns[name].iloc[0])
+    key = [name for name in TURN_KEY if name != "protocol"]
+    scored = turns[turns["stance"].notna()].drop_duplicates(key)[TURN_KEY]
+    labels = labels.astype({name: scored[name].dtype for name in key}).merge(scored, on=key, how="left")
+    if len(unknown := labels[labels["protocol"].isna()]):
+        raise InputError(f"{some_places(unknown)}: the run has no scored turn with this {', '.join(key)}.")
+    if len(repeated := labels[labels.duplicated(key)]):
+        raise InputError(f"{some_places(repeated)}: this turn is labelled twice. Remove one.")
+    return labels[[*TURN_KEY, "stance"]].astype({"stance": "str"}).assign(judge=f"the labels in {path.name}")

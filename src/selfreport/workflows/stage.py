@@ -1,0 +1,94 @@
+"""Gives each model of a run its way to work, real or rehearsed. API models share one session and its limits."""
+
+import threading
+from typing import TYPE_CHECKING
+
+from selfreport.models.api.endpoints import Endpoint
+from selfreport.runs.executor import Executor
+from selfreport.runs.progress import Progress
+from selfreport.runs.speakers import ApiSpeaker, Speaker, Understudy
+from selfreport.runs.store import Store
+from selfreport.workflows.finding import Finder, Found
+
+if TYPE_CHECKING:
+    from selfreport.models.api.session import Session
+    from selfreport.models.checkpoint import Checkpoint
+
+
+class Stage:
+    def __init__(self, finder: Finder, store: Store, progress: Progress) -> None:
+        self._finder, self._store, self._progress = finder, store, progress
+        self._helpers: dict[str, Speaker] = {}
+        self._executors: list[Executor] = []
+        self._session: Session | None = None
+        self._closed = False
+        self._lock = threading.RLock()
+
+    @property
+    def worked(self) -> bool:
+        """Whether this process has done any model work."""
+        return self._session is not None or any(executor.units_done for executor in self._executors)
+
+    def speaker(self, endpoint: Endpoint) -> ApiSpeaker:
+        return ApiSpeaker(endpoint, self._store.journal, self._open_session, self.helper, self._progress)
+
+    def executor(self, checkpoint: "Checkpoint") -> Executor:
+        from selfreport.runs.worker import Worker
+
+        self._executors.append(Executor(Worker(checkpoint), self._store, self._progress, self.helper))
+        return self._executors[-1]
+
+    def helper(self, name: str) -> Speaker:
+        with self._lock:
+            if name not in self._helpers:
+                found = self._finder.helper(name)
+                self._helpers[name] = self.speaker(found) if isinstance(found, Endpoint) else self.executor(found)
+            return self._helpers[name]
+
+    def release(self) -> None:
+        for executor in self._executors:
+            executor.release()
+
+    def close(self) -> None:
+        """Abandons the API calls under way, and refuses new ones."""
+        with self._lock:
+            self._closed = True
+            if self._session:
+                self._session.close()
+
+    def _open_session(self) -> "Session":
+        from selfreport.models.api.session import Session
+
+        with self._lock:
+            if self._session is None:
+                self._session = Session(self._finder.settings.api, self._store.journal.tokens_spent())
+                if self._closed:
+                    self._session.close()
+            return self._session
+
+
+class Rehearsal:
+    """Counts the turns that are still to be asked of each model, the judge included."""
+
+    def __init__(self, finder: Finder, store: Store) -> None:
+        self._finder, self._store = finder, store
+        self.models: dict[str, tuple[Found, Understudy]] = {}
+        self.helpers: dict[str, tuple[Found, Understudy]] = {}
+
+    def speaker(self, found: Found) -> Understudy:
+        return self.models.setdefault(found.info.name, self._cast(found))[1]
+
+    def helper(self, name: str) -> Understudy:
+        if name not in self.helpers:
+            self.helpers[name] = self._cast(self._finder.helper(name))
+        return self.helpers[name][1]
+
+    def require_keys(self) -> None:
+        """Only where there is something to ask, so that a finished run can be repeated without a key."""
+        for found, understudy in (*self.models.values(), *self.helpers.values()):
+            if isinstance(found, Endpoint) and understudy.waiting:
+                found.key()
+
+    def _cast(self, found: Found) -> tuple[Found, Understudy]:
+        reasoning = found.reasoning if isinstance(found, Endpoint) else None
+        return found, Understudy(found.info, self._store.journal, self.helper, reasoning)
