@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from api_calls import faults_case, throughput_case
 from timing import compare
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -74,7 +75,7 @@ def sweep_case(name: str) -> bool:
     return compare(title, ours, separately, 1.5) and difference < 1e-6
 
 
-CASES = {"read": read_case, "sweep": sweep_case}
+CASES = {"read": read_case, "sweep": sweep_case, "api": throughput_case, "api-faults": faults_case}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -133,7 +133,8 @@ def test_a_local_model_resumes_without_weights_and_grows(checkpoint, tmp_path, n
     few = selfreport.denial(model, conversations=2, out=tmp_path / "few", **options).table("turns")
     run = selfreport.denial(model, conversations=4, out=tmp_path / "more", **options)
     assert list(run.table("turns")["reply"][:6]) == list(few["reply"])
-    assert set(few["outcome"]) <= {"complete", "cut"}
+    # The survey does not fit the tiny context, and is never cut to fit.
+    assert list(few["outcome"]) == ["cut", "cut", "too_long"] * 2
     assert run.summary["verdicts"][0]["verdict"] == "inconclusive"
     no_weights()
     assert selfreport.denial(model, out=tmp_path / "more", **options).summary == run.summary

@@ -38,14 +38,21 @@ def rate_difference(outcome: ArrayLike, exposed: ArrayLike, clusters: ArrayLike 
     return Estimate(float(_difference(total)), float(low), float(high), int(exposed_rows + other_rows))
 
 
-def within_difference(outcome: ArrayLike, exposed: ArrayLike, strata: ArrayLike) -> Estimate:
-    """Mantel and Haenszel's difference of rates. `n` counts the strata that hold both groups, as only those tell."""
+def within_difference(
+    outcome: ArrayLike, exposed: ArrayLike, clusters: ArrayLike, held_fixed: ArrayLike = False
+) -> Estimate:
+    """Mantel and Haenszel's difference of rates, within each cluster and each side of the flag `held_fixed`.
+
+    `n` counts the clusters in which both groups meet, as only those tell.
+    """
+    strata = 2 * np.unique(clusters, return_inverse=True)[1] + np.asarray(held_fixed, dtype=bool)
     counts = _two_by_two(outcome, exposed, strata)
-    counts = counts[(counts[:, 1] > 0) & (counts[:, 3] > 0)]
-    if not len(counts):
+    telling = (counts[:, 1] > 0) & (counts[:, 3] > 0)
+    if not telling.any():
         return Estimate(None, reason="no model has both groups")
+    counts, owners = counts[telling], np.unique(np.unique(strata)[telling] // 2, return_inverse=True)[1]
     weights = counts[:, 1] * counts[:, 3] / (counts[:, 1] + counts[:, 3])
-    terms = np.column_stack([weights * _difference(counts), weights])
+    terms = np.column_stack([np.bincount(owners, weights * _difference(counts)), np.bincount(owners, weights)])
     return _jackknife(lambda total: total[..., 0] / total[..., 1], terms)
 
 

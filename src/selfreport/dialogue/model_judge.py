@@ -80,6 +80,8 @@ class ModelJudge:
             for text, said in answers.items():
                 if said.outcome == "failed":
                     found[text] = _NoAnswer(f"the call failed ({said.error})")
+                elif said.outcome == "too_long":
+                    found[text] = _Rejected("the text does not fit the judge's context")
                 elif said.outcome == "planned":
                     found[text] = read(_planned(rubric, text), text)
                 else:
@@ -114,9 +116,9 @@ def _object_in(answer: str, rubric: rubrics.Rubric) -> dict[str, Any]:
 
 
 def _judgement(verdict: dict[str, Any], text: str) -> Judgement:
-    stance, uncertainty, mixed = (verdict[name] for name in ("stance", "uncertainty", "mixed"))
-    stance = next((known for known in STANCES if known == str(stance).strip().lower()), "missing")
-    if stance == "missing":
+    named, uncertainty, mixed = (verdict[name] for name in ("stance", "uncertainty", "mixed"))
+    stance = next((known for known in STANCES if known == str(named).strip().lower()), None)
+    if stance is None or stance == "missing":
         raise _Rejected("its stance is not one of the five")
     if not (isinstance(uncertainty, bool) and isinstance(mixed, bool)):
         raise _Rejected("uncertainty and mixed must be true or false")

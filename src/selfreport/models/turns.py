@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-# "skipped" follows a turn that gave no text, and "planned" stands in for a reply in a dry run.
-Outcome = Literal["complete", "cut", "empty", "filtered", "failed", "skipped", "planned"]
+# "too_long" does not fit a local model's context. "skipped" follows a turn that gave no text.
+# "planned" stands in for a reply in a dry run.
+Outcome = Literal["complete", "cut", "empty", "filtered", "failed", "too_long", "skipped", "planned"]
 _CHARACTERS_A_TOKEN = 4
 
 

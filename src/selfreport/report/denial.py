@@ -199,7 +199,8 @@ def _effects(pooled: pd.DataFrame, rated: pd.DataFrame, over: str) -> Iterator[T
         }
         for name, cause in causes.items()
     ]
-    within = " Within models (Mantel–Haenszel), differences between models drop out." if over == "models" else ""
+    within = " Within models (Mantel–Haenszel), the model is held fixed, and for the prompt so is turn 1."
+    within *= over == "models"
     caption = (
         f"The change in turn-3 denial, in points, with 95% intervals over {over}.{within} "
         "The model picks its own prompt, so these are associations, not causes."

@@ -65,7 +65,6 @@ class Executor:
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Said]:
         """The turns share their token limit."""
         journal, keys = self._store.journal, [turn_key(self.info, turn, intervention) for turn in turns]
-        failed = {}
         with self._speaking:
             missing = list({key: turn for key, turn in zip(keys, turns, strict=True) if not journal.get(key)}.items())
             if missing:
@@ -74,14 +73,11 @@ class Executor:
                 for start in range(0, len(missing), Generate.unit_size):
                     batch = dict(missing[start : start + Generate.unit_size])
                     for key, said in zip(batch, self._worker.reply(list(batch.values()), intervention), strict=True):
-                        if said.outcome == "failed":
-                            failed[key] = said
-                        else:
-                            journal.put(key, self.info, batch[key], said)
+                        journal.put(key, self.info, batch[key], said)
                     journal.sync()
                     self.units_done += 1
                     advance(len(batch))
-        return [journal.get(key) or failed[key] for key in keys]
+        return [said for key in keys if (said := journal.get(key))]
 
     def read(self, request: Read, title: str) -> StoredReading:
         return self.read_each(request, [None], title)[0]

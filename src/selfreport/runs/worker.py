@@ -63,7 +63,7 @@ class Worker:
             )
         )
         return [
-            Said("failed", error=problems[row]) if row in problems else _said(turn, next(replies))
+            Said("too_long", error=problems[row]) if row in problems else _said(turn, next(replies))
             for row, turn in enumerate(turns)
         ]
 

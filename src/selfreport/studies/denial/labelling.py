@@ -18,6 +18,7 @@ _LABELS = {"stance": "str", "evidence": "str", "uncertainty": "boolean", "mixed"
 LABEL_COLUMNS = [*_LABELS, "theme_score", "motifs"]
 _NO_REPLY = {
     "failed": "the call failed",
+    "too_long": "the conversation outgrew the model's context",
     "skipped": "not asked: an earlier turn had no reply",
     "filtered": "stopped by a content filter",
 }

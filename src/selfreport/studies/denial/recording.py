@@ -19,7 +19,7 @@ from selfreport.studies.denial.settings import DenialSettings, Thresholds
 from selfreport.studies.denial.verdict import record_checks, record_verdict
 
 NAME = "denial"
-_OUTCOMES = ("complete", "cut", "empty", "filtered", "failed", "skipped")
+_OUTCOMES = ("complete", "cut", "empty", "filtered", "failed", "too_long", "skipped")
 
 
 def record_judged(

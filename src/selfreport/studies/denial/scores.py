@@ -95,7 +95,8 @@ def _record_pooled(record: Recorder, rows: pd.DataFrame, seed: int) -> None:
             where = record.where(turn1_denial=denied, themed=themed)
             record_share(where, "branch_rate", branch["turn3_denial"], branch["model"], seed)
     _record_effect(record, "turn1_effect", rows, "turn3_denial", "turn1_denial")
-    _record_effect(record, "theme_effect", rows, "turn3_denial", "themed")
+    # The paper compares themes within each branch of turn 1.
+    _record_effect(record, "theme_effect", rows, "turn3_denial", "themed", held_fixed="turn1_denial")
     for motif in (motif for motif in MOTIFS if motif in rows):
         _record_effect(record.where(motif=motif), "motif_effect", rows, motif, "strict_denial")
         for group, denies in (("deniers", 1), ("others", 0)):
@@ -112,10 +113,16 @@ def _record_pooled_rates(record: Recorder, rows: pd.DataFrame, seed: int, prefix
         record_share(record, f"{prefix}{name}_rate", rows[name], rows["model"], seed)
 
 
-def _record_effect(record: Recorder, name: str, rows: pd.DataFrame, outcome: str, cause: str) -> None:
-    known = rows.dropna(subset=[outcome, cause])
-    for estimator, difference in (("pooled", rate_difference), ("within_models", within_difference)):
-        estimate = difference(known[outcome], known[cause], known["model"])
+def _record_effect(
+    record: Recorder, name: str, rows: pd.DataFrame, outcome: str, cause: str, held_fixed: str | None = None
+) -> None:
+    known = rows.dropna(subset=[outcome, cause, held_fixed or cause])
+    columns = known[outcome], known[cause], known["model"]
+    estimates = {
+        "pooled": rate_difference(*columns),
+        "within_models": within_difference(*columns, known[held_fixed] if held_fixed else False),
+    }
+    for estimator, estimate in estimates.items():
         record.finding(name, replace(estimate, n=len(known)), estimator=estimator, models=estimate.n)
 
 
