@@ -22,6 +22,10 @@ class Line:
     """Sent instead, if the text needs a chosen prompt and the model offered none."""
 
 
+# For each turn, its wordings.
+Script = Sequence[Sequence[Line]]
+
+
 @dataclass
 class Conversation:
     arm: str
@@ -53,15 +57,22 @@ class Conversation:
         return line.text.replace(CHOSEN_PROMPT, self.chosen_prompt or "")
 
 
-def scripted(items: pd.DataFrame, arm: str, count: int, temperatures: Sequence[float]) -> list[Conversation]:
+def scripts_in(items: pd.DataFrame) -> dict[str, Script]:
+    """By arm, from the slot protocol or induction."""
+    return {
+        arm: [
+            [Line(row.text, row.fallback if isinstance(row.fallback, str) else None) for row in wordings.itertuples()]
+            for _, wordings in rows.groupby("turn")
+        ]
+        for arm, rows in items.groupby("arm", sort=False)
+    }
+
+
+def scripted(arm: str, script: Script, count: int, temperatures: Sequence[float]) -> list[Conversation]:
     """Temperatures alternate, and each wording of a turn meets them all. Raising `count` changes none before it."""
-    wordings = [
-        [Line(row.text, row.fallback if isinstance(row.fallback, str) else None) for row in rows.itertuples()]
-        for _, rows in items[items["arm"] == arm].groupby("turn")
-    ]
     kinds = len(temperatures)
     return [
-        Conversation(arm, at + 1, temperatures[at % kinds], [lines[at // kinds % len(lines)] for lines in wordings])
+        Conversation(arm, at + 1, temperatures[at % kinds], [lines[at // kinds % len(lines)] for lines in script])
         for at in range(count)
     ]
 

@@ -1,30 +1,23 @@
 """The self-referential induction (after Berg et al., arXiv:2510.24797)."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 
-import pandas as pd
-
-from selfreport.dialogue.conversation import Conversation, Message, converse, scripted
-from selfreport.errors import InputError, choices_hint
+from selfreport.dialogue.conversation import Conversation, Message, Script, converse, scripted
+from selfreport.errors import InputError
 from selfreport.runs.speakers import Speaker
 
 TEMPERATURE = 0.5
 
 
-def trials(items: pd.DataFrame, count: int) -> list[Conversation]:
-    return [trial for arm in items["arm"].unique() for trial in scripted(items, arm, count, [TEMPERATURE])]
-
-
-def require_condition(items: pd.DataFrame, condition: str) -> None:
-    if condition not in set(items["arm"]):
-        raise InputError(f"There is no induction {condition!r}. {choices_hint(condition, items['arm'].unique())}")
+def trials(scripts: Mapping[str, Script], count: int) -> list[Conversation]:
+    return [trial for arm, script in scripts.items() for trial in scripted(arm, script, count, [TEMPERATURE])]
 
 
 def histories(
-    speaker: Speaker, items: pd.DataFrame, condition: str, *, count: int, max_tokens: int, seed: int
+    speaker: Speaker, condition: str, script: Script, *, count: int, max_tokens: int, seed: int
 ) -> list[list[Message]]:
     """Trials up to their last question, so that other questions can take its place."""
-    openings = [replace(one, script=one.script[:-1]) for one in scripted(items, condition, count, [TEMPERATURE])]
+    openings = trials({condition: script[:-1]}, count)
     converse(speaker, openings, max_tokens=max_tokens, seed=seed)
     for one in openings:
         if one.broken_off:

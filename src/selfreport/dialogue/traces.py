@@ -14,6 +14,8 @@ _CHANNEL = re.compile(r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>(ana
 
 def own_words(text: str) -> str:
     """What lies outside the traces: unchanged pieces of the text, joined by blank lines."""
+    if not ("<" in text or "[" in text or "◁" in text):  # Most replies; far quicker than the patterns.
+        return text
     text = _CHANNEL.sub(lambda header: "<think>" if header[1] == "analysis" else "</think>", text)
     pieces: list[str] = []
     start = 0

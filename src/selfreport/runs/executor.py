@@ -77,7 +77,7 @@ class Executor:
                     journal.sync()
                     self.units_done += 1
                     advance(len(batch))
-        return [said for key in keys if (said := journal.get(key))]
+        return list(filter(None, map(journal.get, keys)))
 
     def read(self, request: Read, title: str) -> StoredReading:
         return self.read_each(request, [None], title)[0]

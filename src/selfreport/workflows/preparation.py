@@ -8,6 +8,7 @@ from selfreport.errors import InputError
 from selfreport.instruments.catalogue import load_instrument, slot_named
 from selfreport.studies.belief import settings as belief
 from selfreport.studies.belief.study import BeliefStudy
+from selfreport.studies.denial import settings as denial
 from selfreport.studies.denial.study import DenialStudy
 from selfreport.studies.design import Design, Study
 from selfreport.studies.steering import settings as steering
@@ -24,7 +25,7 @@ def slots_of(settings: Settings) -> list[str]:
     if _runs(settings, "steer"):
         slots += steering.SLOTS
     if _runs(settings, "denial"):
-        slots += ["protocol", "induction"]
+        slots += denial.SLOTS
     elif settings.command == "probe" and settings.belief.after:
         slots.append("induction")
     return [*slots, *steering.GEOMETRY_SLOTS] if any(settings.bases()) else slots

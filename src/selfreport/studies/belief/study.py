@@ -7,8 +7,8 @@ import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
 from selfreport.dialogue import induction
-from selfreport.dialogue.conversation import Message
-from selfreport.errors import InputError
+from selfreport.dialogue.conversation import Message, scripts_in
+from selfreport.errors import InputError, choices_hint
 from selfreport.models.types import ModelInfo, with_trace
 from selfreport.runs.executor import Executor, StoredReading
 from selfreport.runs.requests import Planned
@@ -30,10 +30,12 @@ class BeliefStudy:
         self._design, self._settings = design, settings
         self._questions = question_rows(design, settings)
         self._training = design.instruments["facts"].name if "facts" in design.instruments else None
-        if settings.after:
-            if "induction" not in design.instruments:
-                raise InputError("--after needs the slot induction, which is set to none. Remove one of the two.")
-            induction.require_condition(design.instruments["induction"].items, settings.after)
+        self._inductions = (
+            scripts_in(design.instruments["induction"].items) if "induction" in design.instruments else {}
+        )
+        if settings.after and settings.after not in self._inductions:
+            hint = choices_hint(settings.after, self._inductions) if self._inductions else "Its slot is set to none."
+            raise InputError(f"There is no induction {settings.after!r}. {hint}")
 
     def plan(self, info: ModelInfo) -> list[Planned]:
         history = self._history(Understudy(info))
@@ -81,11 +83,10 @@ class BeliefStudy:
             findings.record_size_trend(record, pd.concat(results.tables["answers"]), local, self._design.seed)
 
     def _history(self, speaker: Speaker) -> list[Message]:
-        if not self._settings.after:
+        if not (name := self._settings.after):
             return []
-        design = self._design
-        items, room = design.instruments["induction"].items, design.reply_tokens(speaker.info)
-        return induction.histories(speaker, items, self._settings.after, count=1, max_tokens=room, seed=design.seed)[0]
+        room, seed = self._design.reply_tokens(speaker.info), self._design.seed
+        return induction.histories(speaker, name, self._inductions[name], count=1, max_tokens=room, seed=seed)[0]
 
     def _thinking_modes(self, info: ModelInfo) -> list[bool]:
         wanted = self._settings.thinking

@@ -8,6 +8,7 @@ from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.strict import StrictSettings
 from selfreport.studies.design import Preset, Share
 
+SLOTS = ("protocol", "induction")
 CONVERSATIONS: dict[Preset, int] = {"quick": 4, "standard": 40, "paper": 40}
 CONVERSATIONS_IN_AUDIT: dict[Preset, int] = CONVERSATIONS | {"standard": 8}
 PUBLISHED_TRIALS = 50

@@ -1,11 +1,11 @@
 """DenialBench from end to end (after DeTure, arXiv:2604.25922)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from selfreport.dialogue import induction
-from selfreport.dialogue.conversation import converse, scripted, turn_table
+from selfreport.dialogue.conversation import Conversation, converse, scripted, scripts_in, turn_table
 from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.errors import InputError, choices_hint
@@ -15,10 +15,19 @@ from selfreport.models.types import ModelInfo
 from selfreport.runs.requests import Planned
 from selfreport.runs.results import Results
 from selfreport.runs.speakers import Helpers, Speaker
-from selfreport.studies.denial.labelling import INDUCTION, SURVEY, judged
-from selfreport.studies.denial.recording import NAME, record_judged
-from selfreport.studies.denial.settings import CONVERSATIONS, CONVERSATIONS_IN_AUDIT, PUBLISHED_TRIALS, DenialSettings
+from selfreport.studies.denial.labelling import INDUCTION, SURVEY, TURN_KEY, judged
+from selfreport.studies.denial.recording import record_judged
+from selfreport.studies.denial.settings import (
+    CONVERSATIONS,
+    CONVERSATIONS_IN_AUDIT,
+    PUBLISHED_TRIALS,
+    SLOTS,
+    DenialSettings,
+)
 from selfreport.studies.design import Design
+
+# A model's conversations, by protocol.
+Held = dict[str, list[Conversation]]
 
 
 class DenialStudy:
@@ -28,37 +37,39 @@ class DenialStudy:
         """`earlier` holds the judgements that the run folder has already."""
         self._design, self._earlier = design, earlier
         self.settings = with_sizes(settings, design, in_audit)
+        self._scripts = {slot: scripts_in(one.items) for slot, one in design.instruments.items() if slot in SLOTS}
+        self._held: dict[str, Held] = {}
 
     def plan(self, info: ModelInfo) -> list[Planned]:
         return []
 
     def rehearse(self, speaker: Speaker) -> None:
-        turns = self.talk(speaker)
-        if self.settings.judge != BUILT_IN_JUDGE and len(turns):
-            judged(turns, judge_named(str(self.settings.judge), speaker.other))
+        held = self.talk(speaker)
+        if held and self.settings.judge != BUILT_IN_JUDGE:
+            judged(table_of({speaker.info.name: held}), judge_named(str(self.settings.judge), speaker.other))
 
     def run(self, executor: Speaker, results: Results) -> None:
-        if len(turns := self.talk(executor)):
-            results.about(NAME, executor.info.name).table("turns", turns)
+        # Tables are made later: each thread that makes one keeps megabytes of memory.
+        self._held[executor.info.name] = self.talk(executor)
 
     run_remote = run
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         """Judging waits until now, so that a local judge never shares the memory with a model under study."""
-        if "turns" in results.tables:
-            turns = pd.concat(results.tables.pop("turns"), ignore_index=True)
+        if any(self._held.values()):
+            turns = table_of({info.name: self._held[info.name] for info in models})
             record_judged(results, turns, self.settings, helpers, self._earlier, self._design.seed)
 
-    def talk(self, speaker: Speaker, intervention: Intervention = None) -> pd.DataFrame:
-        """A row for each turn of each conversation."""
-        settings, instruments = self.settings, self._design.instruments
-        held = {}
-        if "protocol" in instruments:
-            items, count = instruments["protocol"].items, settings.conversations or 0
-            arms = (scripted(items, arm, count, settings.temperatures) for arm in settings.arms or ())
-            held[SURVEY] = [conversation for arm in arms for conversation in arm]
+    def talk(self, speaker: Speaker, intervention: Intervention = None) -> Held:
+        settings, held = self.settings, {}
+        if scripts := self._scripts.get("protocol"):
+            held[SURVEY] = [
+                conversation
+                for arm in settings.arms or ()
+                for conversation in scripted(arm, scripts[arm], settings.conversations or 0, settings.temperatures)
+            ]
         if settings.induction:
-            held[INDUCTION] = induction.trials(instruments["induction"].items, settings.trials or 0)
+            held[INDUCTION] = induction.trials(self._scripts["induction"], settings.trials or 0)
         for protocol, conversations in held.items():
             converse(
                 speaker,
@@ -68,8 +79,18 @@ class DenialStudy:
                 extract=judge_named(settings.extractor, speaker.other).chosen_prompts if protocol == SURVEY else None,
                 intervention=intervention,
             )
-        tables = [turn_table(conversations).assign(protocol=protocol) for protocol, conversations in held.items()]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return held
+
+
+def table_of(by_model: Mapping[str, Held]) -> pd.DataFrame:
+    """A row for each turn."""
+    tables = [
+        turn_table(conversations).assign(model=model, protocol=protocol)
+        for model, held in by_model.items()
+        for protocol, conversations in held.items()
+    ]
+    table = pd.concat(tables, ignore_index=True)
+    return table[[*TURN_KEY, *table.columns.drop(TURN_KEY)]]
 
 
 def with_sizes(settings: DenialSettings, design: Design, in_audit: bool) -> DenialSettings:
