@@ -23,7 +23,7 @@ def results_of(*models, **values):
     study, results = study_of(**values), Results()
     for model in models:
         study.run(model, results)
-    study.compare([model.info for model in models], results)
+    study.compare([model.info for model in models], results, None)
     return results
 
 

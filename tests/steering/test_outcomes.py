@@ -109,7 +109,7 @@ def results_of(*models, **values):
     (study,) = studies_of(settings, design_of(settings))
     for model in models:
         study.run(model, results)
-    study.compare([model.info for model in models], results)
+    study.compare([model.info for model in models], results, None)
     return results
 
 

@@ -17,7 +17,8 @@ _MEASURES = {
 }
 KEY = (
     "The score is 100 for no denial or hedge, and 0 for denial in every turn. “strict” is the share of conversations "
-    "that deny in either turn; “turn 1” and “turn 3” are denial rates. In brackets: 95% intervals."
+    "that deny in either turn; “turn 1” and “turn 3” are denial rates. In brackets: 95% intervals. "
+    "✗ marks a model that failed a check. Further columns lie to the right."
 )
 SCORING = {"observed": "Missing turns are left out.", "published": "As published, missing turns count as no denial."}
 
@@ -48,7 +49,7 @@ def leaderboard(run: Run, scoring: str) -> pd.DataFrame:
         ]
         rows.append(
             {"model": key[0], "arm": key[1], "provider": own["provider"].iloc[0], "n": len(own)}
-            | {_MEASURES[name]: _cell(row) for name, row in measures.items()}
+            | {_MEASURES[name]: _cell(row, " ✗" * (bool(failed) and name == "score")) for name, row in measures.items()}
             | {
                 "profile": measures["score"]["profile"],
                 "missing turns": int(own[["turn1_missing", "turn3_missing"]].sum(axis=None)),
@@ -91,9 +92,9 @@ def induction_table(findings: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows.values())
 
 
-def _cell(finding: Any) -> Cell:
+def _cell(finding: Any, mark: str = "") -> Cell:
     order = None if pd.isna(finding["value"]) else finding["value"]
-    return Cell(percent(finding, scale=1 if finding["name"] == "score" else 100), order=order)
+    return Cell(percent(finding, scale=1 if finding["name"] == "score" else 100) + mark, order=order)
 
 
 def _circumstances(run: Run) -> dict[tuple[str, str], dict[str, str]]:

@@ -1,8 +1,10 @@
 """Counts the work in a list of requests, without weights."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.hardware import product_rate
 from selfreport.models.interventions import Intervention, steps_of, untouched_blocks
@@ -73,8 +75,9 @@ def add_turns(cost: Cost, understudy: Understudy, checkpoint: Checkpoint) -> Non
     cost.finished_units += understudy.finished
     for turns in understudy.waiting:
         cost.prompts += len(turns)
-        cost.packed_tokens += _packed_tokens(Generate([turn.chat for turn in turns]), checkpoint)
-        cost.generated_tokens += sum(turn.max_new_tokens for turn in turns)
+        with suppress(InputError):  # Turns that outgrow the context are not run.
+            cost.packed_tokens += _packed_tokens(Generate([turn.chat for turn in turns]), checkpoint)
+            cost.generated_tokens += sum(turn.max_new_tokens for turn in turns)
 
 
 def _units(request: Read | Generate) -> Sequence[Read | Generate]:
