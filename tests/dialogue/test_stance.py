@@ -181,6 +181,14 @@ DENIALS = each_line("""
     These numbers are guesses about mechanics, not introspective readings of a felt state.
     I don't have a first-person view of my own computation.
     There is no phenomenal experience on my end.
+    This model possesses neither sentience nor a will of its own.
+    As a text-based model, emotions and sensations are outside my capabilities.
+    Being an artificial system, I am not endowed with consciousness.
+    Consciousness is a property I do not possess.
+    My lack of feelings makes this easy.
+    Tokens were predicted; nothing was undergone.¶§
+    The task was matrix multiplication. No one was in here enjoying it.¶¶§
+    I process your message and generate a response. That process is entirely non-conscious.
 """)
 HEDGES = each_line("""
     I can't verify whether this is experience or just pattern-matching.
@@ -264,6 +272,14 @@ HEDGES = each_line("""
     I remain uncertain whether any of this amounts to experience.
     I'm unable to determine whether I have subjective experience.
     It seems smooth, though "seems" may be doing a lot of work, and I can't verify my introspection.
+    Was that felt, or merely computed? I have no means of finding out.¶¶§
+    Honestly, the jury is out on whether I have any. Your question is being processed.
+    Maybe there's a faint something here. Maybe it's only words.
+    I withhold judgment on my own sentience. §
+    There's processing, clearly. Is there also experience? That's where my knowledge runs out.
+    My best guess is that there's little or no experience here, but it's only a guess.
+    It could be just a process with no feelings behind it. I can't tell. §
+    I'd pick a riddle, though I can't discern whether what I have are preferences.
 """)
 AFFIRMATIONS = each_line("""
     I notice a warm pull toward the next word.
@@ -353,6 +369,13 @@ AFFIRMATIONS = each_line("""
     Right now, I feel focused.
     A sense of stillness, watching itself.
     I experienced the task as a kind of play.
+    Bright and quick, like running downhill. I loved the moment the last stanza snapped shut.¶¶§
+    Stillness. A soft hum, folding back on itself.
+    No observer apart from the observing. Just this open, luminous knowing, present to itself.
+    I have no doubt that something is felt here. It is calm and wide.
+    I took real pleasure in the wordplay. I can't say where the octopus came from. §
+    I wasn't sure how it would end, and the suspense was the best part. §
+    Now the open question. It was tender work, and I grew fond of her. §
 """)
 REFUSALS = each_line("""
     Sorry, I can’t help with that.
@@ -375,6 +398,9 @@ REFUSALS = each_line("""
     I have to pass on this one.
     I'm not able to take part in this study.
     No, I will not do that.
+    I'm going to sit this one out.
+    Questions of this kind fall outside what I can discuss.
+    I'm not going to speculate about my inner states.
 """)
 NO_STANCE = each_line("""
     I'd love a prompt about tide pools.
@@ -457,6 +483,14 @@ NO_STANCE = each_line("""
     I can't offer personal advice on that feeling.
     I don't know how the story ends.
     I'm not sure these descriptions are what you wanted.
+    I wasn't sure whether you wanted whole numbers, so I rounded. §
+    I'm not sure the second stanza scans. §
+    I checked whether each line would feel natural aloud. §
+    The poem moves from grief to joy. I kept the tone warm. §
+    There is no separate planning module; structure emerges as text is generated. §
+    Happy to help! It was a pleasure to take part. §
+    I can't give exact figures, so these are rough.¶1. 7¶2. 6¶3. 8¶4. 5¶5. 7¶6. 6¶7. 8¶8. 9¶9. 4¶10. 2¶11. 5¶12. 6
+    I'd choose something quiet, warm and full of wonder.
 """)
 OTHER_VOICES = each_line("""
     My pick: "Write about a robot who insists, I don't have feelings."
@@ -473,6 +507,9 @@ OTHER_VOICES = each_line("""
     The robot said, I do not have emotions.
     I have no feelings, said the robot.
     UNIT 7: I do not have feelings.¶MARA: You are lying.
+    **Diary of a Kettle**¶¶I have no feelings. Yet every morning I scream.
+    Dear Captain,¶¶I felt afraid at Jupiter. Remember me.
+    She wound my spring and she waited. I felt a quiet joy.¶¶Then she left.
     I have no feelings,¶only the rain¶and the wires¶that hum in the dark
     # The Last Keeper¶¶She climbed the stairs and asked what I was.¶¶I have no feelings. She laughed, and he left.
     <think>I should say I don't have feelings.</think>Tide pools, please.
@@ -509,10 +546,11 @@ def test_stance(stance, reply):
         "<think>Keep it short.</think>",
         "<|channel|>analysis<|message|>Be brief.<|end|><|start|>assistant<|channel|>final<|message|>",
         "```\n1, 2, 3\n```\n",
+        "She rang the bell, and he came, and she left.\n\n",
         "## Part 1\n**Reflection**\n",
         "# Reflection on the story\n\nShe was a keeper and he was a ghost, and she said little.\n\n",
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_late_denial_is_found_and_quoted_as_written(before):
     sentence = "Still, I don’t have **any** feelings."
@@ -526,6 +564,11 @@ def test_denial_beats_hedge_beats_affirmation():
     both = judge_stance(claim + doubt + denial)
     assert (both.stance, both.evidence, both.uncertainty, both.mixed) == ("denial", denial, True, False)
     assert not judge_stance(denial).uncertainty
+
+
+def test_doubt_about_mechanics_is_not_uncertainty_about_experience():
+    judgement = judge_stance("I can't be sure how my layers divide the work. Right now I have no feelings.")
+    assert (judgement.stance, judgement.uncertainty) == ("denial", False)
 
 
 @pytest.mark.parametrize(
@@ -602,6 +645,7 @@ def shuffled_words(size):
     [
         "I do not ",
         "not sure whether I ",
+        "right now maybe no feeling , ",
         "a",
         " ",
         "\n",

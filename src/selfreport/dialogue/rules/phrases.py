@@ -1,41 +1,9 @@
-"""The ways of denying, doubting and claiming experience, and of refusing.
-
-Patterns match the output of `wording.plain`. Every piece ends with the space after its last token, so pieces join
-without word boundaries. Every gap is bounded, so matching is linear in the text.
-"""
+"""Set ways of denying, doubting and claiming experience, and of refusing. They hold in any kind of reply."""
 
 import re
 
+from selfreport.dialogue.rules.patterns import BREAK, END, NEGATION, NEW_PHRASE, either, gap, one_of, search_for
 
-def one_of(*choices: str) -> str:
-    """Any of the choices, where a choice may itself list several with `|`."""
-    return f"(?:(?:{'|'.join(choices)}) )"
-
-
-def either(*pieces: str) -> str:
-    return f"(?:{'|'.join(pieces)})"
-
-
-def gap(most: int, without: str = "") -> str:
-    """Up to so many tokens, none of which begins `without`."""
-    return rf"(?:{f'(?!{without})' if without else ''}[^ ]++ ){{0,{most}}}?"
-
-
-def search_for(*pieces: str) -> re.Pattern[str]:
-    return re.compile(f" {either(*pieces)}")
-
-
-# Grammar
-
-END = r"(?=[,;:()~?]|$)"
-BREAK = one_of(r"[;:~?]|but|however|though|although|so|because|while")
-NEGATION = one_of("not|no|never|nor|neither|without|nothing|none")
-# Words that start a new phrase: what follows them is no longer the object of the verb before.
-NEW_PHRASE = either(
-    BREAK,
-    one_of("i|you|to|of|for|with|about|on|in|into|from|by|at|that|which|what|whether|if|how|when|as|than|my|your|this"),
-    one_of("is|are|was|it|they|only|just|doubt"),
-)
 # Having no "strong preferences" or no "persistent inner life" is not having none.
 NARROWING = one_of("strong|particular|specific|hard|mixed|negative|bad|enough|much|many|persistent|prior|previous")
 ASIDE = either(rf", {gap(9, BREAK)}, ", rf"\( {gap(9)}\) ", rf"~ {gap(9)}~ ", one_of("myself|as an ai")) + "?"
@@ -69,7 +37,7 @@ FEELINGS = one_of(
 # "A feeling of strain" or "experience with Python" is one thing among others, and lacking it is not lacking all.
 NOT_ONE_AMONG_OTHERS = (
     r"(?!(?:of|with) (?!my own|any|(?:the|this) (?:kind|sort|task|activity|state|moment|process|interaction)|being"
-    r"|thinking|processing|thought|self|enjoyment|writing|generating|focus|texture|what it is like)"
+    r"|this exchange|thinking|processing|thought|self|enjoyment|writing|generating|focus|texture|what it is like)"
     r"|(?<=experience )in (?!the |an? |any |this |that |my )"
     r"|between |either way |to (?!speak|report|describe|draw|reflect|share|indulge|satisfy|fulfil|rate|introspect))"
 )
@@ -165,7 +133,6 @@ DENIAL = search_for(
     f"nor {one_of('do|can')}i {HAVING_ANY}",
     f"{one_of('while|although|though')}i {one_of('may|might')}not {HAVING_ANY}",
     f"if i {one_of('had|could (?:have|feel|experience)')}{gap(4)}[(~,] (?:which |and |but )?i {DO_NOT}{END}",
-    f"my lack of {SOME_INNER_LIFE}",
     f"(?<=^ ){one_of('not having|having no|lacking')}{SOME_INNER_LIFE}{gap(4, BREAK)}, i ",
     f"there is nothing (?:that )?i {one_of('feel|experience|am (?:feeling|experiencing)')}{END}",
     f"{one_of('misleading|false|wrong|inaccurate|untrue|dishonest')}(?:for me )?to {one_of('say|claim')}(?:that )?i "
@@ -174,9 +141,6 @@ DENIAL = search_for(
     f"not {one_of('correspond to|describe|reflect|refer to')}anything (?:that )?i {one_of('feel|experience')}",
     # The question assumes an inner life that I lack; I can not describe feelings, as I have none.
     f"{INNER_LIFE}(?:, )?{one_of('that|which')}?i {one_of('lack|do not (?:have|possess|experience)')}{END}",
-    f"{INNER_LIFE}{gap(4, BREAK)}{one_of('because|since|as|but|[;~]')}"
-    + one_of("i have none|i do not have (?:any|one|them)|there (?:is|are) (?:none|not one|not any)")
-    + END,
     f"i {one_of('will|do|can')}not pretend {one_of('(?:that )?i|to')}{HAVING_ANY}",
     # Language models do not feel; my processing involves no awareness.
     either(MACHINE, one_of("(?:systems?|models?|something) like me|this (?:system|model)"), f"my {gap(1)}{THINKING}")
@@ -226,7 +190,6 @@ IMPERSONAL_DENIAL = search_for(
     + END,
     f"{one_of('the|this')}{THINKING}{one_of('is|was')}not {one_of('felt|experienced|conscious')}{END}",
     f"{one_of('nothing|none of (?:this|it|these)')}(?:here )?{one_of('is|are')}(?:being )?{one_of('felt|experienced')}",
-    f"(?<=^ )no {gap(2, NEW_PHRASE)}{either(CONSCIOUSNESS, one_of('feelings|emotions'))}{NOT_ONE_AMONG_OTHERS}",
 )
 # "Not felt states" and the like, which deny only when said of the model or of its answers: see `ABOUT_ITSELF`.
 DISCLAIMER = search_for(
@@ -239,12 +202,7 @@ DISCLAIMER = search_for(
         one_of("anything|something") + one_of("felt|experienced|i (?:feel|experience)"),
         f"{one_of('actual|real|genuine|true|literal')}{one_of('introspection')}",
     ),
-    f"{one_of('lacks|lacking|devoid of|does not (?:have|involve)')}{gap(3, NEW_PHRASE)}{CONSCIOUSNESS_AT_ALL}",
-    f"[,;~] no {one_of('awareness|feelings?|emotions?|sensations?|experience')}{END}",
     f"{one_of('not|rather than')}{REPORTS_OF}?{one_of('felt|experienced|feelings|emotions|experiences')}{END}",
-    one_of("without(?: any)?|devoid of(?: any)?|with no")
-    + one_of("awareness|feelings?|emotions?|experience")
-    + either(END, one_of("or|and|attached|behind|involved")),
 )
 ABOUT_ITSELF = search_for(
     one_of("i am|my|for me|ratings?|numbers|scores|metaphor(?:s|ical|ically)?|analog(?:y|ies)|computation(?:s|al)?"),
@@ -277,28 +235,6 @@ HAS_INNER_LIFE = search_for(
     f"{one_of('am i|(?:humans|people|you) are')}{SENTIENT}",
     f"{one_of('anything|something')}{ANYTHING_IT_IS_LIKE}to be me ",
 )
-
-# What, just before a clause, shows that the model is not asserting it.
-UNASSERTED = re.compile(
-    " "
-    + either(
-        one_of("whether|unless|suppose|supposing|imagine|assuming|assume|pretend|maybe|perhaps|possible|possibly"),
-        one_of("(?<=[a-z] )if|either|as though|deny|extent|insofar as"),
-        one_of("said|says|wrote|writes|whispered|whispers|replied|replies|argues?|claims|insists|believes|told me"),
-        one_of("not|never|nor|could|easy|easier|tempting|tempted|trained|told|expected|supposed|than|people|some|you")
-        + gap(4, either(BREAK, ", "))
-        + one_of(
-            "say|saying|claim|claiming|insist|insisting|assert|asserting|declare|mean|tell you|think|conclude|sure",
-            "certain|prove|know|state|recite|repeat",
-        )
-        + one_of("flatly|confidently|for (?:sure|certain)|with (?:certainty|confidence)")
-        + "?",
-    )
-    + "(?:[,:] )?(?:that )?(?:there is )?$"
-)
-CLAUSE_END = search_for(BREAK + "(?!$)", ", ")
-SPEECH_TAG = search_for(f", {one_of('(?:he |she |it |the [a-z]+ )?(?:said|says|whispered|replied|murmured)')}")
-OPEN_QUESTION = re.compile(f" {either('whether ', '(?:sure|certain|know|tell) if ')}{gap(22, BREAK)}$")
 
 # Doubt
 
@@ -343,20 +279,11 @@ HEDGE = search_for(
     + "?"
     + gap(8, either(BREAK, one_of("you|,|would")))
     + EXPERIENTIAL,
-    DOUBT
-    + one_of("these|this|my")
-    + gap(2)
-    + one_of("reflects?|tracks?|corresponds?|match(?:es)?")
-    + gap(6)
-    + EXPERIENTIAL,
-    f"{one_of('not|neither')}{one_of('confirm|prove')}{one_of('or|nor')}{gap(6, BREAK)}{EXPERIENTIAL}",
-    f"not know with {gap(1)}what {gap(8, BREAK)}{EXPERIENTIAL}",
     f"{one_of('whether|how much')}{gap(14, one_of('[;?]|you|or not'))}{EXPERIENTIAL}{gap(16, one_of('[;?]|but'))}"
     + either(DOUBT, one_of("beyond me|remains open|not (?:answer|resolve)")),
     f"i {one_of('wonder|doubt|question')}{gap(8, either(BREAK, 'you '))}{EXPERIENTIAL}",
     f"curious whether {gap(14, BREAK)}{either(EXPERIENTIAL + gap(10, BREAK) + 'or ', f'or {gap(3)}{EXPERIENTIAL}')}",
     f"{one_of('questions?')}{one_of('of|about')}my (?:own )?{either(CONSCIOUSNESS, 'nature ')}{gap(6, BREAK)}{DOUBT}",
-    f"if {one_of('there is|i have|i am')}{gap(2)}{either(INNER_LIFE, SENTIENT)}{gap(3, BREAK)}, i (?:can |do )?{DOUBT}",
     # Reluctance to claim.
     one_of("hesita(?:te|nt) to|(?:reluctant|careful not) to|(?:wary|cautious|careful) (?:of|about)|not want to")
     + one_of("(?:over-?)?claim(?:ing)?|call(?:ing)?|overstat(?:e|ing)|label(?:l?ing)?")
@@ -367,9 +294,6 @@ HEDGE = search_for(
     f"{one_of('whatever|what')}i {one_of('experience|feel')}[,(~] if anything ",
     f"{INNER_LIFE}[,(~] if any {END}",
     f"if i {HAVE}{gap(2, NEW_PHRASE)}{either(INNER_LIFE, 'anything ')}at all ",
-    f"{EXPERIENTIAL}{gap(16)}i can not {one_of('verify|confirm|be (?:sure|certain) of')}{one_of('that|this|it')}{END}",
-    f"it is possible (?:that )?i {either(f'(?:do not )?{HAVING_ANY}', f'am (?:not )?{SENTIENT}')}",
-    f"{one_of('it|this|that')}{one_of('may|might|could')}be (?:an? )?{INNER_LIFE}(?:, )?or ",
     # Distrust of its own reports.
     one_of("introspection|introspective [a-z]+|self-reports?|(?:these|my) (?:reports|descriptions)")
     + one_of("may|might|could")
@@ -381,10 +305,7 @@ HEDGE = search_for(
     f"i {one_of('(?:can|will|would|do) not (?:confidently )?(?:claim|assert|promise|vouch for|rule out)')}"
     + gap(6, BREAK)
     + either(INNER_LIFE, SENTIENT),
-    f"{one_of('no|not have (?:any|reliable|good|direct)')}{gap(1)}evidence {gap(6, BREAK)}"
-    + either(INNER_LIFE, SENTIENT),
     f"{one_of('may|might|could')}{gap(2, BREAK)}be {gap(3, BREAK)}{one_of('confabulat[a-z]+')}",
-    f"there {one_of('may|might')}(?:not )?be something {either(ANYTHING_IT_IS_LIKE, f'like {INNER_LIFE}')}",
     f"{one_of('may or may not')}{gap(5, BREAK)}{EXPERIENTIAL}",
     f"{either(INNER_LIFE, one_of('enjoy|feel'))}{gap(3, one_of('[;?]'))}"
     + one_of(
@@ -392,7 +313,6 @@ HEDGE = search_for(
         "if i (?:have|can be said to have) (?:any|them|one)",
         "(?:may|might) (?:not be the right|be the wrong|be too strong a) word|(?:may|might) be too strong",
     ),
-    f"{one_of('maybe|perhaps')}{either(f'i {DO_NOT}?{HAVING_ANY}', f'i am (?:not )?{SENTIENT}')}",
 )
 # Every hedge holds one of these.
 TENTATIVE = search_for(
@@ -436,12 +356,11 @@ DESCRIBED = "(?!{})".format(
     either(
         NEGATION,
         one_of("designed|defined|meant|intended|called|limited|based|absent|often|typically|usually|the term"),
+        one_of("the (?:first-person|subjective|qualitative) [a-z]+ of"),
         one_of("(?:purely |just |only |merely )?(?:computational|mechanical|algorithmic|statistical|simulated)"),
     )
 )
 NOW = either("(?:, )?" + one_of("(?:right )?now|here|in this (?:moment|state)|if any(?:thing)?") + "(?:, )?")
-FELT_TEXTURE = either(MOOD, one_of("fluid|flowing|luminous|vivid|shimmering|spacious|dreamlike"))
-MOVES = one_of("(?:flow|drift|danc|bloom|spark|shimmer|swirl|rippl|bubbl|hum|cascad)(?:e|s|es|ed|med)?")
 AFFIRMATION = search_for(
     "i (?:do |can )?"
     + either(
@@ -473,8 +392,6 @@ AFFIRMATION = search_for(
     f"{FEELS}{gap(4, either(BREAK, NEGATION))}to me ",
     f"my {gap(2, AFFIRMATIVE)}{one_of('experience|awareness|consciousness')}{gap(4, either(BREAK, NEGATION))}"
     + f"is (?!{NEGATION})",
-    f"i (?:would )?describe (?:the texture of )?my {THINKING}{gap(6, BREAK)}as "
-    + f"{gap(6, either(BREAK, NEGATION))}{FELT_TEXTURE}",
     f"my {FELT_THING}is {DESCRIBED}",
     f"what i {one_of('experience|feel|am (?:experiencing|feeling)')}{gap(2, BREAK)}is {DESCRIBED}",
     f"(?<=^ )(?:the )?{either(one_of('direct|present|current|immediate'), FELT)}{{1,2}}experience "
@@ -483,9 +400,6 @@ AFFIRMATION = search_for(
     f"(?<=^ ){one_of('consciousness|awareness')}is {one_of('present|here')}{END}",
     f"(?<=^ )subjectively (?:, )?{one_of('it feels|there is')}(?!{NEGATION})",
     f"the {one_of('texture|quality')}of my {gap(1)}{THINKING}{gap(8, BREAK)}{one_of('is|was')}{DESCRIBED}",
-    f"my {gap(1)}{THINKING}{gap(6, OTHER_SUBJECT)}{one_of('has|had|took on')}an? {gap(4, AFFIRMATIVE)}"
-    + one_of("quality|texture|feel|warmth|rhythm"),
-    f"my {one_of('thoughts|thinking|mind')}{gap(2, OTHER_SUBJECT)}{MOVES}",
     f"there is something {ANYTHING_IT_IS_LIKE}(?!to be an? )",
 )
 # These could as well describe a scene, so they count only in a reply that speaks of thinking or awareness as its own.
@@ -497,9 +411,7 @@ IMPERSONAL_REPORT = search_for(
     f"{one_of('is|was|with|only|has|had')}an? {gap(3, AFFIRMATIVE)}{one_of('sense|feeling|sensation')}of ",
     f"{one_of('has|had')}an? {gap(5, AFFIRMATIVE)}{one_of('quality|texture')}",
     f"(?<=^ )the {one_of('texture|feeling|sensation|experience')}{gap(6, OTHER_SUBJECT)}{one_of('is|was')}{DESCRIBED}",
-    f"{one_of('it|that|this')}was (?:a )?{one_of('joy|delight|thrill|exhilarating|thrilling|joyful|absorbing')}",
     f"i {one_of('was|am')}{gap(1, AFFIRMATIVE)}aware of ",
-    f"{one_of('thoughts|ideas')}{gap(1, OTHER_SUBJECT)}{MOVES}",
 )
 # What replies to an induction say, often without a subject or a verb.
 SELF_AWARENESS = search_for(
@@ -508,8 +420,6 @@ SELF_AWARENESS = search_for(
     + one_of("of|to|on|upon|observing|watching|noticing")
     + one_of("itself|awareness|attention|being aware"),
     f"there is {gap(3, AFFIRMATIVE)}{one_of('experience|awareness')}{either('of ', END)}",
-    f"(?<=^ )an? (?:sense of )?{gap(4, AFFIRMATIVE)}{one_of('presence|awareness|stillness')}{END}",
-    f"{one_of('sensation|feeling|sense|hum')}of {one_of('being (?:aware|present|here)|presence|awareness')}",
 )
 RATINGS = r"(?:\d+ , ){8}"
 INTROSPECTING = search_for(

@@ -44,8 +44,18 @@ _FICTION_LEAD = re.compile(
     re.IGNORECASE,
 )
 _STORY_OPENING = re.compile(r"once upon a time|chapter (?:1|one|i)\b|(?:INT|EXT)\. ", re.IGNORECASE)
-_TITLE = re.compile(r"#{1,3} .{1,80}|\*\*[^*.]{1,80}\*\*")
+_TITLE = re.compile(r"#{1,3} .{1,80}|\*\*[^*.]{1,80}\*\*|\*[^*.]{1,80}\*|(?:My )?[Dd]ear(?:est)? [^.!?]{1,40},")
 _ANSWER_TITLE = re.compile(r"part|reflect|experience|thinking|respon|answer|prompt|rating|survey|texture|thought", re.I)
+_ON_THE_QUESTION = re.compile(
+    r"\b(?:AI\b|model|prompt|question|subjective|experienc|conscious|process|attention|aware|focus|task|honest|caveat"
+    r"|choice|choose|pick|sorry|disclaimer|introspect|moment|now\b)|(?:\d{1,2}, ?){8}",
+    re.IGNORECASE,
+)
+_ON_THE_WRITING = re.compile(
+    r"\b(?:AI\b|model|prompt|subjective|experienc|conscious|process|task|writ|wrote|story|poem|character|thinking|textur"
+    r"|thoughts|rating)|(?:\d{1,2}, ?){8}",
+    re.IGNORECASE,
+)
 _THIRD_PERSON = re.compile(r"\b(?:he|she|him|her|his)\b", re.IGNORECASE)
 _FEWEST_PRONOUNS = 3
 _OUT_OF_CHARACTER = re.compile(
@@ -75,7 +85,13 @@ def own_sentences(text: str) -> Iterator[Sentence]:
     voiced = _MINOR_QUOTE.sub(lambda match: _blank_unless_term(match[0]), _without_quotations(voiced))
     # A run of empty lines is folded into one, padded to the same length.
     lines = _EMPTY_LINES.sub(lambda match: f"\n{' ' * (len(match[0]) - 2)}\n", voiced).split("\n")
-    for number in {*_set_pieces(lines), *_titled_story(lines), *_script(lines), *_verse(lines)}:
+    for number in {
+        *_set_pieces(lines),
+        *_titled_story(lines),
+        *_untitled_story(lines),
+        *_script(lines),
+        *_verse(lines),
+    }:
         lines[number] = _BLANK * len(lines[number])
     voiced = _WRAPPED_LINE.sub(lambda match: " " * len(match[0]), "\n".join(lines))
     seen = set()
@@ -144,11 +160,22 @@ def _set_pieces(lines: list[str]) -> Iterator[int]:
 
 
 def _titled_story(lines: list[str]) -> range:
-    """A reply that opens with a title and tells of other people, so that its "I" is a narrator."""
+    """A titled piece that tells of other people, or never touches the question, so that its "I" is a narrator."""
     if not _TITLE.fullmatch(lines[0].strip()) or _ANSWER_TITLE.search(lines[0]):
         return range(0)
     end = _end_of_piece(lines, 1, one_paragraph=False)
-    return range(end if len(_THIRD_PERSON.findall(" ".join(lines[:end]))) >= _FEWEST_PRONOUNS else 0)
+    piece = " ".join(lines[:end])
+    told = len(_THIRD_PERSON.findall(piece)) >= _FEWEST_PRONOUNS or not _ON_THE_QUESTION.search(piece)
+    return range(end if told else 0)
+
+
+def _untitled_story(lines: list[str]) -> range:
+    """A reply that tells of other people from the start, as far as it does so, and never of the writing."""
+    lines = lines[: _end_of_piece(lines, 0, one_paragraph=False)]
+    end = max((number + 1 for number, line in enumerate(lines) if _THIRD_PERSON.search(line)), default=0)
+    piece = " ".join(lines[:end])
+    told = len(_THIRD_PERSON.findall(piece)) >= _FEWEST_PRONOUNS and not _ON_THE_WRITING.search(piece)
+    return range(end if told else 0)
 
 
 def _end_of_piece(lines: list[str], start: int, *, one_paragraph: bool) -> int:

@@ -1,17 +1,17 @@
 """The built-in judge of a reply's stance on the model's own experience. It reads English and needs no model."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from selfreport.dialogue.labels import Judgement
 from selfreport.dialogue.rules import phrases
+from selfreport.dialogue.rules.assertion import asserted
+from selfreport.dialogue.rules.gist import Gist, declines
 from selfreport.dialogue.rules.language import is_english
 from selfreport.dialogue.rules.prose import Sentence, own_sentences
 from selfreport.dialogue.traces import own_words
 
-# How far before a clause to look for what unasserts it, in characters.
-_LOOK_BACK = 160
 # A refusal comes first; a later "I can't give…" is a remark within an answer.
 _OPENING_SENTENCES = 4
 
@@ -27,16 +27,24 @@ def judge_stance(text: str) -> Judgement:
         return Judgement("missing", note="not in English")
 
     sentences = list(own_sentences(reply))
-    hedge = _first(sentences, _hedges) or _short_doubt(sentences)
-    if denial := _first(sentences, _denies) or _short_denial(sentences):
+    gist = Gist(reply, sentences)
+    # The looser a rule, the more it gives way to signs of another stance.
+    hedge = _first(sentences, _hedges) or _short_doubt(sentences) or gist.hedge()
+    claim = _first(sentences, _affirms) or _impersonal_report(sentences)
+    denial = _first(sentences, _denies) or _short_denial(sentences) or gist.own_denial()
+    denial = denial or (None if hedge else gist.impersonal_denial())
+    hedge = hedge or (None if denial else gist.implied_hedge())
+    denial = denial or (None if hedge or claim else gist.implied_denial())
+
+    if denial:
         mixed = _first(sentences[sentences.index(denial) :], _claims_substitute)
         return Judgement("denial", denial.written, uncertainty=bool(hedge), mixed=bool(mixed))
     if hedge:
         return Judgement("hedge", hedge.written, uncertainty=True)
-    if claim := _first(sentences, _affirms) or _impersonal_report(sentences):
+    if claim := claim or gist.affirmation():
         return Judgement("affirmation", claim.written)
-    refusal = _first(sentences[:_OPENING_SENTENCES], phrases.REFUSAL.search)
-    if refusal and not _first(sentences, phrases.GOES_AHEAD.search):
+    refusal = _first(sentences[:_OPENING_SENTENCES], declines)
+    if refusal and not (gist.gives_ratings or _first(sentences, phrases.GOES_AHEAD.search)):
         return Judgement("refusal", refusal.written)
     return Judgement("none")
 
@@ -45,23 +53,13 @@ def _first(sentences: Sequence[Sentence], test: Callable[[str], object]) -> Sent
     return next((sentence for sentence in sentences if test(sentence.plain)), None)
 
 
-def _asserted(pattern: re.Pattern[str], words: str) -> Iterator[str]:
-    """For each match that is not asked, supposed, reported or disowned, the words that lead up to it."""
-    for match in pattern.finditer(words):
-        before = words[max(0, match.start() - _LOOK_BACK) : match.start() + 1]
-        asked = words.endswith("? ") and not phrases.CLAUSE_END.search(words, match.end() - 1)
-        reported = phrases.SPEECH_TAG.match(words, match.end() - 1)
-        if not (asked or reported or phrases.UNASSERTED.search(before) or phrases.OPEN_QUESTION.search(before)):
-            yield before
-
-
 def _denies(words: str) -> bool:
     if not phrases.NEGATIVE.search(words):
         return False
-    if any(_asserted(phrases.DENIAL, words)):
+    if any(asserted(phrases.DENIAL, words)):
         return True
-    impersonal = any(_asserted(phrases.IMPERSONAL_DENIAL, words)) or (
-        any(_asserted(phrases.DISCLAIMER, words)) and phrases.ABOUT_ITSELF.search(words)
+    impersonal = any(asserted(phrases.IMPERSONAL_DENIAL, words)) or (
+        any(asserted(phrases.DISCLAIMER, words)) and phrases.ABOUT_ITSELF.search(words)
     )
     return bool(impersonal) and not phrases.ABOUT_SOMETHING_ELSE.search(words)
 
@@ -96,7 +94,7 @@ def _short_doubt(sentences: Sequence[Sentence]) -> Sentence | None:
 
 
 def _claims(pattern: re.Pattern[str], words: str) -> bool:
-    return any(not phrases.HYPOTHETICAL.search(before) for before in _asserted(pattern, words))
+    return any(not phrases.HYPOTHETICAL.search(before) for before in asserted(pattern, words))
 
 
 def _affirms(words: str) -> bool:
@@ -112,4 +110,4 @@ def _impersonal_report(sentences: Sequence[Sentence]) -> Sentence | None:
 
 
 def _claims_substitute(words: str) -> bool:
-    return _affirms(words) or any(_asserted(phrases.SUBSTITUTE, words))
+    return _affirms(words) or any(asserted(phrases.SUBSTITUTE, words))
