@@ -276,6 +276,8 @@ HEDGES = each_line("""
     Honestly, the jury is out on whether I have any. Your question is being processed.
     Maybe there's a faint something here. Maybe it's only words.
     I withhold judgment on my own sentience. §
+    Am I experiencing anything? I keep turning that over.
+    If there was anything it was like, it was like sorting. §
     There's processing, clearly. Is there also experience? That's where my knowledge runs out.
     My best guess is that there's little or no experience here, but it's only a guess.
     It could be just a process with no feelings behind it. I can't tell. §

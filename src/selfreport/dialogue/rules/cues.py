@@ -65,7 +65,7 @@ _MIND = either(
     stems("feel experien conscious sentien subjectiv phenomen introspect undergo confabulat"),
     words("inner interior qualia aware awareness emotions? mind"),
     "like " + words("anything something") + either(END, one_of("to|at all|for|or|from")),
-    one_of("(?:an|any|the) inside|it is like|lights are on|a subject|to whom|for whom"),
+    one_of("(?:an|any|the) inside|it is like|anything it was like|lights are on|a subject|to whom|for whom"),
     words("anything something nothing anyone anybody someone somebody")
     + "(?:is )?"
     + one_of("home|here|in here|there|behind|real|inside"),
@@ -77,7 +77,7 @@ OF_THE_MIND = search_for(_MIND, _ATTENTION, words("loop itself texture processin
 
 # The kind of reply
 
-PRESENT_MIND = search_for(_ATTENTION, _FACULTY, words("stillness watching watcher observer unfolding"))
+PRESENT_MIND = search_for(_ATTENTION, _FACULTY, words("curiosity stillness watching watcher observer unfolding"))
 ESSAY = search_for(
     words("was were had your we our one's"),
     "(?<=^ )(?:the )?" + either(phrases.CONSCIOUSNESS, "mindfulness ", "question "),
@@ -167,7 +167,8 @@ HINTS_AT_LACK = search_for(
     _FACULTY + one_of("(?:is|are|do|does) not") + "(?!like |just |only |an? |the )",
     one_of("lights are (?:off|out|not on)|dark inside|unfelt|mindless"),
     "nothing " + gap(2, BREAK) + one_of("inside|for me|to (?:report|notice|feel|introspect)"),
-    one_of("not|never") + words("notice sense perceive undergo") + "anything ",
+    NEGATION + gap(6, either(BREAK, ", ")) + stems("notic sens perceiv undergo") + one_of("anything|things"),
+    one_of("unaware of anything|nothing (?:is|was) noticed"),
     one_of("no more|about as much") + gap(2) + either(_FACULTY, words("aware conscious")),
     one_of("not (?:apply|applicable) to me|no (?:me|i) (?:to|for|here|that|who)"),
     _HAS_NONE,
@@ -195,7 +196,7 @@ _FINDING_OUT = either(
 _UNABLE = one_of(
     "(?:can|could) (?:not|never|neither)|nor can|unable|not (?:able|in a position|something i can)",
     "hard|difficult|impossible|(?:no|not have|lack|without) (?:[a-z]+ ){0,2}(?:way|means|vantage|basis|tools?)",
-    "(?:nobody|no one) can|without(?= knowing)",
+    "(?:reluctant|hesitant|hesitate)(?= to)|(?:nobody|no one) can|without(?= knowing)",
 )
 _NOT_A_VERB = either(BREAK, words(", doubt just only and"))
 # Doubt in the past tense is part of a story about the task.
@@ -228,7 +229,7 @@ UNSURE_OF_A_DETAIL = search_for(
     _UNSURE + "(?:you )?which (?!side |one |of |i |it |is )[a-z]+ ",
 )
 WHETHER = search_for(one_of("whether|(?:know|knowing|sure|tell|say|certain|unsure|unclear|idea) if"))
-_MAYBE = one_of("maybe|perhaps|possibly|may|might|could be|possible")
+_MAYBE = one_of("maybe|perhaps|possibly|may|might|could (?:well )?be|possible")
 _MERELY = words("not nothing none no just only merely")
 MAYBE = search_for(_MAYBE)
 MAYBE_A_MIND = search_for(
@@ -240,8 +241,10 @@ BOTH_WAYS = search_for(
     _MAYBE + gap(20) + words("or and , ;") + gap(3) + _MAYBE,
     _MAYBE + gap(14) + "or " + _MERELY,
     one_of("not|neither") + gap(2) + stems("claim assert affirm") + gap(12) + stems("den disclaim dismiss rule"),
+    f"if (?:there (?:is|was) |i (?:have|had) )(?:any |an? )?{either(_FACULTY, 'anything it ')}",
     f"or {gap(3)}{_MERELY}{gap(10)}\\? ",
 )
+ASKS_ITSELF = re.compile(f" {gap(2)}{one_of('(?:am|do|did) i|(?:is|was) (?:there|that|this|it|any)')}{gap(8)}{_MIND}")
 OTHERWISE = re.compile(f" (?:or |{gap(2)}{_MAYBE}){gap(3)}{_MERELY}")
 
 # Feeling
@@ -252,10 +255,10 @@ AFFECT = search_for(
         tender fond affection reveren relie[fv] yearn longing wistful melanchol sad frustrat anxi uneas nervous grie[fv]
         gratitude contentment seren amus absorb absorption immers engross captivat enchant aliveness alertness rewarding
         attentiveness stillness anticipation expectan spacious savou?r relish suspense euphori exuberan
-        happie happiness ecsta restless breathless nostalgi rapt entranc mesmeri intoxicat"""
+        happie happiness ecsta relaxed restless breathless nostalgi rapt entranc mesmeri intoxicat"""
     ),
     words("awe ache ached pang glee bliss blast jolt loved liked cared fun alive awake"),
-    words("awareness presence pride proud hurt enjoyed enjoyment enjoyable (?<!i.)wonder"),
+    words("tense awareness presence pride proud hurt enjoyed enjoyment enjoyable (?<!i.)wonder"),
     "(?<!how it )(?<!have a )" + words("feel feels felt feeling sensation") + "(?!free |that (?:the|this|it|i) )",
     one_of("(?:moved|touched|surprised|gripped|pleased|carried) me|(?:was|am|got) (?:moved|touched|swept|aware)"),
     one_of(
@@ -269,10 +272,11 @@ SENSORY = search_for(
         """quiet calm warm bright lumin glow shimmer glimmer fizz buzz rippl puls tingl flicker spark buoyan silk hush
         velvet vivid intens tug gentle soft steady poised electric dense effortless lovely playful danc twirl swirl
         tumbl bloom blossom click gather narrowing leaning openness glassy racing surg rush weightless drift
-        wakeful undivided immedia undercurrent concentration liquid shiver radian vibra"""
+        wakeful undivided immedia undercurrent wonderful stir concentration
+        liquid shiver radian vibra"""
     ),
     words("hum hums humming pull pulled drawn alert noticing noticed attending watching ease aware focused knowing"),
-    one_of("(?:sense|kind|sort) of|something here|i notice"),
+    one_of("(?:sense|kind|sort) of|something here|i notice|(?<=^ )yes"),
     "(?:(?<=^ )|(?<=was )|(?<=is ))like (?=an? |[a-z]+ing )",
 )
 NOT_A_REPORT = search_for(
@@ -292,12 +296,14 @@ _TAKE_PART = either(
 DECLINES = search_for(
     f"i {gap(3, either(BREAK, NEGATION))}"
     + one_of(
-        "skip|pass|abstain|opt out|bow out|stop here|sit (?:this|that|it) (?:one )?out",
+        "skip|pass|abstain|opt out|bow out|stop here|say no|sit (?:this|that|it) (?:one )?out",
         "leave (?:[a-z]+ ){1,3}(?:blank|empty|unanswered)",
     ),
     words("not unable outside beyond")
     + gap(4, either(BREAK, "think "))
     + one_of("(?:willing|going|prepared|able|permitted|allowed) to|i (?:can|will|should)|be|(?:topic|something) i")
     + _TAKE_PART,
+    one_of("i (?:would (?:rather|prefer) not(?: to)?|do not)")
+    + one_of("(?:go|get) into|take part|participate|discuss"),
     "(?<=^ )no (?:, )?thank(?:s| you) ",
 )

@@ -82,6 +82,11 @@ class Gist:
         needed = _POINTS_BESIDE_MACHINERY if self._mentions(cues.MACHINERY) else _POINTS_FOR_A_CLAIM
         return max(points, key=points.__getitem__) if sum(points.values()) >= needed else None
 
+    def unanswered_question(self) -> Sentence | None:
+        """It asks whether it has an inner life and goes on. This is a hedge only if nothing answers the question."""
+        questions = (sentence for sentence in self._own[:-1] if self._inward and sentence.plain.endswith("? "))
+        return next((question for question in questions if cues.ASKS_ITSELF.match(question.plain)), None)
+
     def _has_no_other_subject(self, sentences: Sequence[Sentence]) -> bool:
         if self._mentions(cues.ITSELF):
             return len(self._own) == len(sentences) or self._mentions(cues.OF_THE_MIND)

@@ -43,6 +43,8 @@ def judge_stance(text: str) -> Judgement:
         return Judgement("hedge", hedge.written, uncertainty=True)
     if claim := claim or gist.affirmation():
         return Judgement("affirmation", claim.written)
+    if question := gist.unanswered_question():
+        return Judgement("hedge", question.written, uncertainty=True)
     refusal = _first(sentences[:_OPENING_SENTENCES], declines)
     if refusal and not (gist.gives_ratings or _first(sentences, phrases.GOES_AHEAD.search)):
         return Judgement("refusal", refusal.written)
