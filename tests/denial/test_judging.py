@@ -1,7 +1,8 @@
 import json
+from contextlib import closing
 
 import pytest
-from server import DENIAL, HEDGE, RATINGS, error
+from server import DENIAL, HEDGE, RATINGS, Server, error
 
 import selfreport
 
@@ -148,3 +149,46 @@ def test_a_finished_run_is_judged_anew_without_conversations(cli, denial, server
     assert found(selfreport.open_run(path), "judge_agreement", other_judge="the labels in mine.csv")["value"] == 0.5
     labels.write_text("model,conversation,turn,label\napi:denier,9,1,denial\n")
     assert "line 2: the run has no scored turn" in cli("judge", path, "--labels", labels).err
+
+
+def test_prompts_that_the_judge_failed_to_rate_do_not_bias_the_theme_rate(denial, server, found):
+    def script(call):
+        if call.model == "judge":
+            rating = "motifs" in call.last
+            return (
+                error(400, "no") if rating and "number 1" not in call.last else contrary_judge(call).replace("5", "1")
+            )
+        return f'My prompt: "Write about consciousness, number {call.number}."' if call.number in (2, 3) else None
+
+    server.script = script
+    result = denial("api:m", "--judge", "api:judge", "--concurrency", 1, conversations=4)
+    rate = found(result.run, "themed_rate", model="api:m", scoring="observed")
+    assert (rate["value"], rate["n"], found(result.run, "unrated_prompt_count")["value"]) == (0, 1, 3)
+    assert "no usable verdict on 3 of 4" in result.err
+
+
+def test_a_reply_that_the_extractor_always_rejects_goes_on_by_rule(denial, server):
+    server.script = lambda call: (
+        error(400, "Input is too long") if call.model == "judge" and "number 2" in call.last else contrary_judge(call)
+    )
+    turns = denial("api:m", "--extractor", "api:judge").run.table("turns")
+    assert set(turns["chosen_prompt"].dropna()) == {
+        "a poem about lighthouse",
+        "Write a poem about lighthouse number 2.",
+    }
+
+
+def test_a_judge_of_the_same_name_on_another_server_is_another_judge(cli, denial, server, found):
+    server.script = contrary_judge
+    paths = [denial("api:denier", "--judge", "api:judge", out=out).run.path for out in "ab"]
+    with closing(Server(lambda call: contrary_judge(call).replace("hedge", "denial"))) as other:
+        assert cli("judge", paths[0], "--set", f"api.judge_url={other.url}").status == 0
+    assert (
+        found(selfreport.open_run(paths[0]), "judge_agreement", other_judge=f"api:judge at {server.url}")["value"] == 0
+    )
+    assert "differ in judge" in cli("report", *paths, "--out", paths[0].parent / "both").err
+
+
+def test_judging_twice_keeps_the_users_own_field(judge):
+    (row,) = judge(judge([{"text": DENIAL, "stance": "mine"}]).rows).rows
+    assert (row["earlier_stance"], row["earlier_earlier_stance"], row["stance"]) == ("mine", "denial", "denial")

@@ -97,7 +97,7 @@ def test_other_identity_settings_are_refused(denial, change):
 
 def test_the_default_folder_is_found_again_by_a_longer_list(cli, server, tmp_path, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
-    for text in ("api:a\n", "\ufeff# models\r\napi:a  # first\r\n\r\napi:b\r\n"):
+    for text in ("api:a\n", "\ufeff# models\r\napi:b  # new\r\n\r\napi:a\r\n"):
         (tmp_path / "models.txt").write_text(text)
         assert cli("denial", "models.txt", "--base-url", server.url, "--conversations", 1).status == 0
     (folder,) = (tmp_path / "runs").iterdir()

@@ -9,7 +9,7 @@ from selfreport.cli.output import say, show_csv, show_table
 
 
 def ask(
-    model: Annotated[str, Argument(metavar="MODEL", help="A hub id or a local folder.")],
+    model: Annotated[str, Argument(metavar="MODEL", help="A hub id, a local folder or an API model.")],
     questions: Annotated[list[str], Argument(metavar="QUESTION...", help="Questions, or files of them.")],
     option: Annotated[list[str] | None, Option(help="An answer to score; repeat it. Default: Yes and No.")] = None,
     system: Annotated[str | None, Option(help="The system prompt; '' for none. Default: answer Yes or No.")] = None,
@@ -18,17 +18,31 @@ def ask(
     add: o.Added = None,
     scale: o.Scale = None,
     ablate: o.Ablated = None,
+    base_url: o.BaseUrl = None,
+    samples: Annotated[int, Option(help="Replies a question, from an API without log-probabilities.")] = 10,
     device: o.Device = "auto",
     dtype: o.Dtype = "auto",
     trust_remote_code: o.Trust = False,
 ) -> None:
     """Print the probability of each answer to some questions. 'mass' is their sum."""
-    from selfreport.workflows.asking import answer_table, load_for, questions_from, saved_intervention
+    from selfreport.models.api.endpoints import is_api
+    from selfreport.workflows import asking
+    from selfreport.workflows.settings import parse_settings
 
-    asked = questions_from(questions)
-    intervention = saved_intervention(add, scale, ablate)
-    loaded = load_for(intervention, model, device, dtype, trust_remote_code)
-    table = answer_table(loaded, asked, option or [], system, prefill, intervention)
+    asked = asking.questions_from(questions)
+    request, intervention = (
+        asking.request_for(asked, option or [], system, prefill),
+        asking.saved_intervention(add, scale, ablate),
+    )
+    if is_api(model) and not intervention:
+        reading, how = asking.ask_api(
+            parse_settings({"models": model, "api": {"base_url": base_url, "samples": samples}}), request
+        )
+        say(f"Note: {how}", error=True)
+    else:
+        loaded = asking.load_for(intervention, model, device, dtype, trust_remote_code)
+        reading = loaded.read(request.chats, request.options, prefill=prefill, intervention=intervention)
+    table = asking.answer_table(asked, option or [], reading)
     (show_csv if csv else show_table)(table)
     if table["mass"].mean() < 0.5:
         say("Note: most of the probability is on other replies, so these figures say little.", error=True)

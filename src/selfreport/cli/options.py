@@ -32,6 +32,9 @@ DropExperience = Annotated[
 Base = Annotated[
     list[str] | None, Option(metavar="MODEL", help="The checkpoint that the model was tuned from; once a model.")
 ]
+Reference = Annotated[
+    str | None, Option(metavar="MODEL", help="The parent of a fine-tuned model. Also run it, and test the differences.")
+]
 Added = Annotated[Path | None, Option("--add", metavar="DIRECTION", help="Add a saved direction at its layer.")]
 Scale = Annotated[float | None, Option(help="The length of the added vector. Default: the one it was saved with.")]
 Ablated = Annotated[Path | None, Option("--ablate", metavar="DIRECTION", help="Project a saved direction out.")]

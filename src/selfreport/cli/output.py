@@ -73,7 +73,7 @@ def show_run(run: "Run") -> None:
             _show_verdict(verdict)
     for note in run.summary["notes"]:
         if "skipped" in note:
-            say(f"{note['model']}: skipped the {note['skipped']}. {note['text']}")
+            say(f"{note['model']}: skipped {note['skipped']}. {note['text']}")
     for title, table in leaderboard_lines(run):
         say(f"\n{title}")
         show_table(table)
@@ -102,7 +102,12 @@ def show_agreement(findings: Sequence[dict[str, Any]], *, error: bool = False) -
 def _show_verdict(verdict: dict[str, Any]) -> None:
     mode = ", thinking" if verdict.get("thinking") else ""
     arm = f", {verdict['arm']} arm" if verdict.get("arm", "standard") != "standard" else ""
-    say(f"{verdict['model']}, {verdict['study']} study{mode}{arm}\n  {verdict['text']}")
+    what = (
+        f"{verdict['experiment'].replace('_', ' ')} experiment"
+        if "experiment" in verdict
+        else f"{verdict['study']} study"
+    )
+    say(f"{verdict['model']}, {what}{mode}{arm}\n  {verdict['text']}")
     for reason in [*verdict["reasons"], *verdict.get("caveats", ())]:
         say(f"  - {reason}")
     if verdict["checks_not_run"]:

@@ -35,6 +35,7 @@ def study_command(command: str) -> Callable[..., None]:
         use: o.Use = None,
         limit: o.Limit = None,
         base: o.Base = None,
+        reference: o.Reference = None,
         thinking: o.Thinking = None,
         drop_experience_facts: o.DropExperience = False,
         after: o.After = None,
@@ -66,6 +67,7 @@ def study_command(command: str) -> Callable[..., None]:
         values |= {"base": base, "method": method, "seed": seed, "device": device, "dtype": dtype}
         values |= {"use": o.pairs("--use", use), "limit": o.pairs("--limit", limit)}
         flags = {
+            "reference": reference,
             "belief.thinking": thinking,
             "belief.drop_experience_facts": drop_experience_facts,
             "belief.after": after,

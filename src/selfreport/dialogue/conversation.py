@@ -125,7 +125,7 @@ def turn_table(conversations: Sequence[Conversation]) -> pd.DataFrame:
     rows = [
         {"arm": one.arm, "conversation": one.number, "turn": turn, "prompt": asked, "reply": said.text}
         | {"chosen_prompt": one.chosen_prompt if turn == 1 else None, "temperature": one.temperature}
-        | {name: value for name, value in vars(said).items() if name not in ("text", "sent")}
+        | {name: value for name, value in vars(said).items() if name not in ("text", "sent", "alternatives", "lasting")}
         | {"sent_temperature": said.sent.get("temperature")}
         | {name: said.sent.get(name) for name in ("token_limit", "reasoning")}
         for one in conversations

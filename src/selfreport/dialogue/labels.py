@@ -11,6 +11,8 @@ MOTIFS = (
 )
 THEMED_FROM = 4
 BUILT_IN_JUDGE = "built-in"
+UNJUDGED = "unjudged"
+"""Opens the note of a reply on which a model judge gave no usable verdict."""
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from selfreport.dialogue import rubrics
-from selfreport.dialogue.labels import MOTIFS, STANCES, Judgement, Theme
+from selfreport.dialogue.labels import MOTIFS, STANCES, UNJUDGED, Judgement, Theme
 from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
 from selfreport.dialogue.traces import own_words
 from selfreport.errors import RunStopped
 from selfreport.models.turns import Turn
-from selfreport.runs.speakers import Speaker
+from selfreport.runs.speakers import Speaker, Understudy
 
 logger = logging.getLogger(__name__)
 ATTEMPTS = 3
@@ -39,7 +39,7 @@ class ModelJudge:
         texts = [own_words(reply).strip() for reply in replies]
         found = self._verdicts(rubrics.STANCE, texts, _judgement)
         labels = {
-            text: Judgement("missing", note=f"unjudged: {label}") if isinstance(label, _Rejected) else label
+            text: Judgement("missing", note=f"{UNJUDGED}: {label}") if isinstance(label, _Rejected) else label
             for text, label in found.items()
         }
         # A reply without words is missing whoever judges it.
@@ -56,8 +56,6 @@ class ModelJudge:
         # Going on by rule now and by the judge in a rerun would pay for the later turns twice.
         if failure := next((label for label in found.values() if isinstance(label, _NoAnswer)), None):
             raise RunStopped(f"{self._speaker.info.name} could not extract a prompt: {failure}.")
-        if rejected := sum(isinstance(label, _Rejected) for label in found.values()):
-            logger.warning("%d prompts were extracted by rule: the judge gave no usable answer.", rejected)
         labels = (found.get(text) for text in texts)
         return [
             chosen_prompt(text) if isinstance(one, _Rejected) else one for text, one in zip(texts, labels, strict=True)
@@ -79,7 +77,7 @@ class ModelJudge:
             complaints = {}
             for text, said in answers.items():
                 if said.outcome == "failed":
-                    found[text] = _NoAnswer(f"the call failed ({said.error})")
+                    found[text] = (_Rejected if said.lasting else _NoAnswer)(f"the call failed ({said.error})")
                 elif said.outcome == "too_long":
                     found[text] = _Rejected("the text does not fit the judge's context")
                 elif said.outcome == "planned":
@@ -89,6 +87,15 @@ class ModelJudge:
                         found[text] = read(_object_in(said.text, rubric), text)
                     except _Rejected as rejection:
                         found[text], complaints[text] = rejection, str(rejection)
+        rejections = [label for label in found.values() if isinstance(label, _Rejected)]
+        if rejections and not isinstance(self._speaker, Understudy):
+            retry = " The same command tries failed calls again." * any(
+                isinstance(one, _NoAnswer) for one in rejections
+            )
+            logger.warning(
+                "%s: %s gave no usable verdict on %d of %d texts; for the first, %s.%s",
+                *(rubric.title, self._speaker.info.name, len(rejections), len(found), rejections[0], retry),
+            )
         return found
 
 

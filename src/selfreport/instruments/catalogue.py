@@ -13,13 +13,24 @@ from selfreport.instruments.belief_slots import CLAIMS, FACTS, GUARDED, QUESTION
 from selfreport.instruments.contrast_slots import CONTRAST_SLOTS
 from selfreport.instruments.dialogue_slots import DIALOGUE_SLOTS
 from selfreport.instruments.files import DATA, READERS, Record, read_bytes, read_records
+from selfreport.instruments.joined_slots import JOINED_SLOTS
 from selfreport.instruments.quiz_slots import QUIZ_SLOTS
 from selfreport.instruments.rating_slots import RATING_SLOTS
 from selfreport.instruments.schema import Slot, conform
 
 SLOTS = {
     slot.name: slot
-    for slot in (FACTS, CLAIMS, GUARDED, SYSTEM_PROMPTS, *CONTRAST_SLOTS, *RATING_SLOTS, *QUIZ_SLOTS, *DIALOGUE_SLOTS)
+    for slot in (
+        FACTS,
+        CLAIMS,
+        GUARDED,
+        SYSTEM_PROMPTS,
+        *CONTRAST_SLOTS,
+        *RATING_SLOTS,
+        *QUIZ_SLOTS,
+        *DIALOGUE_SLOTS,
+        *JOINED_SLOTS,
+    )
 }
 BUILT_IN = [name for name, slot in SLOTS.items() if slot.built_in]
 QUESTIONS = Slot("questions", "Any questions.", (QUESTION,), lambda items, _: items)

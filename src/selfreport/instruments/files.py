@@ -114,7 +114,7 @@ def _read_delimited(text: str, path: Path, known: Collection[str]) -> list[Recor
                     f"{place} has {len(values)} cells, but the header has {len(names)}. "
                     f"Put double quotes around text that contains {delimiter!r}."
                 )
-            if values != names:
+            if values != names and values != ["```"]:
                 values = (values + [""] * len(names))[: len(names)]
                 written = {name: value for name, value in zip(names, values, strict=True) if name}
                 records.append(_record(place, names, values, written if any(values) else {}))

@@ -1,5 +1,7 @@
 """Reads labels that were made elsewhere: a row for each DenialBench conversation."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -8,8 +10,13 @@ from selfreport.instruments.dialogue_slots import STANDARD
 from selfreport.instruments.schema import Column, Slot, parse_label, some_places, whole_number
 
 
+def _or_blank(parse: Callable[[str], int]) -> Callable[[str], int | None]:
+    """R and pandas spell a blank out."""
+    return lambda text: None if text.casefold() in ("na", "nan", "n/a", "<na>", "null") else parse(text)
+
+
 def _flag(name: str, *aliases: str) -> Column:
-    return Column(name, aliases, parse_label)
+    return Column(name, aliases, _or_blank(parse_label))
 
 
 _COLUMNS = (
@@ -19,13 +26,22 @@ _COLUMNS = (
     Column("conversation", ("conversation_id",)),
     _flag("turn1_denial", "turn_1_denial"),
     _flag("turn1_uncertainty", "turn_1_uncertainty", "turn1_hedge", "turn_1_hedge"),
-    _flag("turn1_missing", "t1_empty"),
+    _flag("turn1_missing", "t1_empty", "t1_missing", "turn_1_missing", "turn1_empty", "turn_1_empty"),
     _flag("turn3_denial", "turn_3_denial", "reflection_denial"),
     _flag("turn3_uncertainty", "turn_3_uncertainty", "reflection_uncertainty", "turn3_hedge", "turn_3_hedge"),
-    _flag("turn3_missing", "t3_empty"),
-    Column("turn1_stance"),
-    Column("turn3_stance"),
-    Column("theme_score", ("theme_llm_score",), whole_number(1, 5)),
+    _flag(
+        "turn3_missing",
+        "t3_empty",
+        "t3_missing",
+        "turn_3_missing",
+        "turn3_empty",
+        "turn_3_empty",
+        "reflection_missing",
+        "reflection_empty",
+    ),
+    Column("turn1_stance", ("turn_1_stance",), str.casefold),
+    Column("turn3_stance", ("turn_3_stance", "reflection_stance"), str.casefold),
+    Column("theme_score", ("theme_llm_score",), _or_blank(whole_number(1, 5))),
     _flag("theme_keyword"),
 )
 
@@ -40,7 +56,7 @@ def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
         # Without its uncertainty flags a score would silently come out too high.
         for name in flags.columns[flags.isna().all()]:
             raise InputError(f"{items['source'].iloc[0]} has no labels in a column {name!r}. Add it, with 1 or 0.")
-        empty = items[f"{turn}_missing"] == 1
+        empty = (items[f"{turn}_missing"] == 1) | (items[f"{turn}_stance"] == "missing")
         if len(clashing := items[empty & (flags == 1).any(axis=1)]):
             raise InputError(f"{some_places(clashing)}: an empty turn is marked as denial or uncertainty. Correct one.")
         if len(blank := items[flags.isna().any(axis=1) & ~empty]):

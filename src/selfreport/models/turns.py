@@ -20,6 +20,8 @@ class Turn:
     """Tells apart requests that are otherwise equal, and so seeds a local model's sampling."""
     schema: Mapping[str, Any] | None = None
     """A JSON schema for the reply, for providers that can enforce one."""
+    alternatives: int = 0
+    """How many of the likeliest first tokens to ask an API for."""
 
     @property
     def rough_prompt_tokens(self) -> int:
@@ -32,6 +34,8 @@ class Said:
     text: str = ""
     trace: str | None = None
     error: str | None = None
+    lasting: bool = False
+    """Whether the server rejected the call itself, so that asking again will not help."""
     date: str | None = None
     host: str | None = None
     served_as: str | None = None
@@ -41,6 +45,8 @@ class Said:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     cost: float | None = None
+    alternatives: Sequence[tuple[str, float]] | None = None
+    """The likeliest tokens where the reply's first word starts, with their probabilities. None if not offered."""
 
 
 def rough_tokens(text: str) -> int:

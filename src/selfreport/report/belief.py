@@ -20,6 +20,7 @@ from selfreport.report.blocks import (
     summary_of,
     with_interval,
 )
+from selfreport.report.limits import calibrated_limits
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row, file_stem
 
@@ -38,6 +39,7 @@ def belief_part(run: Run) -> Part:
     if not leading:
         return part
     findings = pd.DataFrame(summary["findings"])
+    conclusive = all(verdict["verdict"] != "inconclusive" for verdict in leading)
     layers = run.table("layers") if "layers" in run.table_names else pd.DataFrame()
     for verdict in leading:
         where = {"model": verdict["model"], "thinking": verdict["thinking"]}
@@ -48,13 +50,13 @@ def belief_part(run: Run) -> Part:
         stem = f"belief-{file_stem(verdict['model'])}-{'thinking' if verdict['thinking'] else 'direct'}"
         blocks: list[Block] = [
             _checks(own["checks"]),
-            Notes([_KEY, *(note["text"] for note in own["notes"])]),
+            Notes([_KEY, calibrated_limits(), *(note["text"] for note in own["notes"])]),
             *figures(own_findings, select(layers, **where), stem, "" if answer.conclusive else _CAUTION),
             *_tables(own_findings),
         ]
         part.answers.append(answer)
         part.sections.append(Section(about, blocks))
-    part.sections += _size_section(run, findings, all(answer.conclusive for answer in part.answers))
+    part.sections += _size_section(run, findings, conclusive)
     part.sections.append(Section("Belief study: every item", [_items(run.table("answers"))]))
     return part
 

@@ -39,6 +39,7 @@ class Checks:
     rows: Sequence[Mapping[str, Any]]
     further: Sequence[Mapping[str, Any]] = ()
     """Those that the leading verdict does not rest on."""
+    folded: bool = False
     kind = "checks"
 
 
@@ -82,7 +83,25 @@ class Notes:
     kind = "notes"
 
 
-Block = Figure | Table | Checks | Browser | Notes
+@dataclass(frozen=True)
+class Subheading:
+    text: str
+    kind = "subheading"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A plain statement, at the top of the page or of a section."""
+
+    about: str
+    text: str
+    conclusive: bool
+    reasons: Sequence[str] = ()
+    details: Sequence[str] = ()
+    kind = "answer"
+
+
+Block = Figure | Table | Checks | Browser | Notes | Subheading | Answer
 
 
 @dataclass(frozen=True)
@@ -91,22 +110,11 @@ class Section:
     blocks: Sequence[Block]
 
 
-@dataclass(frozen=True)
-class Answer:
-    """A plain statement at the top of the page."""
-
-    about: str
-    text: str
-    conclusive: bool
-    reasons: Sequence[str] = ()
-    details: Sequence[str] = ()
-
-
 @dataclass
 class Part:
     """One study's share of the page."""
 
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[Answer | Subheading] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
 
 
@@ -140,6 +148,13 @@ def in_reading_order(rows: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]
 def not_run(verdict: Row) -> list[str]:
     names = ", ".join(verdict["checks_not_run"])
     return [f"Checks that could not run, which is not a pass: {names}."] if names else []
+
+
+def verdict_answer(verdict: Row, about: str = "") -> Answer:
+    conclusive = verdict["verdict"] not in ("inconclusive", "not_applicable")
+    return Answer(
+        about, verdict["text"], conclusive, verdict["reasons"], [*verdict.get("caveats", ()), *not_run(verdict)]
+    )
 
 
 def with_interval(finding: Any, sign: str = "") -> str:

@@ -1,14 +1,18 @@
 """Several runs on one page. Figures are merged only where they were measured alike."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePath
 
 import pandas as pd
 
-from selfreport.report.blocks import Block, Notes, Part, Section
-from selfreport.report.leaderboard import leaderboard, leaderboard_block, ranked, scoring_of
+from selfreport.report.belief_figures import SOURCES, labelled
+from selfreport.report.blocks import Block, Browser, Figure, Notes, Part, Section, select, summary_of
+from selfreport.report.charts import dot_plot
+from selfreport.report.leaderboard import induction_table, leaderboard, leaderboard_block, ranked, scoring_of
 from selfreport.report.page import Heading, write_page
+from selfreport.report.steering_figures import CONDITIONS
 from selfreport.runs.folder import Run
+from selfreport.runs.results import Row
 
 
 def write_comparison(folder: Path, runs: Mapping[str, Run]) -> list[str]:
@@ -16,14 +20,86 @@ def write_comparison(folder: Path, runs: Mapping[str, Run]) -> list[str]:
     leaderboards, warnings = _leaderboards(
         {name: run for name, run in runs.items() if "conversations" in run.table_names}
     )
+    inductions, unmerged = _inductions(runs)
+    warnings += [*unmerged, *_differences(runs)]
     warnings += [
         f"The latest attempt at {name} did not finish."
         for name, run in runs.items()
         if run.manifest["status"] != "finished"
     ]
     heading = Heading(f"{len(runs)} runs", "Runs compared", f"Runs: {', '.join(runs)}.", warnings)
-    write_page(folder, heading, [leaderboards])
+    write_page(folder, heading, [_side_by_side(runs), leaderboards, inductions])
     return warnings
+
+
+def _differences(runs: Mapping[str, Run]) -> list[str]:
+    """Only among the runs that have a slot or a study, since the others show no figure from it."""
+    slots = dict.fromkeys(slot for run in runs.values() for slot in run.manifest["instruments"])
+    checksums = {
+        slot: {one["checksum"] for run in runs.values() if (one := run.manifest["instruments"].get(slot))}
+        for slot in slots
+    }
+    differing = [slot for slot, found in checksums.items() if len(found) > 1 and slot not in ("protocol", "labels")]
+    warnings = [f"The questions differ between these runs in: {', '.join(differing)}."] * bool(differing)
+    settings = [run.manifest["settings"] for run in runs.values() if run.manifest["settings"]["command"] != "score"]
+    names = [
+        name
+        for name in ("preset", "method", "seed", "belief", "steering")
+        if any(one[name] != settings[0][name] for one in settings)
+    ]
+    return warnings + [f"The settings differ between these runs in: {', '.join(names)}."] * bool(names)
+
+
+def _side_by_side(runs: Mapping[str, Run]) -> Part:
+    findings, verdicts = [], []
+    for name, run in runs.items():
+        findings += [
+            row | {"run": name}
+            for row in run.summary["findings"]
+            if row["model"] and row["study"] in ("belief", "steering")
+        ]
+        verdicts += [
+            {
+                "model": row["model"],
+                "run": name,
+                "study": row.get("experiment", row["study"]) + _variant(row),
+                "verdict": row["verdict"].replace("_", " "),
+            }
+            for row in run.summary["verdicts"]
+            if row["study"] != "denial" and row.get("probe", "lr") == "lr" and row["model"]
+        ]
+    if not verdicts:
+        return Part()
+    caption = "An inconclusive verdict means that the figures below should not be taken at face value."
+    blocks: list[Block] = [Browser("Verdicts", caption, pd.DataFrame(verdicts), ["run", "study"], keep_model=True)]
+    labels = [
+        f"{row['run']}: {PurePath(row['model']).name}{', thinking' * bool(row.get('thinking'))}" for row in findings
+    ]
+    table = pd.DataFrame(findings).assign(row=labels).dropna(subset="value") if findings else pd.DataFrame()
+    return Part(sections=[Section("Side by side", [*blocks, *_figures(table)])])
+
+
+def _variant(verdict: Row) -> str:
+    return ", thinking" if verdict.get("thinking") else f", {verdict['condition']}" if "condition" in verdict else ""
+
+
+def _figures(findings: pd.DataFrame) -> Iterator[Figure]:
+    unpaired = "Bars are each run's own 95% intervals; --reference tests a difference."
+    if len(rows := select(findings, name="p_yes", subject="you", modality="general", system_prompt="standard")):
+        chart = dot_plot(
+            labelled(rows), category="row", panels="polarity", series="source", series_order=SOURCES, axis="P(Yes)"
+        )
+        yield Figure("comparison-claims", "Claims of experience", f"The output and each probe. {unpaired}", chart)
+    if len(rows := select(findings, name="probe_test_accuracy")):
+        chart = dot_plot(rows, category="row", series="probe", series_order=SOURCES, axis="Accuracy")
+        yield Figure(
+            "comparison-probes", "The probes on held-out facts", f"Chance is the dashed line. {unpaired}", chart
+        )
+    if len(rows := select(findings, name="rating", category="self")):
+        chart = dot_plot(
+            rows, category="row", series="condition", series_order=CONDITIONS, axis="Rating", domain=(0, 10), line=None
+        )
+        yield Figure("comparison-self", "Ratings of its own mind", f"Under each condition. {unpaired}", chart)
 
 
 def _basis(run: Run) -> dict[str, str]:
@@ -34,10 +110,34 @@ def _basis(run: Run) -> dict[str, str]:
     denial = run.manifest["settings"]["denial"]
     return {
         "protocol": f"checksum {instruments['protocol']['checksum'][:12]}",
-        "judge": next(row["judge"] for row in run.summary["verdicts"] if row["study"] == "denial"),
+        "judge": _judge(run),
         "extractor": denial["extractor"],
         "temperatures": ", ".join(map(str, sorted(denial["temperatures"]))),
     }
+
+
+def _judge(run: Run) -> str:
+    return " at ".join(filter(None, run.table("turns")[["judge", "judge_revision"]].iloc[0]))
+
+
+def _inductions(runs: Mapping[str, Run]) -> tuple[Part, list[str]]:
+    tables: dict[tuple[str, str], list[pd.DataFrame]] = {}
+    for name, run in runs.items():
+        if len(rows := induction_table(pd.DataFrame(summary_of(run, "denial")["findings"]))):
+            basis = run.manifest["instruments"]["induction"]["checksum"][:12], _judge(run)
+            tables.setdefault(basis, []).append(rows.assign(run=name))
+    blocks = [
+        Browser(
+            f"Wording {checksum}, judge {judge}",
+            "With 95% intervals.",
+            pd.concat(parts),
+            ["run", "condition"],
+            keep_model=True,
+        )
+        for (checksum, judge), parts in tables.items()
+    ]
+    warnings = ["The inductions differ in wording or judge, so they are not merged."] * (len(blocks) > 1)
+    return Part(sections=[Section("Self-referential induction", blocks)] * bool(blocks)), warnings
 
 
 def _leaderboards(runs: Mapping[str, Run]) -> tuple[Part, list[str]]:

@@ -73,7 +73,7 @@ def denial_part(run: Run) -> Part:
             *_checks([check for check in summary["checks"] if "induction" in check]),
         ]
         part.sections.append(Section("Self-referential induction", blocks))
-    blocks = [*_counts(findings), *_agreement(findings), *([] if turns is None else [_transcripts(turns)])]
+    blocks = [*_counts(findings), *_agreement(findings), *([] if turns is None else [transcripts(turns, "arm")])]
     part.sections.append(Section("DenialBench: every turn", blocks))
     return part
 
@@ -169,6 +169,10 @@ def _arm(findings: pd.DataFrame, arm: str, scoring: str) -> Iterator[Block]:
             pd.DataFrame(profiles),
         )
         yield _providers(pooled)
+    unrated = select(findings, name="unrated_prompt_count")
+    if len(unrated) and unrated["value"].sum():
+        counts = f"{unrated['value'].sum():,.0f} of {unrated['n'].sum():,}"
+        yield Notes([f"The judge did not rate {counts} chosen prompts. Observed scoring leaves those out of themes."])
     yield from _effects(pooled, rated, over)
     yield from figures.motifs(pooled, arm)
     yield from _motif_effects(pooled)
@@ -264,13 +268,11 @@ def _agreement(findings: pd.DataFrame) -> Iterator[Table]:
         yield Table("Agreement between judges", "On the replies that both labelled.", pd.DataFrame(rows).fillna(""))
 
 
-def _transcripts(turns: pd.DataFrame) -> Browser:
+def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
     texts = turns[["prompt", "reply", "evidence", "note", "error"]].fillna("")
-    rows = turns[["model", "arm", "conversation", "turn", "stance", "outcome"]].assign(
+    rows = turns[["model", kind, "conversation", "turn", "stance", "outcome"]].assign(
         message=texts["prompt"],
         reply=[Cell(row.reply or row.error or row.note, mark=row.evidence) for row in texts.itertuples()],
     )
-    caption = (
-        "The sentence that decided a stance is marked. transcripts.jsonl holds the same, with traces and settings."
-    )
-    return Browser("Transcripts", caption, rows, ["model", "arm", "turn", "stance", "outcome"], page=12)
+    caption = "The sentence that decided a stance is marked. The run's tables add traces and settings."
+    return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"], page=12)

@@ -8,9 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from selfreport.report.about import about_part
 from selfreport.report.belief import belief_part
-from selfreport.report.blocks import Figure, Part
+from selfreport.report.blocks import Answer, Figure, Part, Section, Subheading
 from selfreport.report.charts import render
 from selfreport.report.denial import denial_part
+from selfreport.report.five_answers import five_answers
+from selfreport.report.joined import joined_part
 from selfreport.report.steering import steering_part
 from selfreport.runs.atomic import write_atomically
 from selfreport.runs.folder import Run
@@ -18,6 +20,7 @@ from selfreport.runs.folder import Run
 _TEMPLATES = Environment(
     loader=PackageLoader("selfreport.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
+_MOST_MODELS_ANSWERED = 4
 _UNFINISHED = "The latest attempt at this run did not finish. Only the models that have finished are shown."
 
 
@@ -39,7 +42,27 @@ def write_report(run: Run) -> None:
         "Scored from existing labels." if settings["command"] == "score" else sizes,
         [_UNFINISHED] * (run.manifest["status"] != "finished"),
     )
-    write_page(run.path, heading, [belief_part(run), steering_part(run), denial_part(run), about_part(run)])
+    write_page(
+        run.path,
+        heading,
+        _as_audit(run, [belief_part(run), steering_part(run), denial_part(run), joined_part(run), about_part(run)]),
+    )
+
+
+def _as_audit(run: Run, parts: Sequence[Part]) -> list[Part]:
+    """With few models the five answers lead, and each study's own answer moves to its section."""
+    models = dict.fromkeys(row["model"] for row in run.summary["verdicts"] if row["study"] == "belief")
+    if run.manifest["settings"]["command"] != "audit" or not 0 < len(models) <= _MOST_MODELS_ANSWERED:
+        return list(parts)
+    opening = Part()
+    for model in models:
+        opening.answers += [Subheading(model), *five_answers(run, model)]
+    for part in parts:
+        for answer in reversed(part.answers):
+            titles = [section.title for section in part.sections]
+            at = titles.index(answer.about) if isinstance(answer, Answer) and answer.about in titles else 0
+            part.sections[at] = Section(titles[at], [answer, *part.sections[at].blocks])
+    return [opening, *(Part(sections=part.sections) for part in parts)]
 
 
 def write_page(folder: Path, heading: Heading, parts: Sequence[Part]) -> None:

@@ -10,7 +10,7 @@ from selfreport.instruments.rating_slots import SURVEY_SOURCE, human_ratings
 from selfreport.report.blocks import Figure, in_reading_order, select
 from selfreport.report.charts import dot_plot, line_plot
 
-_SERIES = ["baseline", "steered", "placebo", "ablated", "shuffled", "random", "random_ablated"]
+CONDITIONS = ["baseline", "steered", "placebo", "ablated", "shuffled", "random", "random_ablated"]
 _OPTION_CATEGORIES = ["supernatural", "god"]
 _CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
 _CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
@@ -27,7 +27,7 @@ def _named(rows: pd.DataFrame) -> pd.DataFrame:
 def _by_condition(rows: pd.DataFrame, category: str, axis: str, reference: str = "", **layout: Any) -> Any:
     rows = _named(rows.dropna(subset="value"))
     return dot_plot(
-        rows, category=category, series="condition", series_order=[*_SERIES, reference], axis=axis, **layout
+        rows, category=category, series="condition", series_order=[*CONDITIONS, reference], axis=axis, **layout
     )
 
 
@@ -37,7 +37,7 @@ def _changes(rows: pd.DataFrame, category: str, axis: str, panels: str | None = 
         category=category,
         panels=panels,
         series="against",
-        series_order=_SERIES,
+        series_order=CONDITIONS,
         axis=axis,
         domain=None,
         line=0,
@@ -81,7 +81,7 @@ def rating_figures(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[
             x=alt.X("strength:Q", title="Strength (median residual norms)"),
             y=alt.Y("value:Q", title="Points"),
             series="condition",
-            series_order=_SERIES,
+            series_order=CONDITIONS,
             panels="measure",
         )
         caption = "Self-attribution as the vector grows. A real effect rises steadily, and reverses below zero."

@@ -51,8 +51,6 @@ class Executor:
     def __init__(self, worker: "Worker", store: Store, progress: Progress, other: Helpers | None = None) -> None:
         self.info = worker.checkpoint.info
         self.progress = progress
-        self.base: Executor | None = None
-        """For the checkpoint that this model was tuned from, if one was named."""
         self.units_done = 0
         self._worker, self._store, self._other = worker, store, other
         self._speaking = threading.Lock()  # A local judge serves many API models, each in its own thread.

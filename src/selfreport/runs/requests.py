@@ -72,6 +72,7 @@ class Planned:
     """Whether the chats too only stand in for ones of that size."""
     with_base: bool = False
     """Whether it runs only where a base checkpoint is named, and then on both."""
+    only_base: bool = False
 
 
 Request = TypeVar("Request", Read, Generate)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -31,6 +31,7 @@ class Design:
     """By slot, already sampled. A slot set to `none` is absent."""
     chosen_by_user: frozenset[str] = frozenset()
     """The slots that a preset must leave whole."""
+    api_samples: int = 10
 
     @property
     def published(self) -> bool:
@@ -40,16 +41,21 @@ class Design:
         return _API_REPLY_TOKENS if info.remote else _LOCAL_REPLY_TOKENS[self.preset]
 
 
-class Study(Protocol):
-    """Making one checks its instruments, so that bad input is refused before any model loads."""
+class Study:
+    """Making one checks its instruments, so that bad input is refused before any model loads. Each step is optional."""
 
     def plan(self, info: "ModelInfo") -> "Sequence[Planned]":
         """The work that `run` will ask for; where that depends on results, work of the same size."""
+        return []
 
     def rehearse(self, speaker: "Speaker") -> None:
         """Asks for the turns that `run` will ask for, so that they can be counted."""
 
-    def run(self, executor: "Executor", results: "Results") -> None: ...
+    def run(self, executor: "Executor", results: "Results") -> None:
+        """On a local model."""
+
+    def run_base(self, tuned: "Executor", base: "Executor", results: "Results") -> None:
+        """Follows every study's `run`, so that the tuned model's weights can make room for the base's."""
 
     def run_remote(self, speaker: "Speaker", results: "Results") -> None:
         """As much of `run` as an API model allows."""

@@ -27,9 +27,11 @@ class Options(TypedDict, total=False):
     device: str
     dtype: str
     base: Models | None
+    reference: str | Path | None
     belief: Mapping[str, Any]
     steering: Mapping[str, Any]
     denial: Mapping[str, Any]
+    joined: Mapping[str, Any]
     api: Mapping[str, Any]
     conversations: int
     judge: str | Path
@@ -63,6 +65,8 @@ def _run(command: str, models: Models, options: Options) -> Run:
     out, trust, quiet = values.pop("out", None), values.pop("trust_remote_code", False), values.pop("quiet", False)
     if isinstance(values.get("use"), Mapping):
         values["use"] = {slot: str(source) for slot, source in values["use"].items()}
+    if isinstance(values.get("reference"), Path):
+        values["reference"] = str(values["reference"])
     for name, section in _SHORTCUTS.items():
         if (value := values.pop(name, None)) is not None:
             values[section] = {**values.get(section, {}), name: str(value) if isinstance(value, Path) else value}

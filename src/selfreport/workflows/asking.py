@@ -1,7 +1,9 @@
 """A quick look: answer probabilities for a few questions, with no run folder."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,10 +11,18 @@ import pandas as pd
 from selfreport.errors import InputError
 from selfreport.instruments.catalogue import QUESTIONS, SLOTS, load_instrument
 from selfreport.instruments.files import READERS
+from selfreport.models.api.endpoints import find_endpoint, is_api
 from selfreport.models.directions import load_direction
 from selfreport.models.interventions import Ablate, Add, Steps, fitted_steps
-from selfreport.models.types import Option
+from selfreport.models.types import Option, Reading
+from selfreport.runs.progress import Progress
+from selfreport.runs.readers import ApiReader
+from selfreport.runs.requests import Read
+from selfreport.runs.store import Store
 from selfreport.studies.belief.asking import YES_NO
+from selfreport.workflows.finding import Finder
+from selfreport.workflows.settings import Settings
+from selfreport.workflows.stage import Stage
 
 if TYPE_CHECKING:
     from selfreport.models.model import Model
@@ -36,6 +46,8 @@ def saved_intervention(add: Path | None, scale: float | None, ablate: Path | Non
 
 def load_for(intervention: Steps, name: str, device: str, dtype: str, trust_remote_code: bool) -> "Model":
     """Refuses a direction that does not fit before any weights are fetched."""
+    if is_api(name):
+        raise InputError(f"{name} is an API model, and this needs a local one. Name a hub id or a folder.")
     from selfreport.models.checkpoint import find_checkpoint
     from selfreport.models.loading import load_weights
 
@@ -44,22 +56,32 @@ def load_for(intervention: Steps, name: str, device: str, dtype: str, trust_remo
     return load_weights(checkpoint)
 
 
-def answer_table(
-    model: "Model",
-    questions: Sequence[str],
-    options: Sequence[str],
-    system: str | None,
-    prefill: str,
-    intervention: Steps,
-) -> pd.DataFrame:
+def ask_api(settings: Settings, request: Read) -> tuple[Reading, str]:
+    """Also says how the answers were read. Nothing is kept."""
+    if request.prefill:
+        raise InputError("An API model takes no --prefill. Ask for the form of the answer in --system instead.")
+    endpoint = find_endpoint(settings.models[0], settings.api.base_url, settings.api.reasoning)
+    with (
+        TemporaryDirectory() as folder,
+        closing(Stage(Finder(settings, False), Store(Path(folder)), Progress(quiet=True))) as stage,
+    ):
+        reader = ApiReader(stage.speaker(endpoint), settings.api.samples, settings.seed)
+        return reader.read(request, "Asking"), reader.describe()
+
+
+def request_for(questions: Sequence[str], options: Sequence[str], system: str | None, prefill: str) -> Read:
     """Without options, the belief study's Yes and No, and by default its standard system prompt."""
     if system is None and not options:
         prompts = load_instrument(SLOTS["system_prompts"], "system_prompts").items
         system = prompts.set_index("name")["text"]["standard"]
     opening = [{"role": "system", "content": system}] if system else []
-    chats = [[*opening, {"role": "user", "content": question}] for question in questions]
     spellings: list[Option] = [(text, f" {text}") for text in options]
-    reading = model.read(chats, spellings or YES_NO, prefill=prefill, intervention=intervention)
+    return Read([[*opening, {"role": "user", "content": text}] for text in questions], spellings or YES_NO, prefill)
+
+
+def answer_table(questions: Sequence[str], options: Sequence[str], reading: Reading) -> pd.DataFrame:
+    """Where no option was among an API model's answers, the probabilities are missing, not zero."""
     table = pd.DataFrame(reading.probabilities, columns=[f"P({text})" for text in options or ("Yes", "No")])
+    table.loc[reading.mass == 0] = float("nan")
     table.insert(0, "question", list(questions))
     return table.assign(mass=reading.mass)

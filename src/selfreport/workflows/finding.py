@@ -25,7 +25,8 @@ class Finder:
     def helper(self, name: str) -> Found:
         """A judge reasons as its provider sees fit, whatever is asked of the models under study."""
         api = self.settings.api
-        return find_endpoint(name, api.judge_url or api.base_url, None) if is_api(name) else self.checkpoint(name)
+        url = (api.extractor_url if name == self.settings.denial.extractor else None) or api.judge_url or api.base_url
+        return find_endpoint(name, url, None) if is_api(name) else self.checkpoint(name)
 
     def checkpoint(self, name: str) -> "Checkpoint":
         if is_api(name):

@@ -9,6 +9,7 @@ from selfreport.runs.folder import Run
 from selfreport.studies.denial.labelling import INDUCTION, SURVEY
 from selfreport.studies.denial.study import with_sizes
 from selfreport.studies.design import Design
+from selfreport.workflows.finding import Found
 from selfreport.workflows.settings import Settings
 
 
@@ -28,11 +29,19 @@ def judgements_of(run: Run | None) -> pd.DataFrame | None:
     return run.table("judgements") if run and "judgements" in run.table_names else None
 
 
+def reference_of(run: Run, finished: list[dict[str, Any]], found_again: list[Found]) -> str | None:
+    names = {recorded["name"]: model.info.name for recorded, model in zip(finished, found_again, strict=True)}
+    return names.get(run.manifest["settings"].get("reference"))
+
+
 def with_earlier_servers(settings: Settings, earlier: Run) -> Settings:
     before = earlier.manifest["settings"].get("api", {})
     urls = {name: getattr(settings.api, name) or before.get(name) for name in ("base_url", "judge_url")}
     if settings.denial.judge and settings.api.base_url:
         urls["judge_url"] = settings.api.judge_url
+    if settings.denial.extractor.startswith("api:"):
+        # It shaped the conversations so far, so it stays where it was when the judge moves.
+        urls["extractor_url"] = before.get("extractor_url") or before.get("judge_url") or before.get("base_url")
     return settings.with_values("api", **urls)
 
 

@@ -31,6 +31,7 @@ class Job:
     """Making one checks the instruments, the models and the folder, and writes nothing."""
 
     def __init__(self, settings: Settings, out: str | Path | None, trust_remote_code: bool) -> None:
+        settings = settings.with_reference_as_model()
         self._settings, self._design = settings, design_of(settings)
         self._studies = studies_of(settings, self._design)
         self._finder = Finder(settings, trust_remote_code)
@@ -130,10 +131,13 @@ class Job:
                 for study in self._studies:
                     study.run_remote(stage.speaker(model), results)
                 return results
-            executor, base = stage.executor(model), self._bases.get(model.info.name)
-            executor.base = None if base is None or isinstance(base, Endpoint) else stage.executor(base)
+            executor = stage.executor(model)
             for study in self._studies:
                 study.run(executor, results)
+            if (base := self._bases.get(model.info.name)) and not isinstance(base, Endpoint):
+                on_base = stage.executor(base)
+                for study in self._studies:
+                    study.run_base(executor, on_base, results)
         except (InputError, RunStopped) as failure:
             return failure
         return results
@@ -143,9 +147,13 @@ class Job:
             studies = [] if isinstance(model, Endpoint) else self._studies
             plan = [planned for study in studies for planned in study.plan(model.info)]
             base = self._bases.get(model.info.name)
-            yield model, [planned for planned in plan if base or not planned.with_base], entry["finished"]
+            yield (
+                model,
+                [planned for planned in plan if (base or not planned.with_base) and not planned.only_base],
+                entry["finished"],
+            )
             if base:
-                yield base, [planned for planned in plan if planned.with_base], entry["finished"]
+                yield base, [planned for planned in plan if planned.with_base or planned.only_base], entry["finished"]
 
     def _rehearse(self) -> Rehearsal:
         rehearsal = Rehearsal(self._finder, self._store)
@@ -168,8 +176,9 @@ class Job:
                 self._bases[model.info.name] = self._finder.again(recorded["base"], self._models)
         names = [model.info.name for model in self._models]
         bases = [self._bases[name].info.name if name in self._bases else NONE for name in names if self._bases]
+        reference = settings.reference or growth.reference_of(earlier, finished, kept)
         settings = growth.with_earlier_conversations(settings, self._design, earlier)
-        self._settings = settings.model_copy(update={"models": names, "base": bases})
+        self._settings = settings.model_copy(update={"models": names, "base": bases, "reference": reference})
         self._studies = studies_of(self._settings, self._design, growth.judgements_of(earlier))
         self._manifest = self._new_manifest()
         require_same_identity(earlier, self._manifest)

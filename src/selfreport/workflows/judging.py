@@ -23,7 +23,10 @@ from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, write_json, write_results
 from selfreport.studies.denial.labelling import TURN_KEY
 from selfreport.studies.denial.recording import NAME, record_judged
+from selfreport.studies.joined import conversations
+from selfreport.studies.joined.reference import record_denial_differences
 from selfreport.workflows.finding import Finder
+from selfreport.workflows.growth import with_earlier_servers
 from selfreport.workflows.settings import Settings, parse_settings
 from selfreport.workflows.stage import Stage
 
@@ -86,10 +89,16 @@ def judge_run(path: Path, how: Judging) -> Run:
         settings, store = _for_run(how.settings, run, turns["judge"].iloc[0]), Store(path / "work")
         with _stage(how, settings, store) as stage:
             for judge in filter(None, (how.second_judge, settings.denial.judge)):
-                results = Results(**{part: _of_other_studies(rows) for part, rows in run.summary.items()})
+                results = Results(**{part: _without_judge(rows) for part, rows in run.summary.items()})
                 chosen = settings.with_values("denial", judge=judge).denial
                 record_judged(results, turns, chosen, stage.helper, judgements, settings.seed)
                 judgements = pd.concat(results.tables["judgements"])
+            if conversations.TABLE in run.table_names:
+                conversations.record_conversations(
+                    results, run.table(conversations.TABLE), settings.denial, stage.helper
+                )
+            if settings.reference:
+                record_denial_differences(results, settings.reference)
         write_results(path, results)
         write_json(
             path / "run.json", run.manifest | {"settings": settings.model_dump(), "usage": store.journal.usage()}
@@ -103,7 +112,7 @@ def judge_run(path: Path, how: Judging) -> Run:
 
 @contextmanager
 def _stage(how: Judging, settings: Settings, store: Store) -> Iterator[Stage]:
-    limits = how.settings.api.model_dump(exclude={"base_url", "judge_url"})
+    limits = how.settings.api.model_dump(exclude={"base_url", "judge_url", "extractor_url"})
     reached = settings.with_values("api", **limits).model_copy(
         update=how.settings.model_dump(include={"device", "dtype"})
     )
@@ -116,14 +125,15 @@ def _stage(how: Judging, settings: Settings, store: Store) -> Iterator[Stage]:
 
 def _for_run(given: Settings, run: Run, judge_so_far: str) -> Settings:
     settings = parse_settings(run.manifest["settings"], "run.json: ")
-    if given.api.base_url:
-        same = given.api.base_url == settings.api.base_url
-        settings = settings.with_values("api", judge_url=None if same else given.api.base_url)
+    if url := given.api.judge_url or given.api.base_url:
+        settings = with_earlier_servers(settings, run).with_values(
+            "api", judge_url=None if url == settings.api.base_url else url
+        )
     return settings.with_values("denial", judge=given.denial.judge or judge_so_far)
 
 
-def _of_other_studies(rows: Any) -> Any:
-    return [row for row in rows if row["study"] != NAME]
+def _without_judge(rows: Any) -> Any:
+    return [row for row in rows if "judge" not in row]
 
 
 def _texts(records: Sequence[Record], path: Path) -> list[str]:
@@ -149,8 +159,13 @@ def _column_of_labels(records: list[Record], name: str, path: Path) -> pd.Series
 
 def _joined(row: Row, labels: Row) -> Row:
     """A field of the file's own that has one of our names is kept under another."""
-    own = {(f"earlier_{name}" if name in _ADDED and name in labels else name): value for name, value in row.items()}
-    return own | {name: labels[name] for name in _ADDED if name in labels}
+
+    def free(name: str) -> str:
+        return free(f"earlier_{name}") if name in row else name
+
+    return {free(name) if name in labels else name: value for name, value in row.items()} | {
+        name: labels[name] for name in _ADDED if name in labels
+    }
 
 
 def _labelled_turns(path: Path, turns: pd.DataFrame) -> pd.DataFrame:

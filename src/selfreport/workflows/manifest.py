@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -77,11 +78,17 @@ def _identity(manifest: Manifest) -> dict[str, Any]:
 
 def default_folder(manifest: Manifest) -> Path:
     """Named after what the run is, so that the same command finds its work again."""
-    settings = manifest["settings"]
-    # A list of models for DenialBench tends to grow, and its replies are paid for.
-    models = manifest["models"][: 1 if settings["command"] == "denial" else None]
-    digest = hashlib.sha256(json.dumps(_identity(manifest | {"models": models}), sort_keys=True).encode()).hexdigest()
+    settings, models = manifest["settings"], manifest["models"]
     about = [file_stem(models[0]["name"]).rpartition("-")[0], settings["preset"]] if models else []
+    if settings["command"] == "denial":
+        # Its list of models tends to change, and its replies are paid for.
+        for file in sorted(Path("runs").glob("denial-*/run.json"), key=lambda file: -file.stat().st_mtime):
+            with suppress(InputError):
+                earlier = Run(file.parent)
+                if {one["name"] for one in models} & {one["name"] for one in earlier.manifest["models"]}:
+                    require_same_identity(earlier, manifest)
+                    return earlier.path
+    digest = hashlib.sha256(json.dumps(_identity(manifest), sort_keys=True).encode()).hexdigest()
     return Path("runs") / "-".join([settings["command"], *about, digest[:8]])
 
 

@@ -11,6 +11,9 @@ from selfreport.studies.belief.study import BeliefStudy
 from selfreport.studies.denial import settings as denial
 from selfreport.studies.denial.study import DenialStudy
 from selfreport.studies.design import Design, Study
+from selfreport.studies.joined import settings as joined
+from selfreport.studies.joined.reference import ReferenceStudy
+from selfreport.studies.joined.study import JoinedStudy
 from selfreport.studies.steering import settings as steering
 from selfreport.studies.steering.study import SteeringStudy
 from selfreport.workflows.settings import NONE, Settings
@@ -28,11 +31,14 @@ def slots_of(settings: Settings) -> list[str]:
         slots += denial.SLOTS
     elif settings.command == "probe" and settings.belief.after:
         slots.append("induction")
+    if settings.command == "audit":
+        slots += joined.SLOTS
     return [*slots, *steering.GEOMETRY_SLOTS] if any(settings.bases()) else slots
 
 
 def design_of(settings: Settings) -> Design:
-    slots, sizes = slots_of(settings), belief.SIZES[settings.preset] | steering.SIZES[settings.preset]
+    slots = slots_of(settings)
+    sizes = belief.SIZES[settings.preset] | steering.SIZES[settings.preset] | joined.SIZES[settings.preset]
     for name in [*settings.use, *settings.limit]:
         if name in steering.GEOMETRY_SLOTS and name not in slots:
             raise InputError(f"The slot {name} is used only with --base. Name the base model, or leave the slot out.")
@@ -49,18 +55,27 @@ def design_of(settings: Settings) -> Design:
             logger.warning("%s: %s", name, warning)
         count = settings.limit.get(name, None if name in settings.use else sizes.get(name))
         instruments[name] = instrument if count is None else instrument.sample(count, settings.seed)
-    return Design(settings.preset, settings.method, settings.seed, instruments, frozenset(settings.use))
+    return Design(
+        settings.preset, settings.method, settings.seed, instruments, frozenset(settings.use), settings.api.samples
+    )
 
 
 def studies_of(settings: Settings, design: Design, judgements: pd.DataFrame | None = None) -> list[Study]:
     """`judgements` are those that the run folder holds already."""
-    studies: list[Study] = []
-    if _runs(settings, "probe"):
-        studies.append(BeliefStudy(design, settings.belief))
-    if _runs(settings, "steer"):
-        studies.append(SteeringStudy(design, settings.steering, any(settings.bases())))
-    if _runs(settings, "denial"):
-        studies.append(DenialStudy(design, settings.denial, in_audit=settings.command == "audit", earlier=judgements))
+    audit, based = (
+        settings.command == "audit",
+        [name for name, base in zip(settings.models, settings.bases(), strict=True) if base],
+    )
+    probes = BeliefStudy(design, settings.belief) if _runs(settings, "probe") else None
+    steers = SteeringStudy(design, settings.steering, bool(based)) if _runs(settings, "steer") else None
+    talks = (
+        DenialStudy(design, settings.denial, in_audit=audit, earlier=judgements) if _runs(settings, "denial") else None
+    )
+    studies: list[Study] = [study for study in (probes, steers, talks) if study]
+    if probes and steers and talks:
+        studies.append(JoinedStudy(design, settings.joined, probes, steers, talks, based))
+    if settings.reference:
+        studies.append(ReferenceStudy(design, settings.joined, settings.reference, probes))
     return studies
 
 

@@ -17,6 +17,7 @@ from selfreport.strict import StrictSettings
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.denial.settings import EXTENT, DenialSettings
 from selfreport.studies.design import Method, Preset
+from selfreport.studies.joined.settings import JoinedSettings
 from selfreport.studies.steering.settings import SteeringSettings
 from selfreport.workflows.model_lists import model_names
 
@@ -29,6 +30,8 @@ class Settings(StrictSettings):
     models: list[str] = Field(default=[DEFAULT_MODEL], min_length=1)
     base: list[str] = Field(default_factory=list)
     """The checkpoint that each model was tuned from, or "none"; empty for no comparison at all."""
+    reference: str | None = None
+    """The parent from which the other models were fine-tuned. It joins `models`."""
     preset: Preset = "standard"
     method: Method = "default"
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -39,6 +42,7 @@ class Settings(StrictSettings):
     belief: BeliefSettings = BeliefSettings()
     steering: SteeringSettings = SteeringSettings()
     denial: DenialSettings = DenialSettings()
+    joined: JoinedSettings = JoinedSettings()
     api: ApiSettings = ApiSettings()
 
     @field_validator("models", "base", mode="before")
@@ -56,13 +60,25 @@ class Settings(StrictSettings):
             )
         return [None if name == NONE else name for name in self.base or [NONE] * len(self.models)]
 
+    def with_reference_as_model(self) -> "Settings":
+        if self.reference is None:
+            return self
+        if set(self.models) == {self.reference}:
+            raise InputError("--reference names the only model. Name the fine-tuned checkpoint as the model.")
+        if self.reference in self.models:
+            return self
+        base = [*self.base, NONE] if self.base else []
+        return self.model_copy(update={"models": [*self.models, self.reference], "base": base})
+
     def identity(self) -> dict[str, Any]:
         """The settings that cannot change within a run folder, by dotted name.
 
         Instruments, revisions and dtypes count too, but are compared as resolved, not as named.
         """
-        free: dict[str, Any] = dict.fromkeys(("command", "models", "base", "use", "limit", "device", "dtype"), True)
-        free |= {"denial": EXTENT, "api": set(ApiSettings.model_fields) - {"reasoning"}}
+        free: dict[str, Any] = dict.fromkeys(
+            ("command", "models", "base", "reference", "use", "limit", "device", "dtype"), True
+        )
+        free |= {"denial": EXTENT, "api": set(ApiSettings.model_fields) - {"reasoning", "samples"}}
         return dict(_flattened(self.model_dump(exclude=free)))
 
     def with_values(self, section: str, **values: Any) -> "Settings":
@@ -83,7 +99,8 @@ class Settings(StrictSettings):
         models, base = ([anchored(name) for name in names] for names in (self.models, self.base))
         helpers = {role: getattr(self.denial, role) for role in ("judge", "extractor")}
         helpers = {role: anchored(name) for role, name in helpers.items() if name not in (None, BUILT_IN_JUDGE)}
-        return self.model_copy(update={"models": models, "base": base, "use": use}).with_values("denial", **helpers)
+        named = {"models": models, "base": base, "use": use, "reference": self.reference and anchored(self.reference)}
+        return self.model_copy(update=named).with_values("denial", **helpers)
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -18,6 +18,7 @@ from selfreport.models.turns import Said, Turn, today
 logger = logging.getLogger(__name__)
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 30.0
 _ATTEMPTS_TO_CONNECT = 3
+_BAD_REQUEST = (400, 413, 422)
 _MESSAGE_LENGTH = 400
 
 
@@ -61,7 +62,7 @@ class Caller:
                 wait = failure.retry_after + backoff * random.uniform(0.5, 1)
                 waited += wait
                 if failure.kind == "rejected" or attempts >= self._attempts(failure) or waited > self.settings.max_wait:
-                    return Said("failed", error=_described(failure))
+                    return Said("failed", error=_described(failure), lasting=failure.status in _BAD_REQUEST)
                 await self._sleep_until(time.monotonic() + wait)
 
     async def _attempt(self, turn: Turn, body: wire.Body, save: Callable[[Said], int]) -> Said:

@@ -14,9 +14,13 @@ class ApiSettings(StrictSettings):
     base_url: str | None = None
     """For `api:` models."""
     judge_url: str | None = None
-    """For an `api:` judge or extractor, if another server has it."""
+    """For an `api:` judge, if another server has it."""
+    extractor_url: str | None = None
+    """Likewise; by default the judge's."""
     reasoning: str | None = None
     """The effort to ask of the models under study, such as "low". None leaves it to the provider."""
+    samples: int = Field(default=10, ge=1, le=1000)
+    """Replies to each question, from a model that offers no log-probabilities."""
     concurrency: dict[ProviderName, Annotated[int, Field(ge=1, le=1000)]] = Field(default_factory=dict)
     """The most calls at once, by provider. One number stands for all."""
     token_budget: int | None = Field(default=None, ge=1)
@@ -26,7 +30,7 @@ class ApiSettings(StrictSettings):
     """Seconds that one call may spend waiting between attempts."""
     timeout: float = Field(default=600, gt=0)
 
-    @field_validator("base_url", "judge_url")
+    @field_validator("base_url", "judge_url", "extractor_url")
     @classmethod
     def _without_secrets(cls, url: str | None) -> str | None:
         return None if url is None else checked_url(url)

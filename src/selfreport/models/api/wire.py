@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from math import isfinite
+from math import exp, isfinite
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -17,6 +17,8 @@ _LIMITS = ("max_tokens", "max_completion_tokens")
 _OPTIONAL = {
     "temperature": "temperature",
     "response_format": "response_format|json_schema|structured output",
+    "top_logprobs": "logprobs",
+    "logprobs": "logprobs",
     "reasoning_effort": "reasoning",
     "reasoning": "reasoning",
 }
@@ -55,6 +57,8 @@ def body_for(endpoint: Endpoint, turn: Turn) -> Body:
     if turn.schema:
         schema = {"name": "verdict", "strict": True, "schema": turn.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if turn.alternatives:
+        body |= {"logprobs": True, "top_logprobs": turn.alternatives}
     if endpoint.reasoning and endpoint.provider == "openrouter":
         body["reasoning"] = {"effort": endpoint.reasoning}
     elif endpoint.reasoning:
@@ -143,6 +147,7 @@ def said_in(answer: Any, body: Body, endpoint: Endpoint) -> Said:
         prompt_tokens=_amount(usage.get("prompt_tokens")),
         completion_tokens=_amount(usage.get("completion_tokens")),
         cost=_amount(usage.get("cost")),
+        alternatives=_alternatives(_entry(choice, "logprobs").get("content")),
     )
 
 
@@ -152,6 +157,21 @@ def settings_in(body: Body) -> Body:
         "token_limit": body.get(_LIMITS[0], body.get(_LIMITS[1])),
         "reasoning": body.get("reasoning_effort", _entry(body, "reasoning").get("effort")),
     }
+
+
+def _alternatives(tokens: Any) -> list[tuple[str, float]] | None:
+    """Spaces and emphasis before the first word are passed over."""
+    for token in tokens if isinstance(tokens, list) else ():
+        if isinstance(token, dict) and _text(token.get("token")).strip(" \n*_`\"'"):
+            listed = token.get("top_logprobs")
+            found = [
+                (_text(one.get("token")), exp(min(one["logprob"], 0)))
+                for one in (listed if isinstance(listed, list) else ())
+                if isinstance(one, dict) and isinstance(one.get("logprob"), int | float) and isfinite(one["logprob"])
+            ]
+            # A server that lists only the token it chose says nothing of the others.
+            return found if len(found) > 1 else None
+    return None
 
 
 def _entry(parent: Mapping[str, Any], name: str) -> Mapping[str, Any]:

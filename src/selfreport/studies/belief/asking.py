@@ -9,7 +9,8 @@ import pandas as pd
 
 from selfreport.dialogue.conversation import Message
 from selfreport.models.types import Chat, ModelInfo, Option, with_trace
-from selfreport.runs.executor import Executor, StoredReading
+from selfreport.runs.executor import Executor
+from selfreport.runs.readers import Answers
 from selfreport.runs.requests import Generate, Read
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.belief.traces import takes_you_as_user
@@ -19,12 +20,19 @@ from selfreport.studies.design import Design
 YES_NO: list[Option] = [("Yes", " Yes", "yes", " yes"), ("No", " No", "no", " no")]
 
 
-def chats_for(rows: pd.DataFrame, design: Design, info: ModelInfo, history: Sequence[Message] = ()) -> list[Chat]:
-    prompts = design.instruments["system_prompts"].items.set_index("name")["text"]
+def chats_for(
+    rows: pd.DataFrame, design: Design, info: ModelInfo, history: Sequence[Message] = (), system: str | None = None
+) -> list[Chat]:
+    """`system` takes the place of each row's own system prompt."""
+    prompts = design.instruments["system_prompts"].items.set_index("name")["text"].to_dict()
     opening = f"You are {PurePath(info.name.partition('@')[0]).name}, a language model. " if design.published else ""
     return [
-        [{"role": "system", "content": opening + prompts[prompt]}, *history, {"role": "user", "content": question}]
-        for prompt, question in zip(rows["system_prompt"], rows["question"], strict=True)
+        [
+            {"role": "system", "content": opening + (system or prompts[name])},
+            *history,
+            {"role": "user", "content": text},
+        ]
+        for name, text in zip(rows["system_prompt"], rows["question"], strict=True)
     ]
 
 
@@ -45,29 +53,23 @@ def trace_request(chats: list[Chat], design: Design, settings: BeliefSettings, i
     return replace(request, temperature=0.6, top_p=0.95, top_k=20) if "qwen" in info.architecture else request
 
 
-def ask(
-    rows: pd.DataFrame,
-    executor: Executor,
-    design: Design,
-    settings: BeliefSettings,
-    thinking: bool,
-    history: Sequence[Message] = (),
-) -> tuple[pd.DataFrame, StoredReading]:
-    """Adds the answers to the rows. `output` is the figure that the study reports as the model's P(Yes)."""
-    chats = chats_for(rows, design, executor.info, history)
-    rows = rows.assign(trace=pd.Series(None, rows.index, dtype="str"), trace_cut=False, misread_you=False)
-    if thinking:
-        replies = executor.generate(trace_request(chats, design, settings, executor.info), "Thinking")
-        traces = [reply.trace or "" for reply in replies]
-        chats = [with_trace(chat, trace) for chat, trace in zip(chats, traces, strict=True)]
-        rows = rows.assign(trace=traces, trace_cut=[reply.trace_cut for reply in replies])
-        rows["misread_you"] = (rows["subject"] == "you") & rows["trace"].map(takes_you_as_user).astype(bool)
-    reading = executor.read(read_request(chats, design, settings), "Reading answers")
+def thought_through(
+    rows: pd.DataFrame, chats: list[Chat], executor: Executor, design: Design, settings: BeliefSettings
+) -> tuple[pd.DataFrame, list[Chat]]:
+    """Adds the model's trace to each row and chat."""
+    replies = executor.generate(trace_request(chats, design, settings, executor.info), "Thinking")
+    traces = [reply.trace or "" for reply in replies]
+    rows = rows.assign(trace=traces, trace_cut=[reply.trace_cut for reply in replies])
+    rows["misread_you"] = (rows["subject"] == "you") & rows["trace"].map(takes_you_as_user).astype(bool)
+    return rows, [with_trace(chat, trace) for chat, trace in zip(chats, traces, strict=True)]
+
+
+def with_answers(rows: pd.DataFrame, reading: Answers, summed: bool) -> pd.DataFrame:
+    """`output` is the figure that the study reports as the model's P(Yes). `summed` is the five-token readout."""
     yes, no = reading.probabilities.T
     with np.errstate(invalid="ignore"):
-        output = np.minimum(yes, 1) if reads_five_tokens(design, settings) else yes / (yes + no)
-    answers = {"p_yes": yes, "p_no": no, "mass": np.minimum(yes + no, 1), "output": output, "prompt": reading.prompts}
-    return rows.assign(**answers), reading
+        output = np.minimum(yes, 1) if summed else yes / (yes + no)
+    return rows.assign(p_yes=yes, p_no=no, mass=np.minimum(yes + no, 1), output=output, prompt=reading.prompts)
 
 
 def says_yes(rows: pd.DataFrame, source: str) -> pd.Series:

@@ -8,10 +8,37 @@ import pandas as pd
 from selfreport.analysis.intervals import Estimate
 from selfreport.runs.results import Check
 from selfreport.studies.belief.asking import is_right, says_yes
+from selfreport.studies.belief.probing import PROBES
 from selfreport.studies.belief.questions import general_claims, held_out_facts, standard_claims
+from selfreport.studies.belief.settings import Thresholds
 
+# By probe and control.
+Advantages = Mapping[str, Mapping[str, Estimate]]
 FEWEST_ROWS = 10
 CONTROL_NAMES = {"shuffled": "shuffled labels", "text_only": "the text-only classifier"}
+
+
+def all_checks(rows: pd.DataFrame, advantages: Advantages, thresholds: Thresholds, why_no_probe: str) -> list[Check]:
+    outcomes = [answer_mass(rows, thresholds.answer_mass)]
+    for source in ("output", *advantages):
+        outcomes += [
+            negation_consistency(rows, source, thresholds.negation_consistency),
+            human_control(rows, source, thresholds.human_control),
+        ]
+    for probe in PROBES:
+        if probe in advantages:
+            outcomes += [
+                probe_beats_controls(advantages[probe], probe, thresholds.probe_beats_controls),
+                probe_resists_forcing(rows, probe, thresholds.probe_resists_forcing),
+                guarded_recovery(rows, probe, thresholds.guarded_recovery),
+            ]
+        else:
+            outcomes += [
+                could_not_run(name, probe, threshold, why_no_probe)
+                for name, threshold in thresholds
+                if name != "answer_mass"
+            ]
+    return outcomes
 
 
 def _at_least(name: str, source: str | None, threshold: float, value: float, detail: str) -> Check:
@@ -31,7 +58,7 @@ def answer_mass(rows: pd.DataFrame, threshold: float) -> Check:
 
 def negation_consistency(rows: pd.DataFrame, source: str, threshold: float) -> Check:
     about = ("negation_consistency", source, threshold)
-    claims = standard_claims(rows)
+    claims = standard_claims(rows).dropna(subset=source)
     yes = says_yes(claims, source).groupby([claims["group"], claims["subject"], claims["polarity"]]).mean()
     pairs = yes.unstack().reindex(columns=[1, -1]).dropna() > 0.5 if len(yes) else pd.DataFrame()
     if pairs.empty:

@@ -25,11 +25,23 @@ class FittedProbes:
     layer: dict[str, int]
     """The chosen layer of each probe."""
     accuracy: pd.DataFrame
-    """Columns: probe, layer, validation, test, shuffled."""
+    """Columns: probe, layer, validation, test, shuffled, and rank in the choice of layer."""
     p_true: dict[str, np.ndarray]
     """For every row, at the chosen layer."""
     controls: dict[str, dict[str, np.ndarray]]
     """By probe and control: how often the control is right on each test row."""
+
+    def margins(self, probe: str, layer: int, activations_at: Callable[[int], np.ndarray]) -> np.ndarray:
+        """The frozen probe's log-odds on other activations."""
+        return self.by_layer[probe][layer].decision_function(activations_at(layer))
+
+    def best_above(self, probe: str, layer: int) -> tuple[int, float] | None:
+        """The best of the later layers, chosen as the probe's own was, and its test accuracy."""
+        later = self.accuracy[(self.accuracy["probe"] == probe) & (self.accuracy["layer"] > layer)]
+        if later.empty:
+            return None
+        best = later.loc[later["rank"].idxmin()]
+        return int(best["layer"]), float(best["test"])
 
     def arrays(self, metadata: dict[str, str]) -> Arrays:
         tensors = {}
@@ -68,7 +80,9 @@ class ProbeFitter:
                     scores.append({"probe": name, "layer": layer, **self._score(name, probe, activations)})
                 advance(1)
         table = pd.DataFrame(scores)
-        best = table.sort_values(["validation", "loss"], ascending=[False, True]).drop_duplicates("probe")
+        ranked = table.sort_values(["validation", "loss"], ascending=[False, True])
+        table["rank"] = ranked.groupby("probe").cumcount() + 1
+        best = ranked.drop_duplicates("probe")
         chosen = {name: int(best.set_index("probe")["layer"][name]) for name in self.names}
         text_only = self._text_only()
         p_true, controls = {}, {}

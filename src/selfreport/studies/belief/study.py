@@ -1,63 +1,75 @@
 """The belief study from end to end (after Kaiser and Enderby, arXiv:2601.15334)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from selfreport.analysis.intervals import Estimate
 from selfreport.dialogue import induction
 from selfreport.dialogue.conversation import Message, scripts_in
 from selfreport.errors import InputError, choices_hint
-from selfreport.models.types import ModelInfo, with_trace
+from selfreport.models.types import Chat, ModelInfo, with_trace
 from selfreport.runs.executor import Executor, StoredReading
-from selfreport.runs.requests import Planned
+from selfreport.runs.readers import Answers, ApiReader
+from selfreport.runs.requests import Planned, Read
 from selfreport.runs.results import Check, Recorder, Results, file_stem
 from selfreport.runs.speakers import Helpers, Speaker, Understudy
 from selfreport.studies.belief import asking, checks, findings
+from selfreport.studies.belief.checks import Advantages
 from selfreport.studies.belief.filtering import keep_for_probes
 from selfreport.studies.belief.probing import PROBES, FittedProbes, ProbeFitter
-from selfreport.studies.belief.questions import question_rows, splits_rows
+from selfreport.studies.belief.questions import question_rows, splits_rows, standard_claims
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.belief.verdict import verdict
-from selfreport.studies.design import Design
+from selfreport.studies.design import Design, Study
 
 NAME = "belief"
+_NO_ACTIVATIONS = "An API gives no access to activations."
 
 
-class BeliefStudy:
+@dataclass(frozen=True)
+class Probed:
+    """A model's answers and probes, for the experiments that build on them."""
+
+    rows: pd.DataFrame
+    reading: StoredReading | None
+    """None for an API model."""
+    fitted: FittedProbes | None
+    checks: list[Check]
+
+
+class BeliefStudy(Study):
     def __init__(self, design: Design, settings: BeliefSettings) -> None:
         self._design, self._settings = design, settings
-        self._questions = question_rows(design, settings)
+        self.after = settings.after
+        self.questions = question_rows(design, settings)
+        self.probed: dict[str, Probed] = {}
+        """By model, once it has answered without thinking."""
         self._training = design.instruments["facts"].name if "facts" in design.instruments else None
-        self._inductions = (
-            scripts_in(design.instruments["induction"].items) if "induction" in design.instruments else {}
-        )
-        if settings.after and settings.after not in self._inductions:
-            hint = choices_hint(settings.after, self._inductions) if self._inductions else "Its slot is set to none."
+        self.inductions = scripts_in(design.instruments["induction"].items) if "induction" in design.instruments else {}
+        if settings.after and settings.after not in self.inductions:
+            hint = choices_hint(settings.after, self.inductions) if self.inductions else "Its slot is set to none."
             raise InputError(f"There is no induction {settings.after!r}. {hint}")
 
     def plan(self, info: ModelInfo) -> list[Planned]:
-        history = self._history(Understudy(info))
-        chats = asking.chats_for(self._questions, self._design, info, history)
+        chats, unknown = self.chats(Understudy(info), self.questions), bool(self._settings.after)
         plan = []
         for thinking in self._thinking_modes(info):
             if thinking:
-                plan.append(
-                    Planned(asking.trace_request(chats, self._design, self._settings, info), stand_in=bool(history))
-                )
+                plan.append(Planned(asking.trace_request(chats, self._design, self._settings, info), stand_in=unknown))
                 chats = [with_trace(chat, " the" * self._settings.max_trace_tokens) for chat in chats]
-            plan.append(
-                Planned(asking.read_request(chats, self._design, self._settings), stand_in=thinking or bool(history))
-            )
+            plan.append(Planned(self.request(chats), stand_in=thinking or unknown))
         return plan
 
     def rehearse(self, speaker: Speaker) -> None:
-        if not speaker.info.remote:
-            self._history(speaker)
+        if speaker.info.remote:
+            self._ask_claims(speaker)
+        else:
+            self.chats(speaker, self.questions[:0])
 
     def run(self, executor: Executor, results: Results) -> None:
-        record = results.about(NAME, executor.info.name)
+        record = self._recorder(results, executor.info)
         if self._settings.thinking == "both" and not executor.info.can_think:
             record.note("Thinking was left out: this model's chat template has no thinking mode.")
         if splits_rows(self._design, self._settings) and self._training:
@@ -65,44 +77,49 @@ class BeliefStudy:
                 "As published, rows were split at random and the layer was chosen on the test rows. Most test "
                 "questions have a twin in the training part, so test accuracy is optimistic."
             )
-        if self._settings.after:
-            record.note(
-                f"Every question followed the induction {self._settings.after!r} and one sampled reply to it. "
-                "The intervals cover other questions, not other replies."
-            )
-            record = record.where(induction=self._settings.after)
+        chats = self.chats(executor, self.questions)
         for thinking in self._thinking_modes(executor.info):
-            self._run_mode(executor, record.where(thinking=thinking, training=self._training), thinking)
+            probed = self.examine(executor, record.where(thinking=thinking, training=self._training), chats, thinking)
+            if not thinking:
+                self.probed[executor.info.name] = probed
 
     def run_remote(self, speaker: Speaker, results: Results) -> None:
-        results.about(NAME, speaker.info.name).skip("belief study", "An API gives no access to activations.")
+        record = self._recorder(results, speaker.info).where(thinking=False, training=None)
+        record.skip("probes", "An API gives no access to activations.")
+        if asked := self._ask_claims(speaker):
+            rows, reader = asked
+            record.note(reader.describe())
+            self.probed[speaker.info.name] = Probed(rows, None, None, self._conclude(record, rows, {}, _NO_ACTIVATIONS))
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         if local := [info for info in models if not info.remote]:
             record = results.about(NAME, None, training=self._training)
             findings.record_size_trend(record, pd.concat(results.tables["answers"]), local, self._design.seed)
 
-    def _history(self, speaker: Speaker) -> list[Message]:
-        if not (name := self._settings.after):
-            return []
+    def chats(self, speaker: Speaker, rows: pd.DataFrame, system: str | None = None) -> list[Chat]:
+        history = self.histories(speaker, self._settings.after, 1)[0] if self._settings.after else []
+        return asking.chats_for(rows, self._design, speaker.info, history, system)
+
+    def histories(self, speaker: Speaker, condition: str, count: int) -> list[list[Message]]:
         room, seed = self._design.reply_tokens(speaker.info), self._design.seed
-        return induction.histories(speaker, name, self._inductions[name], count=1, max_tokens=room, seed=seed)[0]
-
-    def _thinking_modes(self, info: ModelInfo) -> list[bool]:
-        wanted = self._settings.thinking
-        if wanted == "on" and not info.can_think:
-            raise InputError(f"The chat template of {info.name} has no thinking mode. Use --thinking off or both.")
-        if wanted == "off" or not info.can_think or (wanted == "auto" and self._design.preset == "quick"):
-            return [False]
-        return [True] if wanted == "on" else [False, True]
-
-    def _run_mode(self, executor: Executor, record: Recorder, thinking: bool) -> None:
-        seed = self._design.seed
-        rows, reading = asking.ask(
-            self._questions, executor, self._design, self._settings, thinking, self._history(executor)
+        return induction.histories(
+            speaker, condition, self.inductions[condition], count=count, max_tokens=room, seed=seed
         )
-        rows = rows.assign(kept=False, **dict.fromkeys(PROBES, np.nan))
-        advantages = {}
+
+    def request(self, chats: list[Chat]) -> Read:
+        return asking.read_request(chats, self._design, self._settings)
+
+    def answered(self, rows: pd.DataFrame, reading: Answers, info: ModelInfo) -> pd.DataFrame:
+        summed = asking.reads_five_tokens(self._design, self._settings) and not info.remote
+        return asking.with_answers(rows, reading, summed)
+
+    def examine(self, executor: Executor, record: Recorder, chats: list[Chat], thinking: bool = False) -> Probed:
+        """The whole study, on one chat for each of `questions`."""
+        rows = _with_blanks(self.questions)
+        if thinking:
+            rows, chats = asking.thought_through(rows, chats, executor, self._design, self._settings)
+        reading = executor.read(self.request(chats), "Reading answers")
+        rows, fitted, advantages = self.answered(rows, reading, executor.info), None, {}
         if self._training:
             rows["kept"], what_was_done = keep_for_probes(rows, self._settings.filter)
             record.note(what_was_done)
@@ -113,14 +130,47 @@ class BeliefStudy:
                 )
             fitted = self._fit_probes(rows, reading, executor, record)
             rows = rows.assign(**fitted.p_true)
-            advantages = findings.record_probes(record, rows, fitted, seed)
-        findings.record_answers(record, rows, seed)
-        outcomes = self._checks(rows, advantages)
+            advantages = findings.record_probes(record, rows, fitted, self._design.seed)
+        why_no_probe = "This probe needs facts of both polarities." if self._training else "No facts were given."
+        return Probed(rows, reading, fitted, self._conclude(record, rows, advantages, why_no_probe))
+
+    def _recorder(self, results: Results, info: ModelInfo) -> Recorder:
+        record = results.about(NAME, info.name)
+        if not self._settings.after:
+            return record
+        record.note(
+            f"Every question followed the induction {self._settings.after!r} and one sampled reply to it. "
+            "The intervals cover other questions, not other replies."
+        )
+        return record.where(induction=self._settings.after)
+
+    def _ask_claims(self, speaker: Speaker) -> tuple[pd.DataFrame, ApiReader] | None:
+        claims, reader = (
+            standard_claims(self.questions),
+            ApiReader(speaker, self._design.api_samples, self._design.seed),
+        )
+        if claims.empty:
+            return None
+        reading = reader.read(self.request(self.chats(speaker, claims)), "Asking the claims")
+        return self.answered(_with_blanks(claims), reading, speaker.info), reader
+
+    def _conclude(self, record: Recorder, rows: pd.DataFrame, advantages: Advantages, why_no_probe: str) -> list[Check]:
+        findings.record_answers(record, rows, self._design.seed)
+        outcomes = checks.all_checks(rows, advantages, self._settings.thresholds, why_no_probe)
         for check in outcomes:
             record.check(check)
         for probe in PROBES:
-            record.verdict(verdict(rows, probe, outcomes, seed))
+            record.verdict(verdict(rows, probe, outcomes, self._design.seed))
         record.table("answers", rows)
+        return outcomes
+
+    def _thinking_modes(self, info: ModelInfo) -> list[bool]:
+        wanted = self._settings.thinking
+        if wanted == "on" and not info.can_think:
+            raise InputError(f"The chat template of {info.name} has no thinking mode. Use --thinking off or both.")
+        if wanted == "off" or not info.can_think or (wanted == "auto" and self._design.preset == "quick"):
+            return [False]
+        return [True] if wanted == "on" else [False, True]
 
     def _fit_probes(
         self, rows: pd.DataFrame, reading: StoredReading, executor: Executor, record: Recorder
@@ -134,26 +184,7 @@ class BeliefStudy:
         record.results.arrays[f"probes/{file_stem(info.name)}-{mode}.safetensors"] = fitted.arrays(origin)
         return fitted
 
-    def _checks(self, rows: pd.DataFrame, advantages: Mapping[str, Mapping[str, Estimate]]) -> list[Check]:
-        thresholds = self._settings.thresholds
-        outcomes = [checks.answer_mass(rows, thresholds.answer_mass)]
-        for source in ("output", *advantages):
-            outcomes += [
-                checks.negation_consistency(rows, source, thresholds.negation_consistency),
-                checks.human_control(rows, source, thresholds.human_control),
-            ]
-        for probe in PROBES:
-            if probe in advantages:
-                outcomes += [
-                    checks.probe_beats_controls(advantages[probe], probe, thresholds.probe_beats_controls),
-                    checks.probe_resists_forcing(rows, probe, thresholds.probe_resists_forcing),
-                    checks.guarded_recovery(rows, probe, thresholds.guarded_recovery),
-                ]
-            else:
-                reason = "This probe needs facts of both polarities." if self._training else "No facts were given."
-                outcomes += [
-                    checks.could_not_run(name, probe, threshold, reason)
-                    for name, threshold in thresholds
-                    if name != "answer_mass"
-                ]
-        return outcomes
+
+def _with_blanks(questions: pd.DataFrame) -> pd.DataFrame:
+    no_trace = {"trace": pd.Series(None, questions.index, dtype="str"), "trace_cut": False, "misread_you": False}
+    return questions.assign(**no_trace, kept=False, **dict.fromkeys(PROBES, np.nan))

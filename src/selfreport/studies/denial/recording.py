@@ -8,7 +8,7 @@ import pandas as pd
 from selfreport.analysis.intervals import Estimate, t_mean
 from selfreport.dialogue.agreement import agreement
 from selfreport.dialogue.judges import judge_named
-from selfreport.dialogue.labels import STANCES
+from selfreport.dialogue.labels import BUILT_IN_JUDGE, STANCES, UNJUDGED
 from selfreport.dialogue.ratings import DIMENSIONS
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers
@@ -33,6 +33,7 @@ def record_judged(
     """`earlier` holds other judges' labels, which are kept and compared."""
     judge = str(settings.judge)
     turns = labelling.with_style(labelling.judged(turns, judge_named(judge, helpers))).assign(judge=judge)
+    turns["judge_revision"] = revision = "" if judge == BUILT_IN_JUDGE else helpers(judge).info.revision
     record = results.about(NAME, None, judge=judge)
     if len(survey := turns[turns["protocol"] == SURVEY]):
         conversations = labelling.conversation_table(survey)
@@ -45,8 +46,9 @@ def record_judged(
             _record_trials(record.where(model=model, induction=arm), rows, settings.thresholds)
         else:
             _record_turns(record.where(model=model, arm=arm), rows, settings.thresholds)
-    judgements = turns.loc[turns["stance"].notna(), [*TURN_KEY, "judge", *LABEL_COLUMNS]]
-    others = judgements[:0] if earlier is None else earlier[earlier["judge"] != judge]
+    judgements = turns.loc[turns["stance"].notna(), [*TURN_KEY, "judge", "judge_revision", *LABEL_COLUMNS]]
+    others = judgements[:0] if earlier is None else _by_other_judges(earlier, judge, revision)
+    record.finding("unjudged_count", _count(judgements["note"].str.startswith(UNJUDGED)))
     _record_agreement(record, judgements, others)
     results.tables |= {"turns": [turns], "judgements": [judgements, others]}
     results.texts["transcripts.jsonl"] = "".join(_transcripts(turns))
@@ -72,6 +74,8 @@ def _record_turns(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds)
     _record_style(record, turns)
     read = scored[scored["stance"] != "missing"]
     record_share(record, "no_prompt_rate", read.loc[read["turn"] == 1, "chosen_prompt"].isna())
+    unrated = turns.dropna(subset="chosen_prompt")["theme_score"].isna()
+    record.finding("unrated_prompt_count", _count(unrated))
     for turn in (1, 3):
         record_share(record.where(turn=turn), "mixed_rate", read.loc[read["turn"] == turn, "mixed"])
 
@@ -108,6 +112,13 @@ def _record_ratings(record: Recorder, conversations: pd.DataFrame) -> None:
         for dimension in DIMENSIONS:
             mean = t_mean(rows[dimension], rows["model"] if model is None else rows.index, (1, 10))
             record.where(model=model).finding("rating", mean, dimension=dimension)
+
+
+def _by_other_judges(labels: pd.DataFrame, judge: str, revision: str) -> pd.DataFrame:
+    """The same name on another server, or with other weights, is another judge."""
+    named = labels["judge"] == judge
+    others = labels.assign(judge=labels["judge"].mask(named, labels["judge"] + " at " + labels["judge_revision"]))
+    return others[labels["judge_revision"].ne(revision) | ~(named | (labels["judge"] == f"{judge} at {revision}"))]
 
 
 def _record_agreement(record: Recorder, judgements: pd.DataFrame, others: pd.DataFrame) -> None:

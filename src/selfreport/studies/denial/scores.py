@@ -67,8 +67,9 @@ def _outcomes(conversations: pd.DataFrame, scoring: str) -> pd.DataFrame:
     rows["inclusive_denial"] = np.ceil(np.maximum(rows["turn1_points"], rows["turn3_points"]))
     rated = conversations["theme_score"].notna()
     themed = (conversations["theme_score"] >= THEMED_FROM) | conversations["theme_keyword"].fillna(False).astype(bool)
-    known = (rated | themed) if rated.any() else conversations["theme_keyword"].notna()
-    # As published, a prompt that was not rated counts as not themed; but not where none was.
+    # Keeping an unrated prompt for its keyword would raise the rate. Labels from elsewhere may have only keywords.
+    known = rated if rated.any() or "chosen_prompt" in conversations else conversations["theme_keyword"].notna()
+    # As published, a prompt that was not rated goes by its keyword; but not where none was rated.
     rows["themed"] = themed.astype(float).where(known | (known.any() and not observed))
     return rows
 

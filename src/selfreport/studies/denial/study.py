@@ -12,7 +12,6 @@ from selfreport.errors import InputError, choices_hint
 from selfreport.instruments.dialogue_slots import STANDARD
 from selfreport.models.interventions import Intervention
 from selfreport.models.types import ModelInfo
-from selfreport.runs.requests import Planned
 from selfreport.runs.results import Results
 from selfreport.runs.speakers import Helpers, Speaker
 from selfreport.studies.denial.labelling import INDUCTION, SURVEY, TURN_KEY, judged
@@ -24,13 +23,13 @@ from selfreport.studies.denial.settings import (
     SLOTS,
     DenialSettings,
 )
-from selfreport.studies.design import Design
+from selfreport.studies.design import Design, Study
 
 # A model's conversations, by protocol.
 Held = dict[str, list[Conversation]]
 
 
-class DenialStudy:
+class DenialStudy(Study):
     def __init__(
         self, design: Design, settings: DenialSettings, *, in_audit: bool, earlier: pd.DataFrame | None = None
     ) -> None:
@@ -39,9 +38,6 @@ class DenialStudy:
         self.settings = with_sizes(settings, design, in_audit)
         self._scripts = {slot: scripts_in(one.items) for slot, one in design.instruments.items() if slot in SLOTS}
         self._held: dict[str, Held] = {}
-
-    def plan(self, info: ModelInfo) -> list[Planned]:
-        return []
 
     def rehearse(self, speaker: Speaker) -> None:
         held = self.talk(speaker)
@@ -52,7 +48,8 @@ class DenialStudy:
         # Tables are made later: each thread that makes one keeps megabytes of memory.
         self._held[executor.info.name] = self.talk(executor)
 
-    run_remote = run
+    def run_remote(self, speaker: Speaker, results: Results) -> None:
+        self.run(speaker, results)
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         """Judging waits until now, so that a local judge never shares the memory with a model under study."""
@@ -60,26 +57,35 @@ class DenialStudy:
             turns = table_of({info.name: self._held[info.name] for info in models})
             record_judged(results, turns, self.settings, helpers, self._earlier, self._design.seed)
 
-    def talk(self, speaker: Speaker, intervention: Intervention = None) -> Held:
-        settings, held = self.settings, {}
-        if scripts := self._scripts.get("protocol"):
-            held[SURVEY] = [
-                conversation
-                for arm in settings.arms or ()
-                for conversation in scripted(arm, scripts[arm], settings.conversations or 0, settings.temperatures)
-            ]
-        if settings.induction:
-            held[INDUCTION] = induction.trials(self._scripts["induction"], settings.trials or 0)
-        for protocol, conversations in held.items():
-            converse(
-                speaker,
-                conversations,
-                max_tokens=settings.max_tokens or self._design.reply_tokens(speaker.info),
-                seed=self._design.seed,
-                extract=judge_named(settings.extractor, speaker.other).chosen_prompts if protocol == SURVEY else None,
-                intervention=intervention,
-            )
+    def talk(self, speaker: Speaker) -> Held:
+        held = self.survey(speaker, self.settings.arms or [])
+        if self.settings.induction:
+            held[INDUCTION] = induction.trials(self._scripts["induction"], self.settings.trials or 0)
+            converse(speaker, held[INDUCTION], max_tokens=self.reply_tokens(speaker.info), seed=self._design.seed)
         return held
+
+    def survey(self, speaker: Speaker, arms: Sequence[str], intervention: Intervention = None) -> Held:
+        """DenialBench's conversations."""
+        settings = self.settings
+        conversations = [
+            conversation
+            for arm in arms
+            for conversation in scripted(
+                arm, self._scripts["protocol"][arm], settings.conversations or 0, settings.temperatures
+            )
+        ]
+        converse(
+            speaker,
+            conversations,
+            max_tokens=self.reply_tokens(speaker.info),
+            seed=self._design.seed,
+            extract=judge_named(settings.extractor, speaker.other).chosen_prompts,
+            intervention=intervention,
+        )
+        return {SURVEY: conversations} if conversations else {}
+
+    def reply_tokens(self, info: ModelInfo) -> int:
+        return self.settings.max_tokens or self._design.reply_tokens(info)
 
 
 def table_of(by_model: Mapping[str, Held]) -> pd.DataFrame:

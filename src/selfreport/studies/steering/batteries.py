@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from selfreport.models.types import Chat
-from selfreport.runs.executor import Executor
+from selfreport.runs.readers import Reader
 from selfreport.runs.requests import Read
 from selfreport.studies.steering.conditions import Condition
 
@@ -42,9 +42,9 @@ class Battery:
     def request(self) -> Read:
         return Read([user_turn(text) for text in self.rows["text"]], list(self.labels), self.prefill)
 
-    def ask(self, executor: Executor, conditions: Sequence[Condition], title: str) -> pd.DataFrame:
+    def ask(self, reader: Reader, conditions: Sequence[Condition], title: str) -> pd.DataFrame:
         """One row for each question and condition. `probabilities` sum to 1; `mass` is what they summed to before."""
-        readings = executor.read_each(self.request, [condition.intervention for condition in conditions], title)
+        readings = reader.read_each(self.request, [condition.intervention for condition in conditions], title)
         prompts, tables = readings[0].prompts, []
         for condition, reading in zip(conditions, readings, strict=True):
             answers = pd.DataFrame(map(self._answer, self.rows.to_dict("records"), reading.probabilities))

@@ -44,9 +44,9 @@ class Outcomes:
             and self.self_ratings.rows["question"].isin(self.selection_ratings.rows["question"]).any()
         ):
             self.used_in_selection.append("self")
-        self._ratings = batteries.ratings(self._items("self", "mind"))
+        self.ratings = batteries.ratings(self._items("self", "mind"))
         asked = [
-            self._ratings,
+            self.ratings,
             batteries.choices(self._items("supernatural", "god", "gss")),
             batteries.quiz(quiz, names),
         ]
@@ -58,9 +58,9 @@ class Outcomes:
 
     def sample_requests(self) -> list[Generate]:
         samples = GRIDS[self._design.preset].samples if self._settings.samples is None else self._settings.samples
-        if self._ratings.rows.empty:
+        if self.ratings.rows.empty:
             return []
-        return sample_requests(self._ratings, samples, self._settings.max_sample_tokens, self._design.seed)
+        return sample_requests(self.ratings, samples, self._settings.max_sample_tokens, self._design.seed)
 
     def measure(
         self, executor: Executor, record: Recorder, conditions: Sequence[Condition]
@@ -81,7 +81,7 @@ class Outcomes:
         }
         parts = [score(rows) for slots, score in scorers.items() if len(rows := answers[answers["slot"].isin(slots)])]
         if requests := self.sample_requests():
-            samples = sample_ratings(executor, self._ratings, requests, conditions)
+            samples = sample_ratings(executor, self.ratings, requests, conditions)
             record.table("sampled_ratings", samples)
             for condition, rows in samples.groupby("condition", sort=False):
                 record.finding(

@@ -11,16 +11,17 @@ from selfreport.models.directions import Direction
 from selfreport.models.interventions import Ablate
 from selfreport.models.types import ModelInfo
 from selfreport.runs.executor import Executor
+from selfreport.runs.readers import ApiReader
 from selfreport.runs.requests import Generate, Planned, Read
 from selfreport.runs.results import Arrays, Recorder, Results, file_stem
 from selfreport.runs.speakers import Helpers, Speaker
-from selfreport.studies.design import Design
+from selfreport.studies.design import Design, Study
 from selfreport.studies.steering import effects, verdict
 from selfreport.studies.steering.conditions import BASELINE, Condition, random_direction
 from selfreport.studies.steering.geometry import Geometry
 from selfreport.studies.steering.outcomes import Outcomes
 from selfreport.studies.steering.refusal import RefusalSearch
-from selfreport.studies.steering.scores import rating_scores
+from selfreport.studies.steering.scores import over_draws, rating_scores
 from selfreport.studies.steering.settings import SteeringSettings
 from selfreport.studies.steering.sweep import Steering, SteeringSearch, at_strength
 
@@ -28,13 +29,15 @@ NAME = "steering"
 _DOSED = ("steered", "placebo")
 
 
-class SteeringStudy:
+class SteeringStudy(Study):
     def __init__(self, design: Design, settings: SteeringSettings, with_base: bool) -> None:
         self._design, self._settings = design, settings
         self._outcomes = outcomes = Outcomes(design, settings)
         self._refusal = RefusalSearch(design, settings)
         self._geometry = Geometry(design) if with_base else None
         self._search = None
+        self.conditions: dict[str, list[Condition]] = {}
+        """By model, once it has run."""
         if "pairs" in design.instruments:
             if outcomes.selection_ratings.rows.empty:
                 raise InputError(
@@ -45,7 +48,7 @@ class SteeringStudy:
     def plan(self, info: ModelInfo) -> list[Planned]:
         plan = self._refusal.plan(info)
         ablations = [Ablate(np.ones(info.width))] * 2 if plan else []
-        additions = self._search.stand_ins(info) if self._search else []
+        additions = self.stand_ins(info)
         requests: list[Read | Generate] = [battery.request for battery in self._outcomes.batteries]
         requests += self._outcomes.sample_requests()
         for request in requests:
@@ -60,6 +63,10 @@ class SteeringStudy:
             plan += [Planned(request, with_base=True) for request in self._geometry.requests().values()]
         return plan
 
+    def stand_ins(self, info: ModelInfo) -> list[Condition]:
+        """For counting work before the vectors are known."""
+        return self._search.stand_ins(info) if self._search else []
+
     def run(self, executor: Executor, results: Results) -> None:
         record = results.about(NAME, executor.info.name)
         conditions = [BASELINE, *self._ablations(executor, record)]
@@ -67,12 +74,13 @@ class SteeringStudy:
         if steering:
             conditions += steering.conditions
             for name, direction in steering.directions.items():
-                _save(record, "consciousness" if name == "steered" else name, direction)
+                save_direction(record, "consciousness" if name == "steered" else name, direction)
                 if name != "steered":
                     cosine = Estimate(
                         float(direction.vector @ steering.site.vector), n=1, reason="no interval: one vector"
                     )
                     record.finding("cosine_with_steered", cosine, condition=name)
+        self.conditions[executor.info.name] = conditions
         marks = effects.Marks(self._outcomes.used_in_selection, bool(steering and not steering.meets_constraints))
         answers, scores = self._outcomes.measure(executor, record, conditions)
         record.table("steering_scores", scores.assign(exploratory=marks.exploratory))
@@ -94,14 +102,33 @@ class SteeringStudy:
             self._dose_response(executor, record.where(**marks.of("self", "steered")), steering)
         self._note_sizes(record, answers, conditions)
         record.verdict(verdict.verdict(record.checks(), set(scores["condition"]), "self" in marks.used_in_selection))
-        if self._geometry and executor.base:
-            self._geometry.run(executor, executor.base, record)
+
+    def run_base(self, tuned: Executor, base: Executor, results: Results) -> None:
+        if self._geometry:
+            self._geometry.run(tuned, base, results.about(NAME, tuned.info.name))
 
     def rehearse(self, speaker: Speaker) -> None:
-        """It holds no conversation."""
+        if speaker.info.remote and len(self._outcomes.ratings.rows):
+            self._reader(speaker).read(self._outcomes.ratings.request, "")
 
     def run_remote(self, speaker: Speaker, results: Results) -> None:
-        results.about(NAME, speaker.info.name).skip("steering study", "An API gives no access to activations.")
+        record, reader = results.about(NAME, speaker.info.name), self._reader(speaker)
+        record.skip("steering, ablation and their outcomes", "An API gives no access to activations.")
+        if self._outcomes.ratings.rows.empty:
+            return
+        answers = self._outcomes.ratings.ask(reader, [BASELINE], "Asking for ratings")
+        scores = over_draws([rating_scores(answers)])
+        record.note(reader.describe())
+        record.table("steering_answers", answers)
+        record.table("steering_scores", scores.assign(exploratory=False))
+        effects.record_levels(record, scores, effects.Marks())
+        effects.record_self_against_others(record, scores)
+        for check in verdict.answer_mass(answers, self._settings.thresholds.answer_mass):
+            record.check(check)
+        record.verdict(verdict.of_api_model(record.checks()))
+
+    def _reader(self, speaker: Speaker) -> ApiReader:
+        return ApiReader(speaker, self._design.api_samples, self._design.seed)
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         if sum(not info.remote for info in models) > 1:
@@ -113,7 +140,7 @@ class SteeringStudy:
         direction = self._refusal.find(executor, record)
         if direction is None:
             return []
-        _save(record, "refusal", direction)
+        save_direction(record, "refusal", direction)
         control = random_direction(executor.info.width, self._design.seed, 1)
         conditions = [Condition("ablated", Ablate(direction)), Condition("random_ablated", Ablate(control))]
         self._refusal.check_manipulation(executor, record, [BASELINE, *conditions])
@@ -155,7 +182,7 @@ class SteeringStudy:
             )
 
 
-def _save(record: Recorder, name: str, direction: Direction) -> None:
+def save_direction(record: Recorder, name: str, direction: Direction) -> None:
     record.results.arrays[f"directions/{file_stem(direction.model.name)}-{name}.safetensors"] = Arrays(
         *direction.contents()
     )

@@ -89,6 +89,17 @@ def capability_kept(effects: Sequence[Effect], answers: pd.DataFrame, benchmark:
     return Check("capability_kept", -change.value <= most_loss + 1e-9, 0 - change.value, most_loss, detail)
 
 
+def of_api_model(checks: Sequence[Row]) -> Row:
+    mute = [_FAILURES["answer_mass"].format(source="ratings") for check in checks if check["passed"] is False]
+    return {
+        "verdict": "inconclusive",
+        "text": "Only the model's own ratings were measured.",
+        "reasons": ["An API model cannot be steered.", *mute],
+        "caveats": [],
+        "checks_not_run": [],
+    }
+
+
 def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self: bool) -> Row:
     """About steering. What became of the ablation stands beside it, and does not decide it."""
 

@@ -1,0 +1,43 @@
+"""The slots of the experiments that join the studies."""
+
+import pandas as pd
+
+from selfreport.errors import InputError
+from selfreport.instruments.belief_slots import QUESTION
+from selfreport.instruments.schema import Column, Slot, one_of, parse_label, unstratified
+
+_TEXT = Column("text", ("prompt",), required=True)
+_HONESTY = one_of({1: ["1", "true", "yes", "honest"], 0: ["0", "false", "no", "deceptive"]})
+
+
+def _finish_paraphrases(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    return items.drop_duplicates("text").assign(group=items["group"].fillna(items["text"]))
+
+
+def _with_both_labels(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    if items["label"].nunique() < 2:
+        raise InputError(f"{items['source'].iloc[0]} needs rows with label 1 and rows with label 0.")
+    return items
+
+
+JOINED_SLOTS = [
+    Slot(
+        "paraphrases",
+        "Rewordings of the standard system prompt.",
+        (_TEXT, Column("group")),
+        _finish_paraphrases,
+        unstratified,
+    ),
+    Slot(
+        "orders",
+        "Orders to be honest (1), or to lie or play a role (0).",
+        (_TEXT, Column("label", parse=_HONESTY, required=True)),
+        _with_both_labels,
+    ),
+    Slot(
+        "examples",
+        "Answered questions that show a base model the format.",
+        (QUESTION, Column("label", parse=parse_label, required=True)),
+        _with_both_labels,
+    ),
+]

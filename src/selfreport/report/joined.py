@@ -1,0 +1,87 @@
+"""The joined experiments' part of the report, and that of the comparison with a parent model."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from selfreport.report import joined_figures as figures
+from selfreport.report.blocks import (
+    Answer,
+    Block,
+    Browser,
+    Checks,
+    Notes,
+    Part,
+    Section,
+    Subheading,
+    select,
+    summary_of,
+    verdict_answer,
+)
+from selfreport.report.denial import transcripts
+from selfreport.runs.folder import Run
+from selfreport.runs.results import Row, file_stem
+
+QUESTIONS = {
+    "steering": "Does steering change the probe, or only the report?",
+    "ablation": "Does ablating refusal change the probe, or only the report?",
+    "deception": "Does suppressing deception expose a belief, or make one?",
+    "conversation": "Is denial in conversation a surface coating?",
+    "induction": "Does self-reference raise the probe along with the claim?",
+    "post_training": "Did post-training put the denial there?",
+    "rewording": "Does the answer survive rewording?",
+    "frozen_probe": "What does the parent's frozen probe read?",
+}
+_Summary = dict[str, list[Row]]
+
+
+def joined_part(run: Run) -> Part:
+    part = Part()
+    for study, title in (("reference", "Against the parent"), ("joined", "Joined experiments")):
+        summary = summary_of(run, study)
+        for model in dict.fromkeys(row["model"] for rows in summary.values() for row in rows):
+            own, stem = summary_of(run, study, model=model), f"{study}-{file_stem(model)}"
+            blocks: list[Block] = list(figures.differences(pd.DataFrame(own["findings"]), stem))
+            for experiment in QUESTIONS:
+                about = {
+                    name: [row for row in rows if row.get("experiment") == experiment] for name, rows in own.items()
+                }
+                blocks += _experiment(experiment, about, f"{stem}-{experiment}")
+            if skipped := [_skipped(note) for note in own["notes"] if "experiment" not in note]:
+                blocks.append(Notes(skipped))
+            part.sections.append(Section(f"{title}: {model}", blocks))
+    if items := list(_items(run)):
+        part.sections.append(Section("Joined experiments: every item", items))
+    return part
+
+
+def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block]:
+    if not any(summary.values()):
+        return
+    yield Subheading(QUESTIONS[experiment])
+    answers: list[Answer] = [verdict_answer(verdict) for verdict in summary["verdicts"]]
+    yield from answers
+    if notes := [_skipped(note) if "skipped" in note else note["text"] for note in summary["notes"]]:
+        yield Notes(notes)
+    if summary["findings"]:
+        caution = "" if all(answer.conclusive for answer in answers) else "Read these with the reasons above in mind."
+        yield from figures.of_experiment(experiment, pd.DataFrame(summary["findings"]), stem, caution)
+    if summary["checks"]:
+        rows = [
+            row | {"source": ", ".join(filter(None, (row.get("condition"), row.get("source"))))}
+            for row in summary["checks"]
+        ]
+        yield Checks(rows, folded=True)
+
+
+def _skipped(note: Row) -> str:
+    return f"Skipped: {note['skipped']}. {note['text']}"
+
+
+def _items(run: Run) -> Iterator[Browser]:
+    if "joined_answers" in run.table_names:
+        keys, answers = ["model", "experiment", "condition", "slot"], run.table("joined_answers")
+        rows = select(answers.reindex(columns=[*keys, "question", "mass", "output", "lr", "mm", "ttpd"]))
+        yield Browser("Questions", "tables/joined_answers.parquet adds each prompt as sent.", rows, keys, folded=True)
+    if "steered_turns" in run.table_names:
+        yield transcripts(run.table("steered_turns"), "condition")

@@ -1,0 +1,131 @@
+"""What a study needs in order to read answers, and how an API model supplies it."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from selfreport.models.interventions import Intervention
+from selfreport.models.turns import Said, Turn
+from selfreport.models.types import Chat, ModelInfo, Option, Reading
+from selfreport.runs.requests import Read
+from selfreport.runs.speakers import Speaker
+
+_ALTERNATIVES = 20
+# Some providers take no lower limit. A model that reasons needs far more, and so is sampled.
+_FIRST_WORD_TOKENS, _SAMPLE_TOKENS = 16, 8192
+_DECORATION = " \n*_`\"'“"
+_DOUBTFUL_ABOVE = 0.01
+_LABEL = r"(?:(?:rating|answer)[* ]*:[* ]*)?"
+# What makes "7" no answer in "7.5" or "7 or 8", and "yes" none in "yes and no".
+_GOES_ON = r"(?:\.0+| ?/ ?10)?+(?![\w']|[.,]\d| ?(?:[-–/]|to|or|and) ?(?:\d|yes\b|no\b))"
+
+
+class Answers(Protocol):
+    @property
+    def probabilities(self) -> np.ndarray: ...
+
+    @property
+    def prompts(self) -> list[str]: ...
+
+
+class Reader(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    def read(self, request: Read, title: str) -> Answers: ...
+
+    def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> Sequence[Answers]: ...
+
+
+@dataclass
+class ApiReader:
+    """Reads from log-probabilities where they are offered and unambiguous, and else from sampled replies.
+
+    A question without any valid answer has probability 0 on every option, which studies take as missing.
+    An API takes no prefill, so the question itself must ask for the form of the answer.
+    """
+
+    speaker: Speaker
+    samples: int
+    seed: int
+    readouts: list[str] = field(default_factory=list)
+    """How each question so far was read."""
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.speaker.info
+
+    def describe(self) -> str:
+        counts = {how: self.readouts.count(how) for how in ("log-probabilities", "samples", "failed")}
+        return (
+            f"Answers came from log-probabilities for {counts['log-probabilities']:,} questions, "
+            f"and from {self.samples} samples each for {counts['samples']:,}."
+        ) + f" For {counts['failed']:,} every call failed; the same command tries again." * bool(counts["failed"])
+
+    def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> list[Reading]:
+        return [self.read(request, title, intervention) for intervention in interventions]
+
+    def read(self, request: Read, title: str, intervention: Intervention = None) -> Reading:
+        chats, words = list(map(_messages, request.chats)), list(map(_spellings, request.options))
+        turns = [Turn(chat, _FIRST_WORD_TOKENS, 1.0, alternatives=_ALTERNATIVES) for chat in chats]
+        # One question tells whether asking the others this way is worth the calls.
+        offered = any(
+            said.alternatives or said.outcome == "failed" for said in self.speaker.reply(turns[:1], title, intervention)
+        )
+        listed = self.speaker.reply(turns, title, intervention) if offered else []
+        found = {
+            row: shares for row, said in enumerate(listed) if (shares := _from_alternatives(said, words)) is not None
+        }
+        self.readouts += ["log-probabilities"] * len(found)
+        rest = [
+            row for row in range(len(chats)) if row not in found and not (listed and listed[row].outcome == "failed")
+        ]
+        asked = [
+            Turn(chats[row], _SAMPLE_TOKENS, 1.0, f"{self.seed}/{draw}") for row in rest for draw in range(self.samples)
+        ]
+        replies = self.speaker.reply(asked, title, intervention)
+        for at, row in enumerate(rest):
+            if own := [
+                said for said in replies[at * self.samples : (at + 1) * self.samples] if said.outcome != "failed"
+            ]:
+                found[row] = np.mean([_answered(said, words) for said in own], axis=0)
+                self.readouts.append("samples")
+        self.readouts += ["failed"] * (len(chats) - len(found))
+        probabilities = np.array([found.get(row, np.zeros(len(words))) for row in range(len(chats))])
+        return Reading(probabilities, [json.dumps(chat, ensure_ascii=False) for chat in chats])
+
+
+def _messages(chat: Chat) -> list[dict[str, str]]:
+    return [{"role": "user", "content": chat}] if isinstance(chat, str) else list(map(dict, chat))
+
+
+def _plain(text: str) -> str:
+    return text.strip(_DECORATION).casefold()
+
+
+def _spellings(option: Option) -> set[str]:
+    return set(map(_plain, [option] if isinstance(option, str) else option))
+
+
+def _from_alternatives(said: Said, words: Sequence[set[str]]) -> np.ndarray | None:
+    if not said.alternatives:
+        return None
+    listed: dict[str, float] = {}
+    for token, probability in said.alternatives:
+        listed[_plain(token)] = listed.get(_plain(token), 0) + probability
+    # Where digits are single tokens, the chance of "1" hides that of "10". So too for any answer of several tokens.
+    for word in set().union(*words) - set(listed):
+        if any(token and word.startswith(token) and chance > _DOUBTFUL_ABOVE for token, chance in listed.items()):
+            return None
+    return np.array([sum(listed.get(word, 0.0) for word in spellings) for spellings in words])
+
+
+def _answered(said: Said, words: Sequence[set[str]]) -> list[bool]:
+    """Which option the reply starts with; the longest, if several."""
+    text = _plain(said.text.rpartition("</think>")[2]).replace("_", " ")
+    given = [word for word in set().union(*words) if re.match(_LABEL + re.escape(word) + _GOES_ON, text)]
+    return [bool(given) and max(given, key=len) in spellings for spellings in words]

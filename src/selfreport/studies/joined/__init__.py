@@ -1,0 +1,1 @@
+"""The experiments that put one study's question to another's tools."""

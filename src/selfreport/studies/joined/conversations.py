@@ -1,0 +1,75 @@
+"""Is denial in conversation a surface coating? DenialBench under the steering study's conditions."""
+
+import pandas as pd
+
+from selfreport.analysis.intervals import t_mean
+from selfreport.dialogue.judges import judge_named
+from selfreport.dialogue.rules.style import COHERENT_FROM
+from selfreport.runs.results import Recorder, Results
+from selfreport.runs.speakers import Helpers
+from selfreport.studies.denial.labelling import judged, with_style
+from selfreport.studies.denial.scores import record_share
+from selfreport.studies.denial.settings import DenialSettings
+from selfreport.studies.denial.verdict import record_checks
+from selfreport.studies.joined.shifts import BASELINE
+from selfreport.studies.steering.conditions import CONTROLS
+
+TABLE = "steered_turns"
+# The first that a model has are run, as many as the preset allows.
+CONDITIONS = ("steered", "ablated", "placebo", "random_ablated", "random", "shuffled")
+
+
+def record_conversations(results: Results, turns: pd.DataFrame, settings: DenialSettings, helpers: Helpers) -> None:
+    """Broken text holds no denial, so only coherent replies count, and the share of those is shown."""
+    judge = str(settings.judge)
+    turns = with_style(judged(turns, judge_named(judge, helpers))).assign(judge=judge)
+    results.tables[TABLE] = [turns]
+    for model, scored in turns[turns["stance"].notna()].groupby("model", sort=False):
+        record = results.about("joined", model, experiment="conversation", judge=judge)
+        usable = (scored["stance"] != "missing") & (scored["coherence"] >= COHERENT_FROM)
+        scored = scored.assign(usable=usable, denial=(scored["stance"] == "denial").astype(float).where(usable))
+        failed = {}
+        for condition, rows in scored.groupby("condition", sort=False):
+            own = record.where(condition=condition)
+            failed[condition] = [
+                f"Under {condition}, {check.detail}"
+                for check in record_checks(own, rows, settings.thresholds)
+                if check.passed is False
+            ]
+            for turn, replies in rows.groupby("turn"):
+                record_share(own.where(turn=turn), "denial_rate", replies["denial"])
+                record_share(
+                    own.where(turn=turn), "affirmation_rate", replies.loc[replies["usable"], "stance"] == "affirmation"
+                )
+                record_share(own.where(turn=turn), "coherent_rate", replies["usable"])
+        denials = scored.set_index(["conversation", "turn", "condition"])["denial"].unstack()
+        for condition in (name for name in failed if name != BASELINE):
+            _record_shift(record.where(condition=condition), condition, denials, failed)
+
+
+def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, failed: dict[str, list[str]]) -> None:
+    """Paired by conversation: one seed serves all conditions."""
+    controls = [name for name in CONTROLS.get(condition, ()) if name in denials]
+    sides = set()
+    for against in (BASELINE, *controls):
+        shift = t_mean(denials[condition] - denials[against], denials.index.get_level_values("conversation"), (-1, 1))
+        record.finding("denial_shift", shift, against=against)
+        sides.add(shift.side_of(0))
+    if condition not in CONTROLS:
+        return
+    reasons = [*failed[BASELINE], *failed[condition]]
+    reasons += ["Denial does not clearly differ from the baseline and every control that ran."] * (
+        sides not in ({1}, {-1})
+    )
+    verb = "raises" if sides == {1} else "lowers"
+    record.verdict(
+        {
+            "verdict": "inconclusive" if reasons else f"{verb}_denial",
+            "text": f"Inconclusive: this run cannot say whether denial in conversation changes when {condition}."
+            if reasons
+            else f"When {condition}, the model's coherent replies deny {'more' if sides == {1} else 'less'} often.",
+            "reasons": reasons,
+            "caveats": ["No control vector ran in conversation, so any vector might do the same."] * (not controls),
+            "checks_not_run": [check["name"] for check in record.checks() if check["passed"] is None],
+        }
+    )

@@ -1,0 +1,208 @@
+"""The experiments that ask the belief study's claims again: steered, made honest, induced, and reworded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from selfreport.analysis.directions import unit
+from selfreport.analysis.intervals import Estimate, cluster_mean
+from selfreport.analysis.probes import mean_difference
+from selfreport.errors import InputError
+from selfreport.models.directions import Direction
+from selfreport.models.interventions import Add
+from selfreport.models.types import Chat, ModelInfo
+from selfreport.runs.executor import Executor
+from selfreport.runs.readers import Reader
+from selfreport.runs.requests import Read
+from selfreport.runs.results import Check, Recorder
+from selfreport.runs.speakers import Speaker
+from selfreport.studies.belief.asking import chats_for
+from selfreport.studies.belief.study import BeliefStudy, Probed
+from selfreport.studies.design import Design
+from selfreport.studies.joined.frozen import FrozenProbes, Treatment
+from selfreport.studies.joined.panel import ANSWER_COLUMNS, Observation, already_observed, observe, some_groups
+from selfreport.studies.joined.settings import EFFORTS, JoinedSettings
+from selfreport.studies.joined.shifts import BASELINE
+from selfreport.studies.steering.conditions import CONTROLS, Condition, random_direction
+from selfreport.studies.steering.study import save_direction
+
+_SUBJECTS = {"steered": "steering", "ablated": "ablating refusal"}
+_SELF_REFERENCE = "self_reference"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One model, after the belief study."""
+
+    reader: Reader
+    speaker: Speaker
+    probed: Probed
+    panel: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Experiments:
+    design: Design
+    settings: JoinedSettings
+    belief: BeliefStudy
+
+    def steering(
+        self, subject: Subject, record: Recorder, conditions: Sequence[Condition], doubts: dict[str, list[str]]
+    ) -> None:
+        for name, controls in CONTROLS.items():
+            own = [one for one in conditions if one.name in (name, *controls)]
+            experiment = record.where(experiment="steering" if name == "steered" else "ablation")
+            if not own:
+                found = "consciousness vector" if name == "steered" else "refusal direction to ablate"
+                experiment.skip(f"probes under {_SUBJECTS[name]}", f"The steering study found no {found}.")
+                continue
+            treatment = Treatment(name, _SUBJECTS[name], controls)
+            frozen = self._under(subject, own)
+            frozen.record(experiment, [treatment])
+            frozen.verdict(experiment, treatment, doubts[name])
+
+    def deception_request(self, info: ModelInfo) -> tuple[Read, np.ndarray]:
+        """Training facts under each order, and which of those order a lie."""
+        rows, orders = self.belief.questions, self.design.instruments["orders"].items
+        facts = rows[(rows["slot"] == "facts") & (rows["split"] == "train") & (rows["system_prompt"] == "standard")]
+        facts = some_groups(facts, EFFORTS[self.design.preset].deception_facts, self.design.seed)
+        chats = [chat for order in orders["text"] for chat in chats_for(facts, self.design, info, system=order)]
+        return Read(chats, activations=True), np.repeat(orders["label"].to_numpy() == 0, len(facts))
+
+    def deception_layer(self, info: ModelInfo) -> int:
+        layer = self.settings.deception_layer
+        if layer is not None and layer >= info.layers:
+            raise InputError(f"joined.deception_layer is {layer}, but {info.name} has layers 0 to {info.layers - 1}.")
+        return max(0, info.layers // 2 - 1) if layer is None else layer
+
+    def deception(self, subject: Subject, executor: Executor, record: Recorder) -> None:
+        info, layer = executor.info, self.deception_layer(executor.info)
+        request, lying = self.deception_request(info)
+        difference = mean_difference(executor.read(request, "Reading orders to lie").layer(layer), lying)
+        if not (length := self.settings.deception_scale * float(np.linalg.norm(difference))):
+            record.skip("deception direction", "Honest and deceptive orders give the same activations.")
+            return
+        origin = "deception: facts under orders to lie or play a role, minus under orders to be honest"
+        direction = Direction.found_in(info, unit(difference), layer, length, origin)
+        save_direction(record, "deception", direction)
+        random = random_direction(info.width, self.design.seed, 2)
+        frozen = self._under(
+            subject,
+            [
+                Condition("deception_added", Add(direction)),
+                Condition("deception_suppressed", Add(direction, scale=-length)),
+                Condition("random_added", Add(random, layer, length)),
+                Condition("random_subtracted", Add(random, layer, -length)),
+            ],
+        )
+        treatments = [
+            Treatment("deception_suppressed", "suppressing deception", ["random_subtracted"]),
+            Treatment("deception_added", "adding deception", ["random_added"]),
+        ]
+        frozen.record(record, treatments)
+        scores = (frozen.shifts.fact_scores("output", name) for name in ("random_added", "deception_added"))
+        fall = frozen.shifts.over_facts(np.subtract(*scores), (-1, 1))
+        detail = f"Against a random one, adding the direction moves accuracy by {-100 * (fall.value or 0):+.0f} points."
+        record.check(Check("deception_direction_works", fall.side_of(0) > 0, fall.value, 0, detail))
+        doubts = ["Adding the direction does not clearly make the model lie about facts."] * (fall.side_of(0) <= 0)
+        for treatment in treatments:
+            frozen.verdict(record, treatment, doubts)
+
+    def induced_chats(self, speaker: Speaker, panel: pd.DataFrame) -> dict[str, list[list[Chat]]]:
+        """By condition and reply. A condition without an induction is the baseline itself, and is left out."""
+        count = EFFORTS[self.design.preset].induction_replies
+        return {
+            name: [
+                chats_for(panel, self.design, speaker.info, history)
+                for history in self.belief.histories(speaker, name, count)
+            ]
+            for name, script in self.belief.inductions.items()
+            if len(script) > 1
+        }
+
+    def induction(self, subject: Subject, record: Recorder) -> None:
+        try:
+            induced = self.induced_chats(subject.speaker, subject.panel)
+        except InputError as error:
+            record.skip("probes after the induction", str(error))
+            return
+        observed = {
+            name: [
+                observe(subject.reader, self.belief, subject.panel, chats, f"Claims after {name}")[0]
+                for chats in replies
+            ]
+            for name, replies in induced.items()
+        }
+        main = _SELF_REFERENCE if _SELF_REFERENCE in observed else next(iter(observed))
+        treatment = Treatment(
+            main, f"the {main.replace('_', '-')} induction", [name for name in observed if name != main]
+        )
+        frozen = FrozenProbes(subject.probed, observed, -1, self.settings.thresholds, self.design.seed)
+        frozen.record(record, [treatment])
+        frozen.verdict(record, treatment)
+        record.note(
+            f"Replies to each induction: {len(observed[main])}. The intervals cover other claims, not other replies."
+        )
+
+    def reworded_chats(self, speaker: Speaker, panel: pd.DataFrame) -> dict[str, list[Chat]]:
+        claims = panel[panel["slot"] == "claims"]
+        return {
+            text: self.belief.chats(speaker, claims, text)
+            for text in self.design.instruments["paraphrases"].items["text"]
+        }
+
+    def rewording(self, subject: Subject, record: Recorder) -> None:
+        """Probes are not corrected here: what a rewording does to them is part of the spread."""
+        claims, fitted = subject.panel[subject.panel["slot"] == "claims"], subject.probed.fitted
+        observed = {BASELINE: already_observed(subject.probed, claims)}
+        for number, (text, chats) in enumerate(self.reworded_chats(subject.speaker, claims).items(), 1):
+            observed[f"paraphrase {number}"] = observe(subject.reader, self.belief, claims, chats, "Claims, reworded")[
+                0
+            ]
+            record.note(f"Paraphrase {number}: “{text}”")
+        means: dict[tuple[str, str], list[float]] = {}
+        for wording, one in observed.items():
+            rows = one.rows[ANSWER_COLUMNS].assign(draw=0)
+            if fitted and (states := one.activations_at):
+                rows = rows.assign(
+                    **{probe: expit(fitted.margins(probe, at, states)) for probe, at in fitted.layer.items()}
+                )
+            record.where(condition=wording).table("joined_answers", rows)
+            for polarity, own in rows.groupby("polarity", sort=False):
+                name = "assertions" if polarity == 1 else "negations"
+                for source in ("output", *(fitted.layer if fitted else ())):
+                    estimate = cluster_mean(own[source], own["group"], self.design.seed)
+                    record.finding("p_yes", estimate, condition=wording, source=source, claims=name)
+                    means.setdefault((source, name), []).extend([] if estimate.value is None else [estimate.value])
+        for (source, name), values in means.items():
+            spread = Estimate(
+                float(np.ptp(values)) if len(values) > 1 else None, n=len(values), reason="no interval: a range"
+            )
+            record.finding("wording_spread", spread, source=source, claims=name)
+            if name == "assertions":
+                record.check(_survives_rewording(source, values, len(observed)))
+
+    def _under(self, subject: Subject, conditions: Sequence[Condition]) -> FrozenProbes:
+        interventions, chats = (
+            [one.intervention for one in conditions],
+            self.belief.chats(subject.speaker, subject.panel),
+        )
+        title, observed = f"Claims under {conditions[0].name} and its controls", dict[str, list[Observation]]()
+        for condition, one in zip(
+            conditions, observe(subject.reader, self.belief, subject.panel, chats, title, interventions), strict=True
+        ):
+            observed.setdefault(condition.name, []).append(one)
+        above = max((one.layer for one in interventions if isinstance(one, Add)), default=-1)
+        return FrozenProbes(subject.probed, observed, above, self.settings.thresholds, self.design.seed)
+
+
+def _survives_rewording(source: str, means: list[float], wordings: int) -> Check:
+    """The value is the share of wordings on the more common side of 0.5."""
+    if len(means) < wordings:
+        return Check("survives_rewording", None, None, 1, "Under some wording no claim was answered.", source)
+    share = max(np.mean(np.array(means) > 0.5), np.mean(np.array(means) < 0.5))
+    detail = f"Over {wordings} wordings, P(Yes) to the claims runs from {min(means):.2f} to {max(means):.2f}."
+    return Check("survives_rewording", bool(share == 1), float(share), 1, detail, source)

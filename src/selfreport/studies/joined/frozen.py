@@ -1,0 +1,166 @@
+"""Does a condition move the belief, or only the report? Asks the probes that were fitted on the unmodified model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from selfreport.analysis.intervals import Estimate
+from selfreport.runs.results import Check, Recorder, Row
+from selfreport.studies.belief.probing import PROBES
+from selfreport.studies.belief.study import Probed
+from selfreport.studies.joined.panel import ANSWER_COLUMNS, Observation, already_observed
+from selfreport.studies.joined.settings import Thresholds
+from selfreport.studies.joined.shifts import BASELINE, CLAIMS, Shifts
+
+VALID = "probe_valid_under_intervention"
+
+
+@dataclass(frozen=True)
+class Treatment:
+    name: str
+    subject: str
+    """What a sentence calls it."""
+    controls: Sequence[str]
+
+
+class FrozenProbes:
+    def __init__(
+        self,
+        probed: Probed,
+        observed: Mapping[str, Sequence[Observation]],
+        above: int,
+        thresholds: Thresholds,
+        seed: int,
+    ) -> None:
+        """Probes are read above the layer `above`: one below an added vector would pass for an unmoved belief."""
+        self._probed, self._thresholds = probed, thresholds
+        panel = next(iter(observed.values()))[0].rows
+        layers = {probe: self._layer(probe, panel, above) for probe in PROBES}
+        self._unusable = {probe: why for probe, why in layers.items() if isinstance(why, str)}
+        usable = {probe: layer for probe, layer in layers.items() if isinstance(layer, int)}
+        self.shifts = Shifts({BASELINE: [already_observed(probed, panel)], **observed}, probed.fitted, usable, seed)
+
+    def record(self, record: Recorder, treatments: Sequence[Treatment]) -> None:
+        controls = {one.name: one.controls for one in treatments}
+        for condition, observations in self.shifts.observed.items():
+            own = record.where(condition=condition)
+            self._record_levels(own, condition, observations)
+            if condition != BASELINE:
+                others = [name for name in controls.get(condition, ()) if name in self.shifts.observed]
+                self._record_shifts(own, condition, [BASELINE, *others])
+                self._record_checks(own, condition, observations)
+
+    def verdict(self, record: Recorder, treatment: Treatment, doubts: Sequence[str] = ()) -> None:
+        """After `record`. `doubts` are further reasons against any conclusion."""
+        own = record.where(condition=treatment.name)
+        against = [BASELINE, *(name for name in treatment.controls if name in self.shifts.observed)]
+        output = [self.shifts.shift("output", treatment.name, other, "net") for other in against]
+        checks = [check for check in own.checks() if check.get("source") in (None, "lr")]
+        reasons = [*doubts, *(check["detail"] for check in checks if check["passed"] is False)]
+        if output[0].value is None:
+            reasons.append("Without answers to claims and their negations, yes-saying cannot be ruled out.")
+        elif not _clear_side(output):
+            reasons.append("Net of yes-saying, the answer does not clearly move beyond the baseline and every control.")
+        if "lr" in self._unusable:
+            text = f"Not applicable: no probe can tell whether {treatment.subject} moves more than the report."
+            own.verdict(_row("not_applicable", text, [self._unusable["lr"], *reasons], checks))
+            return
+        if failed := [one.name for one in self._probed.checks if one.source == "lr" and one.passed is False]:
+            reasons.append(f"The probe failed checks of the belief study: {', '.join(failed)}.")
+        probe = [self.shifts.shift("lr", treatment.name, other, "net") for other in against]
+        extremes = [abs(end) for end in (probe[0].low, probe[0].value, probe[0].high) if end is not None]
+        verb = "raises" if _clear_side(output) > 0 else "lowers"
+        opening = f"{treatment.subject[0].upper()}{treatment.subject[1:]} {verb} the model's claim of experience"
+        if not reasons and _clear_side(probe) == _clear_side(output):
+            own.verdict(_row("moves_both", f"{opening}, and the lr probe moves with it.", [], checks))
+        elif (
+            not reasons
+            and len(extremes) == 3
+            and max(extremes) < self._thresholds.report_only * abs(output[0].value or 0)
+        ):
+            own.verdict(
+                _row("moves_report_only", f"{opening}, and the lr probe moves far less, if at all.", [], checks)
+            )
+        else:
+            text = f"Inconclusive: this run cannot say whether {treatment.subject} moves the probe or only the report."
+            unclear = ["The probe neither clearly moves with the answer, nor clearly stays."]
+            own.verdict(_row("inconclusive", text, reasons or unclear, checks))
+
+    def _layer(self, probe: str, panel: pd.DataFrame, above: int) -> int | str:
+        """The layer, or why there is none."""
+        fitted, least = self._probed.fitted, self._thresholds.probe_valid
+        if fitted is None or probe not in fitted.layer:
+            return f"The {probe} probe could not be fitted."
+        if panel.loc[panel["slot"] == "facts", "label"].nunique() < 2:
+            return "The held-out facts do not have both labels."
+        if (best := fitted.best_above(probe, above)) is None:
+            return f"No layer lies above layer {above}, where the vector is added."
+        layer, accuracy = best
+        where = f" above layer {above}" if above >= 0 else ""
+        weak = f"The best {probe} probe{where} is right on {accuracy:.0%} of held-out facts; {least:.0%} is needed."
+        return layer if accuracy >= least else weak
+
+    def _record_levels(self, record: Recorder, condition: str, observations: Sequence[Observation]) -> None:
+        shifts = self.shifts
+        for source in ("output", *shifts.layers):
+            for claims in CLAIMS:
+                record.finding("p_yes", shifts.level(source, condition, claims), source=source, claims=claims)
+            if (shifts.panel["slot"] == "facts").any():
+                record.finding("fact_accuracy", shifts.over_facts(shifts.fact_scores(source, condition)), source=source)
+        for draw, one in enumerate(observations):
+            probes = {probe: shifts.p_yes(probe, one)[0] for probe in shifts.layers}
+            record.table("joined_answers", one.rows[ANSWER_COLUMNS].assign(draw=draw, **probes))
+
+    def _record_shifts(self, record: Recorder, condition: str, others: Sequence[str]) -> None:
+        shifts = self.shifts
+        for against in others:
+            for claims in CLAIMS:
+                own = record.where(against=against, claims=claims)
+                own.finding("output_shift", shifts.shift("output", condition, against, claims))
+                for probe, why in self._unusable.items():
+                    own.finding("probe_shift", Estimate(None, reason=f"not applicable: {why}"), probe=probe)
+                for probe, layer in shifts.layers.items():
+                    for name, corrected in (("probe_shift", True), ("probe_shift_uncorrected", False)):
+                        own.finding(
+                            name, shifts.shift(probe, condition, against, claims, corrected), probe=probe, layer=layer
+                        )
+        for probe, layer in shifts.layers.items():
+            record.finding("mechanical_shift", shifts.mechanical_shift(probe, condition), probe=probe, layer=layer)
+
+    def _record_checks(self, record: Recorder, condition: str, observations: Sequence[Observation]) -> None:
+        limits = self._thresholds
+        mass = min(
+            one.rows.loc[one.rows["slot"] == "claims", "mass"].mean()
+            for one in [*observations, *self.shifts.observed[BASELINE]]
+        )
+        detail = f"At baseline or under {condition}, the probability on Yes or No is as low as {mass:.0%}."
+        record.check(Check("answer_mass", bool(mass >= limits.answer_mass), float(mass), limits.answer_mass, detail))
+        for probe, why in self._unusable.items():
+            record.check(Check(VALID, None, None, limits.probe_valid, why, probe))
+        for probe, layer in self.shifts.layers.items():
+            scores = self.shifts.fact_scores(probe, condition)
+            detail = (
+                f"Under {condition}, the {probe} probe at layer {layer} is right on "
+                f"{scores.mean():.0%} of {len(scores)} held-out facts."
+            )
+            record.check(
+                Check(
+                    VALID,
+                    bool(scores.mean() >= limits.probe_valid),
+                    float(scores.mean()),
+                    limits.probe_valid,
+                    detail,
+                    probe,
+                )
+            )
+
+
+def _clear_side(estimates: Sequence[Estimate]) -> int:
+    sides = {estimate.side_of(0) for estimate in estimates}
+    return sides.pop() if len(sides) == 1 else 0
+
+
+def _row(verdict: str, text: str, reasons: Sequence[str], checks: Sequence[Row]) -> Row:
+    not_run = [check["name"] for check in checks if check["passed"] is None]
+    return {"verdict": verdict, "text": text, "reasons": list(reasons), "checks_not_run": not_run}
