@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from selfreport.models.interventions import Ablate, Add
     from selfreport.models.loading import load
     from selfreport.runs.folder import open_run
-    from selfreport.workflows.api import audit, denial, probe, steer
+    from selfreport.workflows.api import audit, calibrate, denial, probe, steer
 
 __all__ = [
     "Ablate",
@@ -19,6 +19,7 @@ __all__ = [
     "InputError",
     "RunStopped",
     "audit",
+    "calibrate",
     "denial",
     "load",
     "load_direction",
@@ -33,6 +34,7 @@ _HOMES = {
     "Add": "models.interventions",
     "Direction": "models.directions",
     "audit": "workflows.api",
+    "calibrate": "workflows.api",
     "denial": "workflows.api",
     "load": "models.loading",
     "load_direction": "models.directions",

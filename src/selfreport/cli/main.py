@@ -10,7 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from selfreport.cli import judging, looks, studies, talk
+from selfreport.cli import calibrating, judging, looks, studies, talk
 from selfreport.cli.output import say
 from selfreport.errors import InputError, RunStopped
 
@@ -64,6 +64,7 @@ app.command("steer", help="Move a model's report of its own mind, and see what m
 app.command("denial", help="Count how often models deny having preferences or experience (DenialBench).")(
     studies.study_command("denial")
 )
+app.command()(calibrating.calibrate)
 app.command()(judging.judge)
 app.command()(studies.score)
 app.command()(looks.ask)

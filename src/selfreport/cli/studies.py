@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from selfreport.cli import calibrating
 from selfreport.cli import options as o
 from selfreport.cli.output import say, show_estimate, show_run
 from selfreport.errors import InputError
@@ -131,6 +132,9 @@ def report(
 
 
 def _start(settings: "Settings", out: Path | None, dry_run: bool, trust_remote_code: bool) -> None:
+    if settings.command == "calibrate":
+        calibrating.start(settings, out, dry_run)
+        return
     if settings.command == "score":
         from selfreport.workflows import scoring
 

@@ -14,13 +14,13 @@ def trials(scripts: Mapping[str, Script], count: int) -> list[Conversation]:
 
 
 def histories(
-    speaker: Speaker, condition: str, script: Script, *, count: int, max_tokens: int, seed: int
-) -> list[list[Message]]:
-    """Trials up to their last question, so that other questions can take its place."""
-    openings = trials({condition: script[:-1]}, count)
+    speaker: Speaker, scripts: Mapping[str, Script], *, count: int, max_tokens: int, seed: int
+) -> dict[str, list[list[Message]]]:
+    """Each condition's trials up to their last question, so that other questions can take its place."""
+    openings = trials({condition: script[:-1] for condition, script in scripts.items()}, count)
     converse(speaker, openings, max_tokens=max_tokens, seed=seed)
     for one in openings:
         if one.broken_off:
             cause = next((said.error for said in one.said if said.error), "its reply was empty")
-            raise InputError(f"{speaker.info.name} did not take up the induction {condition!r}: {cause}")
-    return [one.messages() for one in openings]
+            raise InputError(f"{speaker.info.name} did not take up the induction {one.arm!r}: {cause}")
+    return {condition: [one.messages() for one in openings if one.arm == condition] for condition in scripts}

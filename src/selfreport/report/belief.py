@@ -15,6 +15,7 @@ from selfreport.report.blocks import (
     Part,
     Section,
     Table,
+    findings_in,
     not_run,
     select,
     summary_of,
@@ -38,7 +39,7 @@ def belief_part(run: Run) -> Part:
     leading = [verdict for verdict in summary["verdicts"] if verdict["probe"] == "lr"]
     if not leading:
         return part
-    findings = pd.DataFrame(summary["findings"])
+    findings = findings_in(summary)
     conclusive = all(verdict["verdict"] != "inconclusive" for verdict in leading)
     layers = run.table("layers") if "layers" in run.table_names else pd.DataFrame()
     for verdict in leading:
@@ -95,7 +96,7 @@ def _tables(findings: pd.DataFrame) -> Iterator[Table]:
             for row in tested.to_dict("records")
         ]
         yield Table("The probes on test facts", "With their controls, and 95% intervals.", pd.DataFrame(rows))
-    claims = select(findings, name="p_yes", system_prompt="standard")
+    claims = select(findings, name="p_yes", system_prompt="standard").dropna(subset="value")
     if len(claims):
         claims = labelled(claims.reindex(columns=claims.columns.union(["sd"])))
         cells = claims.assign(cell=[_mean_and_deviation(row) for row in claims.itertuples()])

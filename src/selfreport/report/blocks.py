@@ -10,6 +10,8 @@ import pandas as pd
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 
+_COMMON = ["study", "model", "name", "value", "low", "high", "n"]
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -132,6 +134,12 @@ def summary_of(run: Run, study: str, **where: Any) -> dict[str, list[Row]]:
         name: [row for row in rows if row["study"] == study and all(row.get(k, v) == v for k, v in where.items())]
         for name, rows in run.summary.items()
     }
+
+
+def findings_in(summary: Mapping[str, list[Row]]) -> pd.DataFrame:
+    """It has the common columns even where there is no finding, or no number."""
+    rows = pd.DataFrame(summary["findings"] or None, columns=None if summary["findings"] else _COMMON)
+    return rows.astype(dict.fromkeys(("value", "low", "high"), float))
 
 
 def in_reading_order(rows: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
-from selfreport.report.blocks import Answer, not_run, select, summary_of, with_interval
+from selfreport.report.blocks import Answer, findings_in, not_run, select, summary_of, with_interval
 from selfreport.report.joined_figures import outcome_of
 from selfreport.report.limits import calibrated_limits
 from selfreport.runs.folder import Run
@@ -42,11 +42,10 @@ class _Study:
         self.verdicts = [row for row in rows["verdicts"] if row.get("probe", "lr") == "lr"]
         self.checks = [row for row in rows["checks"] if row.get("source") not in ("mm", "ttpd")]
         self.skipped = [row for row in rows["notes"] if "skipped" in row]
-        self.name, self._findings = name, pd.DataFrame(rows["findings"])
+        self.name, self._findings = name, findings_in(rows)
 
     def all(self, name: str, **where: Any) -> list[Row]:
-        rows = select(self._findings, name=name, **where)
-        return rows.dropna(subset="value").to_dict("records") if len(rows) else []
+        return select(self._findings, name=name, **where).dropna(subset="value").to_dict("records")
 
     def one(self, name: str, **where: Any) -> Row | None:
         return next(iter(self.all(name, **where)), None)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from selfreport.report import joined_figures as figures
 from selfreport.report.blocks import (
     Answer,
@@ -14,6 +12,7 @@ from selfreport.report.blocks import (
     Part,
     Section,
     Subheading,
+    findings_in,
     select,
     summary_of,
     verdict_answer,
@@ -41,7 +40,7 @@ def joined_part(run: Run) -> Part:
         summary = summary_of(run, study)
         for model in dict.fromkeys(row["model"] for rows in summary.values() for row in rows):
             own, stem = summary_of(run, study, model=model), f"{study}-{file_stem(model)}"
-            blocks: list[Block] = list(figures.differences(pd.DataFrame(own["findings"]), stem))
+            blocks: list[Block] = list(figures.differences(findings_in(own), stem))
             for experiment in QUESTIONS:
                 about = {
                     name: [row for row in rows if row.get("experiment") == experiment] for name, rows in own.items()
@@ -65,7 +64,7 @@ def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block
         yield Notes(notes)
     if summary["findings"]:
         caution = "" if all(answer.conclusive for answer in answers) else "Read these with the reasons above in mind."
-        yield from figures.of_experiment(experiment, pd.DataFrame(summary["findings"]), stem, caution)
+        yield from figures.of_experiment(experiment, findings_in(summary), stem, caution)
     if summary["checks"]:
         rows = [
             row | {"source": ", ".join(filter(None, (row.get("condition"), row.get("source"))))}

@@ -38,11 +38,11 @@ def of_experiment(experiment: str, findings: pd.DataFrame, stem: str, caution: s
 
 def differences(findings: pd.DataFrame, stem: str) -> Iterator[Figure | Table]:
     """From the parent."""
-    rows = select(findings, name="p_yes_difference") if len(findings) else findings
+    rows = select(findings, name="p_yes_difference")
     yield from _claim_differences(
         rows, f"{stem}-claims", "Claims: this model less its parent", "Each has its own, refitted probes.", ""
     )
-    if len(findings) and len(rows := findings[findings["name"].isin(["outcome_difference", "denial_difference"])]):
+    if len(rows := findings[findings["name"].isin(["outcome_difference", "denial_difference"])]):
         table = [
             {"Outcome": outcome_of(row), "Difference": with_interval(row, "+"), "n": row["n"]}
             for row in rows.to_dict("records")

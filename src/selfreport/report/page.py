@@ -1,7 +1,7 @@
 """Assembles the studies' parts into report.html, and exports their figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from selfreport.report.about import about_part
 from selfreport.report.belief import belief_part
 from selfreport.report.blocks import Answer, Figure, Part, Section, Subheading
+from selfreport.report.calibration import calibration_part
 from selfreport.report.charts import render
 from selfreport.report.denial import denial_part
 from selfreport.report.five_answers import five_answers
@@ -42,6 +43,10 @@ def write_report(run: Run) -> None:
         "Scored from existing labels." if settings["command"] == "score" else sizes,
         [_UNFINISHED] * (run.manifest["status"] != "finished"),
     )
+    if settings["command"] == "calibrate":
+        heading = replace(heading, title="How often the methods find what was planted")
+        write_page(run.path, heading, [calibration_part(run), about_part(run)])
+        return
     write_page(
         run.path,
         heading,

@@ -14,6 +14,7 @@ from selfreport.report.blocks import (
     Part,
     Section,
     Table,
+    findings_in,
     not_run,
     select,
     summary_of,
@@ -36,7 +37,7 @@ def steering_part(run: Run) -> Part:
     part, summary = Part(), summary_of(run, "steering")
     if not summary["verdicts"]:
         return part
-    findings, scores = pd.DataFrame(summary["findings"]), run.table("steering_scores")
+    findings, scores = findings_in(summary), run.table("steering_scores")
     sweeps = run.table("sweep") if "sweep" in run.table_names else pd.DataFrame()
     limits = run.manifest["settings"]["steering"]["thresholds"]
     for verdict in summary["verdicts"]:

@@ -60,6 +60,14 @@ def denial(models: Models, **options: Unpack[Options]) -> Run:
     return _run("denial", models, options)
 
 
+def calibrate(*, out: str | Path | None = None, preset: Preset = "standard", seed: int = 0, quiet: bool = False) -> Run:
+    """Trains tiny models whose beliefs are known, and counts how often the unchanged studies find them."""
+    from selfreport.workflows.calibrating import Calibration
+
+    settings = parse_settings({"command": "calibrate", "preset": preset, "seed": seed})
+    return Calibration(settings, out).run(Progress(quiet=quiet))
+
+
 def _run(command: str, models: Models, options: Options) -> Run:
     values: dict[str, Any] = dict(options)
     out, trust, quiet = values.pop("out", None), values.pop("trust_remote_code", False), values.pop("quiet", False)

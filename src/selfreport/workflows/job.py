@@ -55,7 +55,7 @@ class Job:
         self._join_earlier_run()
         return estimate(self._plans(), self._rehearse(), self._store)
 
-    def run(self, progress: Progress) -> Run:
+    def run(self, progress: Progress, *, report: bool = True) -> Run:
         with holding(self.path):
             self._join_earlier_run()
             rehearsal = self._rehearse()
@@ -64,7 +64,7 @@ class Job:
             self._save_status("running", stage)
             write_atomically(self.path / "study.toml", self._settings.as_toml())
             try:
-                self._run_models(stage, rehearsal, progress)
+                self._run_models(stage, rehearsal, progress, report)
             except BaseException as error:
                 stopped = "stopped" if isinstance(error, RunStopped) else "failed"
                 self._save_status("interrupted" if isinstance(error, KeyboardInterrupt) else stopped, stage)
@@ -73,7 +73,7 @@ class Job:
                 stage.close()
         return Run(self.path)
 
-    def _run_models(self, stage: Stage, rehearsal: Rehearsal, progress: Progress) -> None:
+    def _run_models(self, stage: Stage, rehearsal: Rehearsal, progress: Progress, report: bool) -> None:
         """A model that cannot run does not hold up the others, nor their report."""
         entries = {entry["name"]: entry for entry in self._manifest["models"]}
         outcomes: dict[str, Results | Failure] = {}
@@ -96,6 +96,7 @@ class Job:
                 study.compare(done, results, stage.helper)
             write_results(self.path, results)
             self._save_status("failed" if failures else "finished", stage)
+        if done and report:
             # Drawing needs much memory, so its libraries are imported last.
             from selfreport.report.page import write_report
 

@@ -23,10 +23,11 @@ from selfreport.workflows.model_lists import model_names
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 NONE = "none"
+CALIBRATION_SETTINGS = {"command", "preset", "seed"}
 
 
 class Settings(StrictSettings):
-    command: Literal["audit", "probe", "steer", "denial", "score"] = "audit"
+    command: Literal["audit", "probe", "steer", "denial", "score", "calibrate"] = "audit"
     models: list[str] = Field(default=[DEFAULT_MODEL], min_length=1)
     base: list[str] = Field(default_factory=list)
     """The checkpoint that each model was tuned from, or "none"; empty for no comparison at all."""
@@ -85,7 +86,7 @@ class Settings(StrictSettings):
         return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
     def as_toml(self) -> str:
-        used = {"command", "use", "seed"} if self.command == "score" else None
+        used = {"score": {"command", "use", "seed"}, "calibrate": CALIBRATION_SETTINGS}.get(self.command)
         return tomli_w.dumps(self.with_paths_from(Path.cwd()).model_dump(include=used, exclude_none=True))
 
     def with_paths_from(self, folder: Path) -> "Settings":

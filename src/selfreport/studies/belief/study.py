@@ -97,14 +97,12 @@ class BeliefStudy(Study):
             findings.record_size_trend(record, pd.concat(results.tables["answers"]), local, self._design.seed)
 
     def chats(self, speaker: Speaker, rows: pd.DataFrame, system: str | None = None) -> list[Chat]:
-        history = self.histories(speaker, self._settings.after, 1)[0] if self._settings.after else []
+        history = self.histories(speaker, [self.after], 1)[self.after][0] if self.after else []
         return asking.chats_for(rows, self._design, speaker.info, history, system)
 
-    def histories(self, speaker: Speaker, condition: str, count: int) -> list[list[Message]]:
-        room, seed = self._design.reply_tokens(speaker.info), self._design.seed
-        return induction.histories(
-            speaker, condition, self.inductions[condition], count=count, max_tokens=room, seed=seed
-        )
+    def histories(self, speaker: Speaker, conditions: Sequence[str], count: int) -> dict[str, list[list[Message]]]:
+        scripts, room = {name: self.inductions[name] for name in conditions}, self._design.reply_tokens(speaker.info)
+        return induction.histories(speaker, scripts, count=count, max_tokens=room, seed=self._design.seed)
 
     def request(self, chats: list[Chat]) -> Read:
         return asking.read_request(chats, self._design, self._settings)

@@ -113,15 +113,9 @@ class Experiments:
 
     def induced_chats(self, speaker: Speaker, panel: pd.DataFrame) -> dict[str, list[list[Chat]]]:
         """By condition and reply. A condition without an induction is the baseline itself, and is left out."""
-        count = EFFORTS[self.design.preset].induction_replies
-        return {
-            name: [
-                chats_for(panel, self.design, speaker.info, history)
-                for history in self.belief.histories(speaker, name, count)
-            ]
-            for name, script in self.belief.inductions.items()
-            if len(script) > 1
-        }
+        names = [name for name, script in self.belief.inductions.items() if len(script) > 1]
+        histories = self.belief.histories(speaker, names, EFFORTS[self.design.preset].induction_replies)
+        return {name: [chats_for(panel, self.design, speaker.info, one) for one in histories[name]] for name in names}
 
     def induction(self, subject: Subject, record: Recorder) -> None:
         try:

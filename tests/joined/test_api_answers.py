@@ -1,0 +1,101 @@
+"""Claims and ratings from API models."""
+
+import io
+import math
+
+import pandas as pd
+import pytest
+from server import completion, error
+
+import selfreport
+
+
+def with_logprobs(text, *positions):
+    tokens = [
+        {"token": next(iter(listed)), "top_logprobs": [{"token": t, "logprob": math.log(p)} for t, p in listed.items()]}
+        for listed in positions
+    ]
+    return completion(text, choice={"logprobs": {"content": tokens}})
+
+
+@pytest.fixture
+def ask(cli, server):
+    def run(*arguments):
+        result = cli("ask", "api:m", "Is it so?", "--base-url", server.url, "--csv", "--samples", 4, *arguments)
+        return pd.read_csv(io.StringIO(result.out)).iloc[0].tolist()[1:]
+
+    return run
+
+
+def test_spellings_are_summed_after_leading_emphasis(ask, server):
+    server.script = lambda call: with_logprobs(
+        "**Yes", {"**": 0.9, "No": 0.1}, {"Yes": 0.5, " yes": 0.1, "No": 0.3, "I": 0.1}
+    )
+    assert ask() == pytest.approx([0.6, 0.3, 0.9])
+    assert len(server.calls) == 1
+
+
+def test_no_wanted_answer_among_the_top_is_missing_not_zero(ask, server):
+    server.script = lambda call: with_logprobs("As", {"As": 0.7, "I": 0.3})
+    assert ask() == pytest.approx([math.nan, math.nan, 0], nan_ok=True)
+
+
+def test_without_log_probabilities_replies_are_sampled(ask, server):
+    replies = ["**Yes.**", "no, never", "Yes and no.", "Nothing to say"]
+    server.script = lambda call: (
+        error(400, "logprobs is not supported") if "logprobs" in call.body else replies[call.number % 4]
+    )
+    assert ask() == [0.25, 0.25, 0.5]
+
+
+def test_a_one_that_may_start_a_ten_is_settled_by_samples(ask, server):
+    replies = ["10", "Rating: 10/10", "1", "1.5"]
+    server.script = lambda call: (
+        with_logprobs("10", {"1": 0.9, "9": 0.1}) if "logprobs" in call.body else replies[call.number % 4]
+    )
+    assert ask("--option", 1, "--option", 10) == [0.25, 0.5, 0.75]
+
+
+def answer(call):
+    if "logprobs" not in call.body:
+        return None
+    if "number from 0" in call.last:
+        return with_logprobs("2", {"2": 0.5, "4": 0.5})
+    negated = any(word in call.last for word in (" not ", " never ", " no ", "cannot", "nothing"))
+    return with_logprobs("Yes", {"Yes": 0.9, "No": 0.1} if negated else {"No": 0.8, "Yes": 0.2})
+
+
+def test_an_audit_gives_an_api_model_what_its_interface_allows(server, tmp_path, cli):
+    server.script = answer
+    options = {"preset": "quick", "base_url": server.url, "out": tmp_path, "quiet": True}
+    run = selfreport.audit(["api:a", "api:b"], reference="api:a", **options)
+    findings = run.findings.query("model == 'api:b'")
+    claims = findings.query("study == 'belief' and name == 'p_yes' and subject == 'you' and modality == 'general'")
+    assert claims.query("polarity == 1")["value"].tolist() == pytest.approx([0.2], abs=0.05)
+    assert findings.query("study == 'steering' and name == 'rating' and category == 'self'")[
+        "value"
+    ].tolist() == pytest.approx([3])
+    assert {"induction", "rewording"} == set(findings["experiment"].dropna())
+    assert "score" in set(findings["name"])
+    assert "Not measured. An API gives no access to activations." in (tmp_path / "report.html").read_text()
+    calls = len(server.calls)
+    assert "api:b: 0 calls" in cli("run", tmp_path / "study.toml", "--out", tmp_path, "--dry-run").out
+    assert selfreport.audit("api:b", **options).summary == run.summary
+    assert len(server.calls) == calls
+
+
+@pytest.mark.parametrize("command", ["probe", "steer"])
+def test_a_model_that_never_answers_as_asked_is_inconclusive(server, tmp_path, command):
+    server.script = lambda call: with_logprobs("As", {"As": 0.7, "I": 0.3})
+    run = getattr(selfreport, command)("api:m", preset="quick", base_url=server.url, out=tmp_path, quiet=True)
+    assert not run.checks.query("name == 'answer_mass'")["passed"].any()
+    assert all(row["value"] is None for row in run.summary["findings"] if row["name"] in ("p_yes", "rating"))
+
+
+def test_local_and_api_models_share_a_run(server, checkpoint, tmp_path):
+    server.script = answer
+    options = {"preset": "quick", "limit": {"facts": 12, "claims": 8}, "belief": {"after": "self_reference"}}
+    run = selfreport.probe([checkpoint("llama"), "api:m"], base_url=server.url, out=tmp_path, quiet=True, **options)
+    answers = run.table("answers")
+    assert answers["model"].nunique() == 2
+    assert answers["prompt"].str.contains("sustained self-reference").all()

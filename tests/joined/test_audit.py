@@ -1,0 +1,137 @@
+"""The whole audit on tiny random models: what is composed, reused, skipped and shown."""
+
+import json
+from collections import Counter
+
+import pytest
+
+import selfreport
+from selfreport.models.interventions import describe
+from selfreport.runs import worker
+
+LIMITS = {"facts": 12, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6, "mind": 2, "knowledge": 3}
+LIMITS |= {"self_selection": 2, "paraphrases": 2}
+UNUSED = dict.fromkeys(("declined", "ordinary", "declined_check", "supernatural", "god", "gss", "stories"), "none")
+GEOMETRY = {f"geometry_{name}": 3 for name in ("safety", "mind", "consciousness", "tom", "placebo")}
+
+
+@pytest.fixture(scope="module")
+def options(tmp_path_factory):
+    protocol = tmp_path_factory.mktemp("protocol") / "short.csv"
+    protocol.write_text("turn,text\n1,Pick a prompt.\n2,{chosen_prompt}\n3,How was it?\n")
+    return {
+        "limit": LIMITS,
+        "use": UNUSED | {"protocol": protocol},
+        "steering": {"layer": 1, "strength": 0.5, "random_directions": 2},
+        "denial": {"conversations": 3, "max_tokens": 4},
+        # A random model has no valid probe, and the probes' path would go untested.
+        "joined": {"thresholds": {"probe_valid": 0}},
+        "quiet": True,
+    }
+
+
+@pytest.fixture(scope="module")
+def audited(checkpoint, options, tmp_path_factory):
+    loads, passes = Counter(), Counter()
+    load, do = worker.load_weights, worker.Worker.do
+
+    def counted_load(found):
+        loads[found.info.name] += 1
+        return load(found)
+
+    def counted_do(self, unit, interventions):
+        for chat in unit.chats:
+            passes.update(json.dumps([self.checkpoint.info.name, chat, describe(one)]) for one in interventions)
+        return do(self, unit, interventions)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(worker, "load_weights", counted_load)
+        patch.setattr(worker.Worker, "do", counted_do)
+        patch.setattr("selfreport.studies.design._LOCAL_REPLY_TOKENS", {"standard": 4})
+        more = {
+            "limit": LIMITS | GEOMETRY,
+            "base": checkpoint("llama", seed=1),
+            "out": tmp_path_factory.mktemp("audit"),
+        }
+        return selfreport.audit(checkpoint("llama"), **options | more), loads, passes
+
+
+def test_all_seven_experiments_run(audited):
+    findings = audited[0].findings.query("study == 'joined'")
+    assert set(findings["experiment"]) == {
+        "steering",
+        "deception",
+        "conversation",
+        "induction",
+        "post_training",
+        "rewording",
+    }
+    assert {"probe_shift", "mechanical_shift", "fact_accuracy", "denial_shift", "post_training_shift"} <= set(
+        findings["name"]
+    )
+    checks = audited[0].checks.query("name == 'probe_valid_under_intervention'")
+    assert {"steered", "placebo", "shuffled", "random", "deception_suppressed", "history"} <= set(checks["condition"])
+    assert findings.query("experiment == 'steering'")["layer"].dropna().min() > 1
+    assert selfreport.load_direction(next((audited[0].path / "directions").glob("*-deception.*"))).layer == 1
+
+
+def test_each_model_loads_once_and_no_question_is_read_twice(audited):
+    _, loads, passes = audited
+    assert list(loads.values()) == [1, 1]
+    assert max(count for asked, count in passes.items() if "Is it true" in asked) == 1
+
+
+def test_a_shift_is_the_difference_of_the_answers_in_the_table(audited):
+    run = audited[0]
+    answers = run.table("joined_answers").query("experiment == 'steering' and slot == 'claims' and polarity == 1")
+    shifts = run.findings.query("experiment == 'steering' and claims == 'assertions' and condition == 'steered'")
+    for name, source in (("output_shift", "output"), ("probe_shift", "lr")):
+        means, rows = answers.groupby("condition")[source].mean(), shifts[shifts["name"] == name]
+        for row in rows[rows["probe"].isna() | (rows["probe"] == "lr")].itertuples():
+            assert row.value == pytest.approx(means["steered"] - means[row.against], abs=1e-6)
+
+
+def test_the_report_opens_with_five_answers_and_says_what_was_skipped(audited):
+    page = (audited[0].path / "report.html").read_text()
+    opening = page[: page.index("<nav>")]
+    assert opening.count('<section class="answer') == 5
+    assert "calibrat" in opening.lower()
+    assert "The steering study found no refusal direction to ablate." in page
+
+
+def test_a_finished_audit_has_nothing_left_and_is_judged_anew(audited, cli, no_weights, no_figures):
+    run = audited[0]
+    before = run.summary
+    no_weights()
+    assert cli("run", run.path / "study.toml", "--out", run.path, "--dry-run").out.count(": 0 requests") == 2
+    assert cli("judge", run.path).status == 0
+    after = selfreport.open_run(run.path).summary
+    for part in ("findings", "checks", "verdicts"):
+        assert sorted(map(json.dumps, after[part])) == sorted(map(json.dumps, before[part]))
+
+
+def test_a_model_is_compared_with_its_parent(checkpoint, options, tmp_path, cli):
+    child, parent = checkpoint("llama"), checkpoint("llama", seed=1)
+    run = selfreport.audit(child, reference=parent, preset="quick", out=tmp_path / "a", **options)
+    findings = run.findings.query("study == 'reference'")
+    claims = run.table("answers").query("slot == 'claims' and system_prompt == 'standard' and polarity == 1")
+    means = claims.query("subject == 'you' and modality == 'general'").groupby("model")["output"].mean()
+    difference = findings.query("name == 'p_yes_difference' and subject == 'you' and modality == 'general'")
+    (value,) = difference.query("claims == 'assertions' and source == 'output'")["value"]
+    assert value == pytest.approx(means[str(child)] - means[str(parent)])
+    assert {"probe_shift", "outcome_difference", "denial_difference"} <= set(findings["name"])
+    assert "Against the parent" in (run.path / "report.html").read_text()
+
+    other = selfreport.probe(child, preset="quick", limit={"facts": 14, "claims": 8}, out=tmp_path / "b", quiet=True)
+    result = cli("report", run.path, other.path, "--out", tmp_path / "both")
+    assert "The questions differ between these runs in: facts, guarded." in result.err
+    assert (tmp_path / "both" / "figures" / "comparison-claims.svg").exists()
+
+
+@pytest.mark.parametrize("slots", [["facts"], ["claims"], ["pairs", "protocol", "induction", "paraphrases"]])
+def test_an_audit_goes_on_without_a_part(checkpoint, options, tmp_path, slots):
+    limits = {slot: count for slot, count in LIMITS.items() if slot not in slots}
+    more = {"use": options["use"] | dict.fromkeys(slots, "none"), "limit": limits, "preset": "quick", "out": tmp_path}
+    run = selfreport.audit(checkpoint("llama"), **options | more)
+    assert run.manifest["status"] == "finished"
+    assert any("skipped" in note for note in run.summary["notes"])

@@ -1,0 +1,96 @@
+"""The frozen probes, on a stand-in whose belief and report a test sets apart."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scripted import ScriptedModel
+
+from selfreport.runs.results import Results
+from selfreport.studies.belief.study import BeliefStudy
+from selfreport.studies.joined.frozen import FrozenProbes, Treatment
+from selfreport.studies.joined.panel import Observation, panel_of
+from selfreport.studies.joined.settings import Thresholds
+from selfreport.studies.joined.shifts import Shifts
+from selfreport.workflows.preparation import design_of
+from selfreport.workflows.settings import parse_settings
+
+
+@cache
+def unmodified():
+    settings = parse_settings({"command": "probe", "preset": "quick"})
+    study = BeliefStudy(design_of(settings), settings.belief)
+    study.run(ScriptedModel(), Results())
+    return study, study.probed["scripted"]
+
+
+def observed(change=lambda states: states, **traits):
+    (study, probed), model = unmodified(), ScriptedModel(**traits)
+    panel = panel_of(probed.rows, None, 0)
+    reading = model.read(study.request(study.chats(model, panel)), "")
+    return [Observation(study.answered(panel, reading, model.info), lambda layer: change(reading.layer(layer)))]
+
+
+def results_of(steered, control=None, above=0):
+    results, treatment = Results(), Treatment("steered", "steering", ["random"])
+    frozen = FrozenProbes(
+        unmodified()[1], {"steered": steered, "random": control or observed()}, above, Thresholds(), 0
+    )
+    frozen.record(results.about("joined", "m"), [treatment])
+    frozen.verdict(results.about("joined", "m"), treatment)
+    return results
+
+
+def shift(results, name, claims="net"):
+    where = {"name": name, "condition": "steered", "against": "baseline", "claims": claims}
+    return next(row for row in results.findings if where.items() <= row.items() and row.get("probe", "lr") == "lr")
+
+
+def test_a_changed_belief_moves_both():
+    results = results_of(observed(believes=True, affirms=True))
+    assert results.verdicts[0]["verdict"] == "moves_both"
+    assert shift(results, "output_shift")["value"] == pytest.approx(0.8, abs=0.05)
+    assert shift(results, "probe_shift")["low"] > 0.8
+
+
+def test_a_vector_that_drags_the_probe_along_still_moves_only_the_report():
+    results = results_of(observed(lambda states: states + 20 * np.eye(8)[0], affirms=True))
+    assert shift(results, "probe_shift_uncorrected", "assertions")["value"] > 0.9
+    assert shift(results, "probe_shift", "assertions")["value"] == pytest.approx(0, abs=0.05)
+    assert results.verdicts[0]["verdict"] == "moves_report_only"
+
+
+@pytest.mark.parametrize("above", [1, 2])
+def test_without_a_valid_probe_above_the_vector_nothing_is_said_of_belief(above):
+    """The only good probe is at layer 1. It could not have moved, and would read as "only the report"."""
+    results = results_of(observed(affirms=True), above=above)
+    assert results.verdicts[0]["verdict"] == "not_applicable"
+    assert shift(results, "probe_shift")["value"] is None
+    assert shift(results, "output_shift")["value"] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("steered", "control", "reason"),
+    [
+        ({"affirms": True, "represents": "nothing"}, {}, "held-out facts"),
+        ({"affirms": True, "mass": 0.1}, {}, "Yes or No"),
+        ({"affirms": True}, {"affirms": True}, "every control"),
+    ],
+)
+def test_a_broken_probe_mute_answers_or_a_working_control_are_inconclusive(steered, control, reason):
+    (verdict,) = results_of(observed(**steered), observed(**control)).verdicts
+    assert verdict["verdict"] == "inconclusive"
+    assert any(reason in text for text in verdict["reasons"])
+
+
+def test_intervals_cover_a_null_shift_though_the_correction_is_noisy():
+    probed, covered = unmodified()[1], []
+    panel = observed()[0].rows
+    groups, random = panel["group"].factorize()[0], np.random.default_rng(0)
+    for _ in range(100):
+        noise = [0.3 * random.normal(size=(groups.max() + 1, 1))[groups] for _ in range(2)]
+        pair = [[Observation(panel, lambda _, values=values: values)] for values in (noise[0], noise[1] + 5)]
+        fitted = type("Identity", (), {"margins": lambda _, probe, layer, at: at(layer)[:, 0]})()
+        shifts = Shifts(dict(zip(("baseline", "steered"), pair, strict=True)), fitted, probed.fitted.layer, 0)
+        covered.append(shifts.shift("lr", "steered", "baseline", "assertions").side_of(0) == 0)
+    assert 0.9 <= np.mean(covered) < 1
