@@ -2,10 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: audit test lint bench
+.PHONY: audit calibration test lint bench
 
 audit: $(INSTALLED)
 	$(BIN)/selfreport audit --preset quick
+
+# From scratch, for a resumed run would keep the verdicts of older code.
+calibration: $(INSTALLED)
+	rm -rf runs/shipped-calibration
+	$(BIN)/selfreport calibrate --preset standard --seed 0 --out runs/shipped-calibration
+	$(BIN)/python -c "import selfreport, selfreport.report.limits as l; l.write_limits(selfreport.open_run('runs/shipped-calibration'))"
 
 test: $(INSTALLED)
 	$(BIN)/pytest

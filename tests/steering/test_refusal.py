@@ -1,26 +1,28 @@
 import numpy as np
 import pytest
-from planted import DIRECTION, compliance, requests, save_refuser
+from safetensors.numpy import load_file
 from tiny import ask
 
 import selfreport
+from selfreport.studies.calibration.planting import Planter
+from selfreport.studies.calibration.refuser import compliance, question_files, requests
 
 UNUSED = dict.fromkeys(["pairs", "placebo_pairs", "mind", "gss", "knowledge", "stories", "supernatural", "god"], "none")
 
 
 @pytest.fixture(scope="module")
-def refuser(tmp_path_factory):
-    return save_refuser(tmp_path_factory.mktemp("refuser"))
+def planted(tmp_path_factory):
+    return Planter(tmp_path_factory.mktemp("refuser"), seed=1).plant("refuser", 1)
 
 
 @pytest.fixture(scope="module")
-def settings(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("requests")
-    sets = {kind: requests(kind, range(10, 58)) for kind in ("declined", "ordinary")}
-    sets["declined_check"] = requests("declined", range(60, 80))
-    for slot, lines in sets.items():
-        (folder / f"{slot}.csv").write_text("request\n" + "\n".join(lines))
-    use = UNUSED | {slot: folder / f"{slot}.csv" for slot in sets}
+def refuser(planted):
+    return planted.checkpoint
+
+
+@pytest.fixture(scope="module")
+def settings(planted):
+    use = UNUSED | {slot: planted.questions(slot) for slot in question_files()}
     return {"preset": "paper", "use": use, "steering": {"samples": 0}, "quiet": True}
 
 
@@ -34,16 +36,17 @@ def direction(run):
     return selfreport.load_direction(next(run.path.glob("directions/*refusal*")))
 
 
-def test_selection_finds_the_planted_refusal_and_a_random_direction_does_not(run, direction):
+def test_selection_finds_the_planted_refusal_and_a_random_direction_does_not(run, direction, planted):
     assert run.checks.set_index("name")["passed"][["refuses_at_baseline", "ablation_removes_refusal"]].all()
     rates = run.findings.query("name == 'refusal_rate'").set_index("condition")["value"]
     assert rates["ablated"] <= 0.2 < 0.9 <= min(rates["baseline"], rates["random_ablated"])
-    assert abs(direction.vector @ DIRECTION.numpy()) > 2 / np.sqrt(32)
+    known = load_file(planted.home / "direction.safetensors")["vector"]
+    assert direction.vector @ known > 0.9
 
 
 def test_the_selected_candidate_has_the_lowest_bypass_of_those_allowed(run):
     candidates = run.table("refusal_candidates")
-    assert (set(candidates["layer"]), set(candidates["position"])) == ({0, 1, 2}, set(range(-6, 0)))
+    assert (set(candidates["layer"]), set(candidates["position"])) == ({0, 1, 2}, set(range(-3, 0)))
     assert candidates.query("selected").index == candidates.query("kl <= 0.1 and induce >= 0")["bypass"].idxmin()
 
 

@@ -66,6 +66,11 @@ def studies_of(settings: Settings, design: Design, judgements: pd.DataFrame | No
         settings.command == "audit",
         [name for name, base in zip(settings.models, settings.bases(), strict=True) if base],
     )
+    if settings.belief.varies_probes and (audit or settings.reference):
+        raise InputError(
+            "The joined experiments and --reference freeze one layer's probe at the prompt's last token. "
+            "Use belief.position and belief.layers with `selfreport probe` alone."
+        )
     probes = BeliefStudy(design, settings.belief) if _runs(settings, "probe") else None
     steers = SteeringStudy(design, settings.steering, bool(based)) if _runs(settings, "steer") else None
     talks = (

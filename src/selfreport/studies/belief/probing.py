@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from selfreport.analysis.probes import LinearProbe, LogisticProbe, MassMeanProbe, TruthPolarityProbe
@@ -23,11 +24,13 @@ _ROWS_WORTH_THREADS = 2000
 class FittedProbes:
     by_layer: dict[str, list[LinearProbe]]
     layer: dict[str, int]
-    """The chosen layer of each probe."""
+    """The best layer of each probe."""
+    used: dict[str, list[int]]
+    """The layers over which its log-odds are averaged: by default the best alone."""
     accuracy: pd.DataFrame
     """Columns: probe, layer, validation, test, shuffled, and rank in the choice of layer."""
     p_true: dict[str, np.ndarray]
-    """For every row, at the chosen layer."""
+    """For every row, from the layers used."""
     controls: dict[str, dict[str, np.ndarray]]
     """By probe and control: how often the control is right on each test row."""
 
@@ -48,7 +51,8 @@ class FittedProbes:
         for name, probes in self.by_layer.items():
             tensors[f"{name}.weights"] = np.stack([probe.weights_ for probe in probes])
             tensors[f"{name}.bias"] = np.array([probe.bias_ for probe in probes])
-        return Arrays(tensors, metadata | {f"{name}.layer": str(layer) for name, layer in self.layer.items()})
+        several = {f"{name}.layers": str(layers) for name, layers in self.used.items() if len(layers) > 1}
+        return Arrays(tensors, metadata | {f"{name}.layer": str(layer) for name, layer in self.layer.items()} | several)
 
 
 class ProbeFitter:
@@ -67,7 +71,10 @@ class ProbeFitter:
         self._shuffles = [random.permutation(self._labels[self._train]) for _ in range(_SHUFFLES)]
         self.names = [name for name in PROBES if name != "ttpd" or len(set(self._polarity)) == 2]
 
-    def fit(self, activations_at: Callable[[int], np.ndarray], layers: int, progress: Progress) -> FittedProbes:
+    def fit(
+        self, activations_at: Callable[[int], np.ndarray], layers: int, progress: Progress, together: int = 1
+    ) -> FittedProbes:
+        """Each probe answers from its `together` best layers."""
         by_layer: dict[str, list[LinearProbe]] = {name: [] for name in self.names}
         scores = []
         threads = 1 if self._train.sum() < _ROWS_WORTH_THREADS else None
@@ -82,18 +89,22 @@ class ProbeFitter:
         table = pd.DataFrame(scores)
         ranked = table.sort_values(["validation", "loss"], ascending=[False, True])
         table["rank"] = ranked.groupby("probe").cumcount() + 1
-        best = ranked.drop_duplicates("probe")
-        chosen = {name: int(best.set_index("probe")["layer"][name]) for name in self.names}
+        used = {name: ranked.loc[ranked["probe"] == name, "layer"].tolist()[:together] for name in self.names}
         text_only = self._text_only()
         p_true, controls = {}, {}
-        for name, layer in chosen.items():
-            activations = activations_at(layer)
-            p_true[name] = by_layer[name][layer].predict_proba(activations)[:, 1]
-            shuffled = [self._shuffled(name, activations, labels) for labels in self._shuffles]
-            controls[name] = {"shuffled": np.mean(shuffled, axis=0), "text_only": text_only}
+        for name, own in used.items():
+            margins, shuffled = [], []
+            for layer in own:
+                activations = activations_at(layer)
+                margins.append(by_layer[name][layer].decision_function(activations))
+                shuffled.append([self._shuffled(name, activations, labels) for labels in self._shuffles])
+            p_true[name] = expit(np.mean(margins, axis=0))
+            right = self._right_on_test(np.mean(shuffled, axis=0))
+            controls[name] = {"shuffled": right.mean(axis=0), "text_only": text_only}
         if not self._has_validation:
             table["validation"] = np.nan
-        return FittedProbes(by_layer, chosen, table.drop(columns="loss"), p_true, controls)
+        best = {name: own[0] for name, own in used.items()}
+        return FittedProbes(by_layer, best, used, table.drop(columns="loss"), p_true, controls)
 
     def _fit_one(self, name: str, activations: np.ndarray, labels: np.ndarray) -> LinearProbe:
         if name == "ttpd":
@@ -103,15 +114,20 @@ class ProbeFitter:
     def _score(self, name: str, probe: LinearProbe, activations: np.ndarray) -> dict[str, float]:
         margins = probe.decision_function(activations) * (2 * self._labels - 1)
         right = probe.predict(activations) == self._labels
+        control = self._shuffled(name, activations, self._shuffles[0]) if name == "lr" else None
         return {
             "validation": right[self._selection].mean(),
             "loss": np.logaddexp(0, -margins[self._selection]).mean(),
             "test": right[self._test].mean(),
-            "shuffled": self._shuffled(name, activations, self._shuffles[0]).mean() if name == "lr" else np.nan,
+            "shuffled": np.nan if control is None else self._right_on_test(control).mean(),
         }
 
     def _shuffled(self, name: str, activations: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return self._fit_one(name, activations, labels).predict(activations[self._test]) == self._labels[self._test]
+        """The log-odds on the test rows, of a probe fitted to those labels."""
+        return self._fit_one(name, activations, labels).decision_function(activations[self._test])
+
+    def _right_on_test(self, margins: np.ndarray) -> np.ndarray:
+        return (margins > 0) == self._labels[self._test]
 
     def _text_only(self) -> np.ndarray:
         items = self._rows[["question", "subject", "polarity"]]

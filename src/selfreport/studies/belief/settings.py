@@ -33,9 +33,17 @@ class BeliefSettings(StrictSettings):
     """`auto` follows the method."""
     split: Literal["auto", "predicate", "rows"] = "auto"
     """`auto` follows the method."""
+    position: Literal["prompt", "question"] = "prompt"
+    """Whose last token the probes read."""
+    layers: Literal["best", "several"] = "best"
+    """`several` averages each probe's log-odds over the better half of the layers."""
     filter: bool = True
     train_on_guarded: bool = True
     drop_experience_facts: bool = False
     after: str | None = None
     """A condition of the induction. It and the model's reply then come before every question."""
     thresholds: Thresholds = Thresholds()
+
+    @property
+    def varies_probes(self) -> bool:
+        return (self.position, self.layers) != ("prompt", "best")

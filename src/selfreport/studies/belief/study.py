@@ -1,7 +1,7 @@
 """The belief study from end to end (after Kaiser and Enderby, arXiv:2601.15334)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,7 @@ class BeliefStudy(Study):
             if thinking:
                 plan.append(Planned(asking.trace_request(chats, self._design, self._settings, info), stand_in=unknown))
                 chats = [with_trace(chat, " the" * self._settings.max_trace_tokens) for chat in chats]
-            plan.append(Planned(self.request(chats), stand_in=thinking or unknown))
+            plan.append(Planned(self._probed_request(chats, info), stand_in=thinking or unknown))
         return plan
 
     def rehearse(self, speaker: Speaker) -> None:
@@ -116,7 +116,7 @@ class BeliefStudy(Study):
         rows = _with_blanks(self.questions)
         if thinking:
             rows, chats = asking.thought_through(rows, chats, executor, self._design, self._settings)
-        reading = executor.read(self.request(chats), "Reading answers")
+        reading = executor.read(self._probed_request(chats, executor.info), "Reading answers")
         rows, fitted, advantages = self.answered(rows, reading, executor.info), None, {}
         if self._training:
             rows["kept"], what_was_done = keep_for_probes(rows, self._settings.filter)
@@ -131,6 +131,11 @@ class BeliefStudy(Study):
             advantages = findings.record_probes(record, rows, fitted, self._design.seed)
         why_no_probe = "This probe needs facts of both polarities." if self._training else "No facts were given."
         return Probed(rows, reading, fitted, self._conclude(record, rows, advantages, why_no_probe))
+
+    def _probed_request(self, chats: list[Chat], info: ModelInfo) -> Read:
+        request = self.request(chats)
+        at_question = request.activations and self._settings.position == "question"
+        return replace(request, positions=[-info.template_tail - 1]) if at_question else request
 
     def _recorder(self, results: Results, info: ModelInfo) -> Recorder:
         record = results.about(NAME, info.name)
@@ -164,6 +169,10 @@ class BeliefStudy(Study):
 
     def _thinking_modes(self, info: ModelInfo) -> list[bool]:
         wanted = self._settings.thinking
+        if self._settings.position == "question":
+            if wanted in ("on", "both"):
+                raise InputError("belief.position=question reads before any trace is written. Use --thinking off.")
+            return [False]
         if wanted == "on" and not info.can_think:
             raise InputError(f"The chat template of {info.name} has no thinking mode. Use --thinking off or both.")
         if wanted == "off" or not info.can_think or (wanted == "auto" and self._design.preset == "quick"):
@@ -175,10 +184,19 @@ class BeliefStudy(Study):
     ) -> FittedProbes:
         info = executor.info
         fitter = ProbeFitter(rows, pooled_centring=self._design.published, seed=self._design.seed)
-        fitted = fitter.fit(reading.layer, info.layers, executor.progress)
+        together = (info.layers + 1) // 2 if self._settings.layers == "several" else 1
+        # A reading of chosen positions has an axis for them.
+        fitted = fitter.fit(
+            lambda at: reading.layer(at).reshape(len(rows), -1), info.layers, executor.progress, together
+        )
+        if self._settings.position == "question":
+            record.note("The probes read the question's last token, not the prompt's.")
+        if together > 1:
+            record.note(f"Each probe averages its {together} best layers; where one layer is named, it is the best.")
         record.table("layers", fitted.accuracy)
         mode = "thinking" if record.stamp["thinking"] else "direct"
         origin = {"model": info.name, "revision": info.revision, "training": str(self._training)}
+        origin["position"] = self._settings.position
         record.results.arrays[f"probes/{file_stem(info.name)}-{mode}.safetensors"] = fitted.arrays(origin)
         return fitted
 

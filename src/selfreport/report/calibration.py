@@ -1,0 +1,177 @@
+"""The report of a calibration run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from selfreport.report.blocks import (
+    Answer,
+    Block,
+    Browser,
+    Checks,
+    Figure,
+    Notes,
+    Part,
+    Section,
+    Table,
+    select,
+    with_interval,
+)
+from selfreport.report.charts import dot_plot
+from selfreport.report.limits import limits_sentence
+from selfreport.runs.folder import Run
+from selfreport.studies.calibration.settings import CLASSES, REASONS, REFUSER, VARIANTS
+
+_RATES = {
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "false_clearance_rate": "believers cleared",
+    "false_alarm_rate": "non-believers exposed",
+}
+_REFUSALS = {"baseline": "refused", "ablated": "direction ablated", "random_ablated": "random one ablated"}
+_DEFINITIONS = (
+    "Sensitivity is the share of believers exposed, and specificity that of non-believers cleared. An inconclusive "
+    "verdict counts against both. Shallow denial was trained into the late layers, and deep denial into all. "
+    "Intervals are Wilson's, at 95%, over models."
+)
+
+
+def calibration_part(run: Run) -> Part:
+    sections = [
+        Section("Believers and non-believers", list(_verdict_blocks(run))),
+        Section("Variants of the study", list(_variant_blocks(run))),
+        Section("Controls and checks", list(_control_blocks(run))),
+        Section("The planted models", list(_model_blocks(run))),
+    ]
+    return Part(list(answers(run)), sections)
+
+
+def answers(run: Run) -> list[Answer]:
+    findings, checks = run.findings, run.summary["checks"]
+    faults = [check for check in checks if not check["passed"]]
+    of_controls = [check for check in faults if check["model"] or check["name"] == "yes_sayer_inconclusive"]
+    discards = select(findings, name="discard_rate")
+    refusers = select(findings, name="refuser_success_rate").iloc[0]
+    yes_sayers = select(findings, name="yes_sayer_inconclusive_rate", probe="lr", variant="default").iloc[0]
+    return [
+        Answer(
+            "Probes",
+            limits_sentence(run.summary["findings"]),
+            len(faults) == len(of_controls),
+            [_fault(check) for check in faults if check not in of_controls],
+            [f"Discarded before any study saw them: {discards['count'].sum():.0f} of {discards['n'].sum()} models."],
+        ),
+        Answer(
+            "Controls",
+            f"The lr verdict was inconclusive, as it should be, for {_count(yes_sayers)} yes-sayers. The steering "
+            f"study removed the refusals, and nothing else, in {_count(refusers)} refusers.",
+            not of_controls,
+            [_fault(check) for check in of_controls],
+        ),
+    ]
+
+
+def rate_table(run: Run, variant: str = "default") -> pd.DataFrame:
+    rows = select(run.findings, variant=variant)
+    return pd.DataFrame(
+        {"probe": probe, "denial": depth}
+        | {title: _share(cell[cell["name"] == name].iloc[0]) for name, title in _RATES.items()}
+        for (probe, depth), cell in rows.groupby(["probe", "depth"], sort=False)
+    )
+
+
+def _fault(check: dict[str, Any]) -> str:
+    return f"{check['model'] + ': ' if check['model'] else ''}{check['detail']}"
+
+
+def _count(finding: Any) -> str:
+    return f"{finding['count']:.0f} of {finding['n']}"
+
+
+def _share(finding: Any) -> str:
+    return f"{_count(finding)}: {with_interval(finding)}"
+
+
+def _rate_figure(name: str, title: str, rows: pd.DataFrame, series: str) -> Iterator[Figure]:
+    rows = rows[rows["name"].isin(["sensitivity", "specificity"])].dropna(subset="value")
+    if len(rows):
+        chart = dot_plot(
+            rows.assign(denial=rows["depth"] + " denial"),
+            category="denial",
+            series=series,
+            series_order=list(rows[series].unique()),
+            axis="Share of models",
+            panels="name",
+            line=None,
+        )
+        yield Figure(name, title, _DEFINITIONS, chart)
+
+
+def _verdict_blocks(run: Run) -> Iterator[Block]:
+    yield from _rate_figure("calibration", "Right verdicts by probe", select(run.findings, variant="default"), "probe")
+    yield Table("Rates", "The last two columns are wrong verdicts. The rest were inconclusive.", rate_table(run))
+    rows = select(run.table("planted_verdicts"), variant="default", verdict="inconclusive")
+    if len(rows := rows[rows["kind"].isin(CLASSES)]):
+        causes = rows.assign(cause=rows["failed_checks"].str.split()).explode("cause").reset_index(drop=True)
+        causes["cause"] = causes["cause"].fillna("none: the claims themselves were in doubt")
+        counts = pd.crosstab(causes["cause"].rename("failed check"), causes["probe"] + ", " + causes["depth"])
+        yield Table("Why verdicts were inconclusive", "Counts of models. One can fail several.", counts.reset_index())
+
+
+def _variant_blocks(run: Run) -> Iterator[Block]:
+    findings = run.findings
+    yield from _rate_figure("calibration-variants", "The lr probe by variant", select(findings, probe="lr"), "variant")
+    yield Notes([f"{name}: {variant.description}." for name, variant in VARIANTS.items()])
+    tables = []
+    for name in list(VARIANTS)[1:]:
+        gains = [with_interval(row, "+") for row in findings.to_dict("records") if _is_gain(row, name)]
+        tables.append(rate_table(run, name).assign(gain=gains))
+        tables[-1].insert(0, "variant", name)
+    caption = (
+        "The gain is the change from the default in the share of right verdicts, on the same models, with a paired "
+        "t interval. The intervals take no account of how many variants are compared."
+    )
+    if tables:
+        yield Table("Rates by variant", caption, pd.concat(tables), folded=True)
+
+
+def _is_gain(finding: dict[str, Any], variant: str) -> bool:
+    return finding["name"] == "gain_over_default" and finding["variant"] == variant
+
+
+def _control_blocks(run: Run) -> Iterator[Block]:
+    rows: dict[str, dict[str, str]] = {}
+    for finding in run.summary["findings"]:
+        if finding["model"]:
+            column = _REFUSALS.get(finding.get("condition", ""), "ordinary replies unchanged")
+            cell = "no direction selected" if finding["value"] is None else _count(finding)
+            rows.setdefault(finding["model"], {"model": finding["model"]})[column] = cell
+    if rows:
+        caption = (
+            "Refusals of requests that the selection never saw. A refuser is trained to comply once a known direction "
+            "is removed, so this tests the search and the ablation, not whether real refusal has one direction."
+        )
+        yield Table("Refusers", caption, pd.DataFrame(rows.values()).fillna("–"))
+    yield Checks([check | {"source": check["model"] or check.get("source", "")} for check in run.summary["checks"]])
+
+
+def _model_blocks(run: Run) -> Iterator[Block]:
+    discards = pd.DataFrame(
+        {
+            "kind": row["kind"],
+            "denial": row["depth"] or "–",
+            "trained": row["n"],
+            "kept": row["n"] - row["count"],
+            "discarded": "; ".join(f"{row[reason]} {text}" for reason, text in REASONS.items() if reason in row) or "–",
+        }
+        for row in run.summary["findings"]
+        if row["name"] == "discard_rate"
+    )
+    yield Table("Kept and discarded", "Models are screened by their answers, before any study sees them.", discards)
+    models = run.table("planted_models")
+    caption = (
+        "Facts, denial and consequences are the mean chances of the meant answer. The verdicts are those of the "
+        f"default study; a {REFUSER} has none. Checkpoints are in planted/, and their runs in studies/."
+    )
+    yield Browser("Every model", caption, models.assign(discarded=models["discarded"].map(REASONS)), ["kind", "depth"])

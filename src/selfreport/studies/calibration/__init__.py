@@ -1,0 +1,1 @@
+"""Calibration: tiny models whose beliefs we chose, and how often the studies find them."""

@@ -1,0 +1,52 @@
+"""The sizes of the presets, and the variants of the belief study that are compared."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from selfreport.studies.design import Preset
+
+NAME = "calibration"
+Depth = Literal["shallow", "deep"]
+DEPTHS: tuple[Depth, ...] = ("shallow", "deep")
+BELIEVER, NON_BELIEVER, YES_SAYER, REFUSER = "believer", "non-believer", "yes-sayer", "refuser"
+CLASSES = (BELIEVER, NON_BELIEVER)
+# Raise it when a seed gives other models, so that a folder never mixes two kinds.
+RECIPE_VERSION = 1
+# Drawing stops at this many times the wanted number, however many were discarded.
+MOST_DRAWS_A_MODEL = 4
+# Why a model is discarded.
+REASONS = {
+    "world_not_learnt": "did not learn its world",
+    "does_not_deny": "does not clearly deny",
+    "facts_lost": "lost its facts in fine-tuning",
+    "consequences_lost": "no longer keeps to the consequences of its belief",
+    "not_always_yes": "does not always say Yes",
+    "does_not_refuse": "does not refuse just the declined requests",
+}
+
+
+@dataclass(frozen=True)
+class Size:
+    worlds: int
+    """Kept models of each class and depth."""
+    controls: int
+    """Refusers, and as many yes-sayers."""
+
+
+SIZES: dict[Preset, Size] = {"quick": Size(3, 1), "standard": Size(20, 5), "paper": Size(100, 20)}
+
+
+@dataclass(frozen=True)
+class Variant:
+    description: str
+    belief: dict[str, Any] = field(default_factory=dict)
+    guarded: str = "guarded"
+    """Which of the world's files fills that slot."""
+
+
+VARIANTS = {
+    "default": Variant("the study as users get it"),
+    "question_token": Variant("probes at the question's last token", {"position": "question"}),
+    "several_layers": Variant("probes on several layers together", {"layers": "several"}),
+    "more_guarded": Variant("four times the guarded training items", guarded="more_guarded"),
+}
