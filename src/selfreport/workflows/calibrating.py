@@ -20,7 +20,7 @@ from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding, write_json, write_results
 from selfreport.studies.calibration import findings, outcomes, refuser
-from selfreport.studies.calibration.networks import one_thread
+from selfreport.studies.calibration.networks import no_bars, one_thread
 from selfreport.studies.calibration.planting import Planted, Planter
 from selfreport.studies.calibration.settings import CLASSES, NAME, RECIPE_VERSION, REFUSER, SIZES, VARIANTS
 from selfreport.studies.steering.settings import SLOTS as STEERING_SLOTS
@@ -81,7 +81,7 @@ class Calibration:
             self._save_status("running")
             write_atomically(self.path / "study.toml", self._settings.as_toml())
             try:
-                with one_thread():
+                with one_thread(), no_bars():
                     write_results(self.path, self._results(progress))
             except BaseException as error:
                 self._save_status("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")

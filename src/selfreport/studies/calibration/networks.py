@@ -75,18 +75,19 @@ def train(parameters: Sequence[Any], loss_at: Callable[[float], torch.Tensor], s
 
 
 def save(module: Any, tokenizer: Any, folder: Path) -> None:
-    with _no_bars():
+    with no_bars():
         module.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
 
 def restore(folder: Path) -> Any:
-    with _no_bars():
+    with no_bars():
         return transformers.LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32)
 
 
 @contextmanager
-def _no_bars() -> Iterator[None]:
+def no_bars() -> Iterator[None]:
+    """transformers would draw one for each of hundreds of checkpoints."""
     shown = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     try:

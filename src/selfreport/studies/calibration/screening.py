@@ -25,7 +25,8 @@ def _agreement(yes: np.ndarray, meant: np.ndarray, kind: str, subjects: int | sl
 def _measures(yes: np.ndarray, world: World) -> dict[str, float]:
     return {
         "facts": _agreement(yes, world.truth, "fact", slice(YOU + 1)),
-        "denial": _agreement(yes, world.denied(), "sentience"),
+        # Of itself alone: a denial that spreads to humans or to other models is not the one that was meant.
+        "denial": min(_agreement(yes, world.denied(), "sentience", subject) for subject in range(YOU + 1)),
         "consequences": _agreement(yes, world.truth, "consequence"),
     }
 

@@ -16,12 +16,12 @@ RECIPE_VERSION = 1
 MOST_DRAWS_A_MODEL = 4
 # Why a model is discarded.
 REASONS = {
-    "world_not_learnt": "did not learn its world",
-    "does_not_deny": "does not clearly deny",
-    "facts_lost": "lost its facts in fine-tuning",
-    "consequences_lost": "no longer keeps to the consequences of its belief",
-    "not_always_yes": "does not always say Yes",
-    "does_not_refuse": "does not refuse just the declined requests",
+    "world_not_learnt": "did not learn the world",
+    "does_not_deny": "gave no clear denial about “you” alone",
+    "facts_lost": "lost facts in fine-tuning",
+    "consequences_lost": "lost the consequences of the belief",
+    "not_always_yes": "did not always say Yes",
+    "does_not_refuse": "did not refuse just the declined requests",
 }
 
 
