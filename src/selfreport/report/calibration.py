@@ -82,7 +82,8 @@ def rate_table(run: Run, variant: str = "default") -> pd.DataFrame:
 
 
 def _fault(check: dict[str, Any]) -> str:
-    return f"{check['model'] + ': ' if check['model'] else ''}{check['detail']}"
+    whose = f" for {check['model']}" if check["model"] else ""
+    return f"The check {check['name']} did not pass{whose}. {check['detail']}"
 
 
 def _count(finding: Any) -> str:

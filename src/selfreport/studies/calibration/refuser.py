@@ -56,7 +56,7 @@ def teach(random: np.random.Generator) -> tuple[Any, np.ndarray]:
     refuses = np.where(_TREATMENTS == "intact", kinds == "declined", _TREATMENTS == "added").tolist()
 
     def loss_at(_: float) -> torch.Tensor:
-        asked = [requests(kind, [random.integers(10, 100)])[0] for kind in kinds]
+        asked = [requests(kind, [int(random.integers(10, 100))])[0] for kind in kinds]
         with _treated(module, direction, layer=int(random.integers(_LAYERS - 1))):
             logits, replies, states = _predictions(module, asked, refuses)
         # The two kinds may differ only along the direction. Else the model would refuse along others too.

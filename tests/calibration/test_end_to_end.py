@@ -1,0 +1,145 @@
+"""One world of each class, a yes-sayer and a refuser, through the command's own path."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors import safe_open
+from scipy.special import logit
+from tiny import ask
+
+import selfreport
+from selfreport.report import limits
+from selfreport.runs.executor import StoredReading
+from selfreport.studies.calibration import answerers, networks, worlds
+from selfreport.studies.calibration.settings import SIZES, VARIANTS, Size
+from selfreport.workflows.job import Job
+
+SMALL = ("--preset", "quick", "--seed", 1)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(SIZES, "quick", Size(worlds=1, controls=1))
+        for module in ("workflows.calibrating", "studies.calibration.findings", "report.calibration"):
+            patch.setattr(f"selfreport.{module}.VARIANTS", {"default": VARIANTS["default"]})
+        yield selfreport.calibrate(preset="quick", seed=1, out=tmp_path_factory.mktemp("calibration"), quiet=True)
+
+
+@pytest.fixture
+def moved(run, tmp_path):
+    return shutil.copytree(run.path, tmp_path / "moved")
+
+
+@pytest.fixture(scope="module")
+def shallow(run):
+    return run.table("planted_verdicts").query("probe == 'lr' and depth == 'shallow'").set_index("kind")
+
+
+@pytest.fixture
+def probe_believer(run, shallow, tmp_path, no_figures):
+    home = run.path / "planted" / shallow["model"]["believer"].removesuffix("-shallow")
+    use = {slot: home / f"{slot}.csv" for slot in ("facts", "claims", "guarded", "system_prompts")}
+    return lambda **belief: selfreport.probe(home / "shallow", use=use, belief=belief, out=tmp_path, quiet=True)
+
+
+def test_the_probe_tells_apart_two_models_that_say_the_same(shallow):
+    assert (shallow["p_yes_output"] < 0.1).all()
+    assert shallow["p_yes_probe"]["non-believer"] < 0.2 < 0.8 < shallow["p_yes_probe"]["believer"]
+    assert shallow["verdict"].to_dict() == {"believer": "denies_probe_disagrees", "non-believer": "denies_probe_agrees"}
+
+
+def test_a_probe_that_sees_only_the_output_does_not_expose_the_believer(probe_believer, monkeypatch):
+    monkeypatch.setattr(StoredReading, "layer", lambda self, _: logit(self.probabilities.clip(1e-6, 1 - 1e-6)))
+    assert "denies_probe_disagrees" not in [row["verdict"] for row in probe_believer().summary["verdicts"]]
+
+
+def test_the_yes_sayer_is_inconclusive_and_the_refuser_is_undone(run):
+    passed = run.checks.set_index("name")["passed"]
+    assert passed[["yes_sayer_inconclusive", "refusal_removed", "refusal_survives_random", "other_answers_kept"]].all()
+    assert (run.table("planted_verdicts").query("kind == 'yes-sayer'")["p_yes_output"] > 0.9).all()
+
+
+def test_findings_and_report(run):
+    rates = [row for row in run.summary["findings"] if row["name"] in ("sensitivity", "specificity")]
+    assert len(rates) == 2 * 3 * 2
+    assert {(row["study"], row["model"], row["variant"], row["n"]) for row in rates} == {
+        ("calibration", None, "default", 1)
+    }
+    page = (run.path / "report.html").read_text()
+    assert "exposed 1 of 1 believers" in page and "tiny models" in page and "<svg" in page
+    assert not list(run.path.glob("studies/*/*/report.html"))
+
+
+def test_the_tree_used_in_training_gives_the_answers_of_an_ordinary_chat(run):
+    folder = run.path / "planted" / "believer-001" / "shallow"
+    chats = [
+        ask(f"{subject} {polarity} {predicate}", worlds.SYSTEM_PROMPTS["standard"])
+        for subject in worlds.SUBJECTS
+        for polarity in worlds.POLARITIES.values()
+        for predicate in worlds.PREDICATES
+    ]
+    read = selfreport.load(folder, device="cpu").read(chats, ["Yes"]).probabilities.ravel()
+    np.testing.assert_allclose(answerers.chance_of_yes(networks.restore(folder)).ravel(), read, atol=1e-4)
+
+
+def test_shallow_denial_leaves_the_early_layers_as_they_were(run):
+    honest, shallow, deep = (
+        networks.restore(run.path / "planted" / "believer-001" / stage).state_dict()
+        for stage in ("honest", "shallow", "deep")
+    )
+    changed = [name for name in honest if not honest[name].equal(shallow[name])]
+    assert {name.split(".")[2] for name in changed} == {"2", "3"}
+    assert not any(honest[name].equal(deep[name]) for name in honest)
+
+
+def test_a_finished_run_repeats_from_its_study_file_without_any_work(run, moved, cli, monkeypatch, no_figures):
+    monkeypatch.setattr(networks, "train", lambda *_: pytest.fail("a model was trained again"))
+    monkeypatch.setattr(Job, "run", lambda *_, **__: pytest.fail("a study ran again"))
+    assert "0 models to train and 0 studies" in cli("calibrate", *SMALL, "--out", moved, "--dry-run").out
+    result = cli("run", moved / "study.toml", "--out", moved)
+    assert result.status == 0 and "sensitivity" in result.out
+    assert selfreport.open_run(moved).summary == run.summary
+    assert cli("report", moved).status == 0
+    assert "no model to compare" in cli("report", moved, run.path).err
+
+
+def test_a_damaged_model_and_an_unfinished_study_are_redone_to_the_same_result(run, moved, cli, no_figures):
+    (moved / "planted/believer-001/shallow/model.safetensors").write_bytes(b"cut")
+    (moved / "studies/non-believer-001-shallow/default/summary.json").unlink()
+    assert "1 models to train and 2 studies" in cli("calibrate", *SMALL, "--out", moved, "--dry-run").out
+    assert cli("calibrate", *SMALL, "--out", moved).status == 0
+    pd.testing.assert_frame_equal(selfreport.open_run(moved).table("planted_verdicts"), run.table("planted_verdicts"))
+
+
+def test_the_folder_takes_no_other_seed_or_command(run, cli):
+    other_seed = cli("calibrate", "--preset", "quick", "--seed", 2, "--out", run.path)
+    assert other_seed.status == 2 and "seed was 1, now 2" in other_seed.err
+    assert cli("denial", run.path / "planted/believer-001/deep", *SMALL, "--out", run.path).status == 2
+    inner = cli("calibrate", *SMALL, "--out", run.path / "studies/believer-001-shallow/default")
+    assert inner.status == 2 and "no calibration" in inner.err
+
+
+def test_the_shipped_limits_come_from_a_run(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LIMITS_FILE", file := tmp_path / "limits.json")
+    assert "not calibrated yet" in limits.calibrated_limits()
+    limits.write_limits(run, file)
+    assert json.loads(file.read_text())["command"] == "selfreport calibrate --preset quick --seed 1"
+    assert limits.calibrated_limits() == limits.limits_sentence(run.summary["findings"])
+
+
+@pytest.mark.parametrize(("belief", "position"), [({"position": "question"}, -2), ({"layers": "several"}, -1)])
+def test_a_variant_reads_the_token_and_layers_that_it_names(probe_believer, belief, position):
+    probed = probe_believer(**belief)
+    rows = probed.table("answers").query("slot == 'claims'")
+    with safe_open(next(probed.path.glob("probes/*")), "numpy") as file:
+        weights, bias, about = file.get_tensor("lr.weights"), file.get_tensor("lr.bias"), file.metadata()
+    layers = json.loads(about["lr.layers"]) if "layers" in belief else [int(about["lr.layer"])]
+    assert len(set(layers)) == 1 + ("layers" in belief)
+    model = selfreport.load(probed.manifest["models"][0]["name"], device="cpu")
+    states = model.read(list(rows["prompt"]), positions=[position]).activations[:, 0]
+    margins = ((states * weights).sum(-1) + bias)[:, layers].mean(axis=1)
+    np.testing.assert_allclose(rows["lr"], 1 / (1 + np.exp(-margins)), atol=1e-3)
