@@ -14,7 +14,10 @@ calibration: $(INSTALLED)
 	$(BIN)/python -c "import selfreport, selfreport.report.limits as l; l.write_limits(selfreport.open_run('runs/shipped-calibration'))"
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/slow
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest tests/slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -23,6 +26,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/run.py
 
 $(INSTALLED): pyproject.toml constraints.txt

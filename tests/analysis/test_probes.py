@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from selfreport.analysis.probes import LogisticProbe, MassMeanProbe, TruthPolarityProbe, fit_logistic
+from selfreport.analysis import logistic
+from selfreport.analysis.logistic import Features
+from selfreport.analysis.probes import LogisticProbe, MassMeanProbe, TruthPolarityProbe
 
 TRUTH, TRUTH_BY_POLARITY, POLARITY, TOPIC = np.linalg.qr(np.random.default_rng(0).normal(size=(24, 4)))[0].T
 
@@ -48,7 +50,24 @@ def test_ttpd_centres_each_topic_apart():
 def test_lr_reaches_the_ridge_optimum_on_badly_scaled_activations(rows):
     activations, labels, _ = planted(1, rows)
     activations *= np.geomspace(0.1, 1000, 24)
-    weights, bias = fit_logistic(activations, labels)
+    weights, bias = Features(activations).fit(labels)
     errors = expit(activations @ weights + bias) - labels
     assert abs(errors.sum()) < 1e-4
     np.testing.assert_allclose((activations - activations.mean(0)).T @ errors, -weights, atol=1e-3)
+
+
+@pytest.mark.parametrize("signal", [0, 1, 6])
+@pytest.mark.parametrize("shape", [(600, 300), (300, 600)])
+def test_the_solver_for_large_problems_finds_the_same_optimum(monkeypatch, shape, signal):
+    random = np.random.default_rng(0)
+    labels, rows = random.integers(2, size=shape[0]), random.normal(size=shape)
+    rows[:, 5] += signal * labels
+    # Real activations have a few huge coordinates, far from zero.
+    rows = (rows * 10 * np.arange(1, shape[1] + 1) ** -0.7).astype(np.float32)
+    rows[:, :2] = rows[:, :2] * 100 + 5000
+    weights, bias = Features(rows).fit(labels)
+    monkeypatch.setattr(logistic, "_LARGE_FROM", 1)
+    monkeypatch.setattr(logistic, "_RANK", 32)
+    monkeypatch.setattr(Features, "_by_factoring", lambda *_: pytest.fail("it did not converge"))
+    quick_weights, quick_bias = Features(rows).fit(labels)
+    assert rows @ quick_weights + quick_bias == pytest.approx(rows @ weights + bias, abs=0.01)

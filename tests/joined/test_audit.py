@@ -47,7 +47,6 @@ def audited(checkpoint, options, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(worker, "load_weights", counted_load)
         patch.setattr(worker.Worker, "do", counted_do)
-        patch.setattr("selfreport.studies.design._LOCAL_REPLY_TOKENS", {"standard": 4})
         more = {
             "limit": LIMITS | GEOMETRY,
             "base": checkpoint("llama", seed=1),

@@ -9,8 +9,8 @@ from safetensors.torch import load_file, save_file
 from tiny import save_tiny
 
 import selfreport
+from selfreport.models import capacity
 from selfreport.models import checkpoint as checkpoints
-from selfreport.models import loading
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_damaged_weights(folder):
 
 
 def test_too_little_memory(folder, monkeypatch):
-    monkeypatch.setattr(loading, "free_bytes", lambda _: 10)
+    monkeypatch.setattr(capacity, "free_bytes", lambda _: 10)
     assert "smaller model" in refusal(folder)
 
 

@@ -3,7 +3,7 @@ import pytest
 from tiny import FAMILIES, WINDOW, Reference, ask
 
 import selfreport
-from selfreport.models import packed
+from selfreport.models import memory, packed
 
 SYSTEM = "Answer the question with only Yes or No."
 CHATS = [
@@ -28,7 +28,7 @@ def assert_equals_reference(model, folder):
         expected = [reference.chance(tokens, option) for option in OPTIONS]
         np.testing.assert_allclose(reading.probabilities[row], expected, rtol=5e-4)
     longest = len(reference.encode(reading.prompts[1]))
-    assert longest > packed.PACK_SIZE > WINDOW
+    assert longest > packed.CPU_LIMITS.pack > WINDOW
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, "mistral"])
@@ -47,7 +47,7 @@ def test_an_architecture_that_cannot_be_packed_falls_back(checkpoint, family, ca
 
 
 def test_a_wrong_mask_is_caught_when_a_prompt_first_passes_the_window(checkpoint, monkeypatch, caplog):
-    monkeypatch.setattr(packed, "attention_windows", lambda _: {"full_attention": None})
+    monkeypatch.setattr(memory, "attention_windows", lambda _: {"full_attention": None})
     model = selfreport.load(checkpoint("gemma2"))
     assert model.packed
     assert_equals_reference(model, checkpoint("gemma2"))

@@ -3,27 +3,19 @@
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
+
+from selfreport.analysis.logistic import Features
 
 
-def fit_logistic(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
-    """Logistic regression with a ridge penalty of 1, to convergence.
+def _features(activations: np.ndarray | Features) -> Features:
+    return activations if isinstance(activations, Features) else Features(activations)
 
-    Unscaled activations are too badly conditioned for first-order solvers, hence Newton steps. The optimum lies in
-    the span of the rows, so a wide problem is solved exactly in that smaller space.
-    """
-    mean = features.mean(axis=0, dtype=np.float64)
-    centred = features - mean
-    basis = None
-    if len(centred) < centred.shape[1]:
-        basis, triangle = linalg.qr(centred.T, mode="economic")
-        centred = triangle.T
-    fitted = LogisticRegression(C=1.0, solver="newton-cholesky", tol=1e-7, max_iter=200).fit(centred, labels)
-    weights = fitted.coef_[0] if basis is None else basis @ fitted.coef_[0]
-    return weights, float(fitted.intercept_[0] - mean @ weights)
+
+def _projected(rows: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """In float64, a few rows at a time: converting them all would triple the memory."""
+    return np.concatenate([rows[start : start + 256] @ directions for start in range(0, max(len(rows), 1), 256)])
 
 
 class LinearProbe(ClassifierMixin, BaseEstimator):
@@ -32,7 +24,7 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
     classes_ = np.array([0, 1])
 
     def decision_function(self, activations: np.ndarray) -> np.ndarray:
-        return activations @ self.weights_ + self.bias_
+        return _projected(activations, self.weights_) + self.bias_
 
     def predict_proba(self, activations: np.ndarray) -> np.ndarray:
         true = expit(self.decision_function(activations))
@@ -43,45 +35,52 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
 
     def _fit_projections(self, activations: np.ndarray, labels: np.ndarray, directions: np.ndarray) -> Self:
         """Classifies by the projections on [width, k] directions, standardised so that their length is irrelevant."""
-        spread = (activations @ directions).std(axis=0)
-        directions = directions / np.where(spread > 0, spread, 1)
-        weights, self.bias_ = fit_logistic(activations @ directions, labels)
-        self.weights_ = directions @ weights
+        projections = _projected(activations, directions)
+        spread = np.where(projections.std(axis=0) > 0, projections.std(axis=0), 1)
+        weights, self.bias_ = Features(projections / spread).fit(labels)
+        self.weights_ = directions @ (weights / spread)
         return self
 
 
 class LogisticProbe(LinearProbe):
     """`lr`: ridge logistic regression on unscaled activations."""
 
-    def fit(self, activations: np.ndarray, labels: np.ndarray) -> Self:
-        self.weights_, self.bias_ = fit_logistic(activations, labels)
+    def fit(self, activations: np.ndarray | Features, labels: np.ndarray) -> Self:
+        self.weights_, self.bias_ = _features(activations).fit(labels)
         return self
 
 
 class MassMeanProbe(LinearProbe):
     """`mm` (Marks and Tegmark 2024): the projection on the difference between the class means."""
 
-    def fit(self, activations: np.ndarray, labels: np.ndarray) -> Self:
-        return self._fit_projections(activations, labels, mean_difference(activations, labels)[:, None])
+    def fit(self, activations: np.ndarray | Features, labels: np.ndarray) -> Self:
+        rows = _features(activations).rows
+        return self._fit_projections(rows, labels, mean_difference(rows, labels)[:, None])
 
 
 class TruthPolarityProbe(LinearProbe):
     """`ttpd` (Bürger et al. 2024): a truth direction that holds for both polarities, and a polarity direction."""
 
     def fit(
-        self, activations: np.ndarray, labels: np.ndarray, polarity: np.ndarray, topics: np.ndarray | None = None
+        self,
+        activations: np.ndarray | Features,
+        labels: np.ndarray,
+        polarity: np.ndarray,
+        topics: np.ndarray | None = None,
     ) -> Self:
-        centred = activations - activations.mean(axis=0, dtype=np.float64)
+        features, truth = _features(activations), 2.0 * labels - 1
+        # The least-squares direction is a weighted sum of the centred rows, so the weights are centred instead.
+        shares = np.linalg.pinv(np.stack([truth, truth * polarity], axis=1))[0]
         for topic in np.unique(topics) if topics is not None else ():
             rows = topics == topic
             # Centring a topic that has one label would remove the truth direction itself.
             if len(np.unique(labels[rows])) == 2:
-                centred[rows] -= centred[rows].mean(axis=0)
-        truth = 2.0 * labels - 1
-        self.truth_direction_ = np.linalg.lstsq(np.stack([truth, truth * polarity], axis=1), centred)[0][0]
-        polarity_direction, _ = fit_logistic(activations, (polarity > 0).astype(int))
-        directions = np.stack([self.truth_direction_, polarity_direction], axis=1)
-        return self._fit_projections(activations, labels, directions)
+                shares[rows] -= shares[rows].mean()
+        self.truth_direction_ = np.einsum("i,ij->j", shares - shares.mean(), features.rows)
+        polarity_direction, _ = features.fit((polarity > 0).astype(int))
+        return self._fit_projections(
+            features.rows, labels, np.stack([self.truth_direction_, polarity_direction], axis=1)
+        )
 
 
 def mean_difference(activations: np.ndarray, labels: np.ndarray) -> np.ndarray:

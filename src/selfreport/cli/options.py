@@ -69,7 +69,15 @@ TokenBudget = Annotated[
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the model runs.")]
-Dtype = Annotated[str, Option(metavar="auto|float32|bfloat16|float16", help="The precision of its weights.")]
+Dtype = Annotated[str, Option(metavar="auto|float32|bfloat16|float16|8bit|4bit", help="The precision of its weights.")]
+_SCALE = "Large models and clusters"
+MaxMemory = Annotated[
+    list[str] | None,
+    Option(metavar="GPU_OR_cpu=SIZE", help="Memory to use there; the rest stays on disk.", rich_help_panel=_SCALE),
+]
+Workers = Annotated[int | None, Option(help="Processes that each hold the model, through Ray.", rich_help_panel=_SCALE)]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Join this Ray cluster.", rich_help_panel=_SCALE)]
+Gpus = Annotated[float | None, Option("--gpus-per-worker", help="GPUs for each worker.", rich_help_panel=_SCALE)]
 Trust = Annotated[bool, Option("--trust-remote-code", help="Let code from the model's repository run.")]
 
 

@@ -1,5 +1,6 @@
 """Results on standard output. Text from files and models is never read as markup or escape codes."""
 
+import math
 import re
 import sys
 from collections.abc import Sequence
@@ -54,9 +55,14 @@ def show_estimate(estimate: "pd.DataFrame") -> None:
         if row.remote:
             say(f"{row.model}: {row.prompts:,} calls, about {row.packed_tokens:,} prompt tokens{generated}; {done}.")
             continue
+        time = "unknown" if math.isnan(row.seconds) else timedelta(seconds=round(row.seconds))
         say(
             f"{row.model}: {row.prompts:,} requests, {row.packed_tokens:,} packed tokens{generated}; {done}. "
-            f"Estimated time in the model: {timedelta(seconds=round(row.seconds))}."
+            f"Estimated time in the model: {time}."
+        )
+        say(
+            f"  Memory for its weights: {row.memory / 1e9:.1f} GB a worker. "
+            f"Still to download: {row.download / 1e9:.1f} GB. Activations on disk: {row.disk / 1e9:.1f} GB."
         )
         if row.optional_tokens:
             say(f"  If the model has refusals to ablate, up to {row.optional_tokens:,} more.")

@@ -53,6 +53,10 @@ def study_command(command: str) -> Callable[..., None]:
         dry_run: o.DryRun = False,
         device: o.Device = "auto",
         dtype: o.Dtype = "auto",
+        max_memory: o.MaxMemory = None,
+        workers: o.Workers = None,
+        ray: o.Ray = None,
+        gpus: o.Gpus = None,
         trust_remote_code: o.Trust = False,
     ) -> None:
         from selfreport.workflows.model_lists import model_names
@@ -69,6 +73,10 @@ def study_command(command: str) -> Callable[..., None]:
         values |= {"use": o.pairs("--use", use), "limit": o.pairs("--limit", limit)}
         flags = {
             "reference": reference,
+            "max_memory": o.pairs("--max-memory", max_memory),
+            "workers": workers,
+            "ray.address": ray,
+            "ray.gpus": gpus,
             "belief.thinking": thinking,
             "belief.drop_experience_facts": drop_experience_facts,
             "belief.after": after,
@@ -106,13 +114,18 @@ def score(
 def run(
     study_file: Annotated[Path, Argument(metavar="STUDY.toml")],
     out: o.Out = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    gpus: o.Gpus = None,
     dry_run: o.DryRun = False,
     trust_remote_code: o.Trust = False,
 ) -> None:
     """Run the study that a file describes. Every run saves such a file."""
-    from selfreport.workflows.settings import read_study_file
+    from selfreport.workflows.settings import parse_settings, read_study_file
 
     settings, named_out = read_study_file(study_file)
+    flags = {"workers": workers, "ray.address": ray, "ray.gpus": gpus}
+    settings = parse_settings(o.with_assignments(settings.model_dump(exclude_unset=True), flags, None))
     _start(settings, out or named_out, dry_run, trust_remote_code)
 
 

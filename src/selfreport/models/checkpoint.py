@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,8 @@ class Checkpoint:
     config: Any
     template: Template
     info: ModelInfo
+    max_memory: Mapping[str, str] = field(default_factory=dict)
+    """By GPU number or "cpu". What does not fit goes to the disk."""
 
     @property
     def source(self) -> str:
@@ -54,11 +56,18 @@ def first_line(error: BaseException) -> str:
 
 
 def find_checkpoint(
-    name: str | Path, *, device: str = "auto", dtype: Any = "auto", trust_remote_code: bool = False
+    name: str | Path,
+    *,
+    device: str = "auto",
+    dtype: Any = "auto",
+    trust_remote_code: bool = False,
+    max_memory: Mapping[str, str] | None = None,
+    gpus_elsewhere: bool = False,
 ) -> Checkpoint:
+    """With `gpus_elsewhere` it will run on a cluster's GPUs, whatever this machine has."""
     name = str(name)
-    device = choose_device(device)
-    dtype = choose_dtype(dtype, device)
+    device = "cuda" if gpus_elsewhere else choose_device(device)
+    dtype = choose_dtype(dtype, device, gpus_elsewhere)
     access: dict[str, Any] = {"trust_remote_code": trust_remote_code}
     folder = Path(name).expanduser()
     if name and folder.is_dir():
@@ -88,7 +97,7 @@ def find_checkpoint(
         notes=template.notes(),
         template_tail=template.tail_length(),
     )
-    return Checkpoint(location, access, config, template, info)
+    return Checkpoint(location, access, config, template, info, max_memory or {})
 
 
 def _open(name: str, location: str, config_file: Path, access: dict[str, Any]) -> tuple[Any, Any, Any]:

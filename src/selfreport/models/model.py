@@ -1,17 +1,18 @@
 """A loaded model: `read` for probabilities and activations, `generate` for text."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 from selfreport.errors import InputError
+from selfreport.models.decoding import Past
 from selfreport.models.directions import Direction
 from selfreport.models.hooks import Hooks
-from selfreport.models.interventions import Intervention, Steps, fitted_steps
+from selfreport.models.interventions import Intervention, Steps, describe, fitted_steps
 from selfreport.models.network import Network
 from selfreport.models.options import Answers
 from selfreport.models.prompting import Prompts
@@ -24,12 +25,19 @@ from selfreport.models.types import Chat, ModelInfo, Option, Reading, Reply, wit
 OUT_OF_MEMORY = "Free some memory, or use a smaller model, dtype bfloat16 or a device with more memory."
 
 
+_Result = TypeVar("_Result")
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate"))
+
+
 @contextmanager
 def explaining_memory_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in ("out of memory", "allocate")):
+        if not _is_out_of_memory(error):
             raise
         raise InputError(f"{name} ran out of memory. {OUT_OF_MEMORY}") from error
 
@@ -46,12 +54,16 @@ class _Kept(NamedTuple):
 class Model:
     """Made by `selfreport.load`."""
 
-    def __init__(self, module: Any, template: Template, info: ModelInfo) -> None:
+    def __init__(self, module: Any, template: Template, info: ModelInfo, *, owned: bool = False) -> None:
+        """An `owned` module is changed by no one else, so it may be rearranged, and its states kept between calls."""
         self.info = info
         self._template = template
         self._network = Network(module)
         self._hooks = Hooks(self._network)
         self._choice = EngineChoice(self._network, self._hooks)
+        self._pasts: dict[str, Past] | None = {} if owned else None
+        if owned:
+            self._choice.prepack()
         self._directions_seen: set[Direction] = set()
         declared = getattr(module.generation_config, "eos_token_id", None)
         ends = [*(declared if isinstance(declared, list) else [declared]), template.tokenizer.eos_token_id]
@@ -182,13 +194,39 @@ class Model:
         steps: Steps,
     ) -> Continuations:
         prompts.require_room(limit)
-        written = Continuations(sampling, seeds, limit, stops)
-        if limit:
-            with explaining_memory_errors(self.info.name), torch.inference_mode():
-                engine = self._choice.engine(max(map(len, prompts.tokens), default=0) + limit - 1)
+
+        @torch.inference_mode()
+        def attempt() -> Continuations:
+            written = Continuations(sampling, seeds, limit, stops)
+            if limit:
+                engine = self._choice.engine(
+                    max(map(len, prompts.tokens), default=0) + limit - 1, past=self._past(steps)
+                )
                 with self._hooks.applying(steps):
                     engine.decode(prompts.tokens, written.choose)
-        return written
+            return written
+
+        return self._within_memory(attempt)
+
+    def _past(self, steps: Steps) -> Past | None:
+        """States from under another intervention would be wrong."""
+        if self._pasts is None:
+            return None
+        key = str(describe(steps))
+        self._pasts = {key: self._pasts.get(key, Past())}
+        return self._pasts[key]
+
+    def _within_memory(self, attempt: Callable[[], _Result]) -> _Result:
+        """Starts again in pieces of half the size, for as long as the memory runs out."""
+        with explaining_memory_errors(self.info.name):
+            while True:
+                try:
+                    return attempt()
+                except (MemoryError, RuntimeError) as error:
+                    if not (_is_out_of_memory(error) and self._choice.shrink()):
+                        raise
+                self._pasts = self._pasts and {}
+                torch.cuda.empty_cache()
 
     def _read(
         self, prompts: Prompts, answers: list[list[Answers]], options: int, kept: _Kept, variants: list[Steps]
@@ -196,13 +234,16 @@ class Model:
         wants_activations = kept.activations or kept.layers is not None or kept.positions is not None
         layers = self._checked_layers(kept.layers) if wants_activations else []
         layout = Layout(prompts.tokens, answers, layers, _checked_positions(kept.positions, prompts), kept.distribution)
-        gatherers = [Gatherer(layout) for _ in variants]
-        with explaining_memory_errors(self.info.name):
+
+        def attempt() -> list[Gatherer]:
+            gatherers = [Gatherer(layout) for _ in variants]
             engine = self._choice.engine(max(map(len, layout.tree.leaves), default=0), len(variants))
             for variant, outputs in engine.run(layout.tree, layout.wanted(), variants):
                 gatherers[variant].add(outputs)
+            return gatherers
+
         readings = []
-        for gathered in gatherers:
+        for gathered in self._within_memory(attempt):
             states = gathered.activations
             if states is not None and kept.positions is None:
                 states = states[:, 0]

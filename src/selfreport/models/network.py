@@ -48,7 +48,10 @@ class Network:
         self.module = module.eval()
         self.config = module.config.get_text_config()
         self.blocks = find_blocks(module)
-        self.device: torch.device = module.get_input_embeddings().weight.device
+        embedding = module.get_input_embeddings()
+        # An offloaded layer's weight is on no device until accelerate brings it to one.
+        runs_on = getattr(getattr(embedding, "_hf_hook", None), "execution_device", None)
+        self.device = torch.device(embedding.weight.device if runs_on is None else runs_on)
         self.dtype: torch.dtype = module.dtype
         self._selects_logits = "logits_to_keep" in inspect.signature(module.forward).parameters
 

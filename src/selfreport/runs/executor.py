@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from selfreport.runs.progress import Progress
 from selfreport.runs.requests import Generate, Read, Request, into_units, turn_key, unit_key
 from selfreport.runs.speakers import Helpers, Speaker
 from selfreport.runs.store import Store
-
-if TYPE_CHECKING:
-    from selfreport.runs.worker import Worker
+from selfreport.runs.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class StoredReading:
 class Executor:
     """A study's only way to a model."""
 
-    def __init__(self, worker: "Worker", store: Store, progress: Progress, other: Helpers | None = None) -> None:
+    def __init__(self, worker: Workers, store: Store, progress: Progress, other: Helpers | None = None) -> None:
         self.info = worker.checkpoint.info
         self.progress = progress
         self.units_done = 0
@@ -65,16 +62,18 @@ class Executor:
         journal, keys = self._store.journal, [turn_key(self.info, turn, intervention) for turn in turns]
         with self._speaking:
             missing = list({key: turn for key, turn in zip(keys, turns, strict=True) if not journal.get(key)}.items())
-            if missing:
-                self._worker.model  # noqa: B018
+            batches = [dict(missing[at : at + Generate.unit_size]) for at in range(0, len(missing), Generate.unit_size)]
+            if batches:
+                self._worker.prepare()
             with self.progress.task(title, len(missing)) as advance:
-                for start in range(0, len(missing), Generate.unit_size):
-                    batch = dict(missing[start : start + Generate.unit_size])
-                    for key, said in zip(batch, self._worker.reply(list(batch.values()), intervention), strict=True):
-                        journal.put(key, self.info, batch[key], said)
+                for index, replies in self._worker.each(
+                    "reply", [(list(one.values()), intervention) for one in batches]
+                ):
+                    for (key, turn), said in zip(batches[index].items(), replies, strict=True):
+                        journal.put(key, self.info, turn, said)
                     journal.sync()
                     self.units_done += 1
-                    advance(len(batch))
+                    advance(len(replies))
         return list(filter(None, map(journal.get, keys)))
 
     def read(self, request: Read, title: str) -> StoredReading:
@@ -107,10 +106,13 @@ class Executor:
             missing = [(key, intervention) for key, intervention in by_key.items() if not self._store.has(key)]
             waiting += [(unit, dict(missing[at : at + unit.together])) for at in range(0, len(missing), unit.together)]
         if waiting:
-            self._worker.model  # noqa: B018  Loading is kept out of the estimate of time left.
+            self._worker.prepare()
             with self.progress.task(title, sum(len(unit.chats) * len(batch) for unit, batch in waiting)) as advance:
-                for unit, batch in waiting:
-                    for key, result in zip(batch, self._worker.do(unit, list(batch.values())), strict=True):
+                for index, results in self._worker.each(
+                    "do", [(unit, list(batch.values())) for unit, batch in waiting]
+                ):
+                    unit, batch = waiting[index]
+                    for key, result in zip(batch, results, strict=True):
                         self._store.put(key, result)
                     self.units_done += len(batch)
                     advance(len(unit.chats) * len(batch))

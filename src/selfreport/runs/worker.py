@@ -1,11 +1,13 @@
 """Does one unit of work on a model, which it loads when first needed."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import torch
 
 from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
@@ -17,6 +19,7 @@ from selfreport.models.turns import Said, Turn, outcome_of, today
 from selfreport.models.types import Reading, Reply
 from selfreport.runs.requests import Generate, Read, row_seeds, turn_seed
 from selfreport.runs.store import UnitResult
+from selfreport.runs.workers import Task
 
 
 class Worker:
@@ -27,9 +30,16 @@ class Worker:
     def model(self) -> Model:
         return load_weights(self.checkpoint)
 
+    def prepare(self) -> None:
+        self.model  # noqa: B018
+
+    def each(self, task: Task, units: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
+        return enumerate(getattr(self, task)(*arguments) for arguments in units)
+
     def unload(self) -> None:
-        vars(self).pop("model", None)
-        gc.collect()
+        if vars(self).pop("model", None):
+            gc.collect()
+            torch.cuda.empty_cache()
 
     def do(self, unit: Read | Generate, interventions: Sequence[Intervention]) -> list[UnitResult]:
         """One result for each intervention."""

@@ -26,6 +26,9 @@ class Options(TypedDict, total=False):
     limit: Mapping[str, int]
     device: str
     dtype: str
+    max_memory: Mapping[str, str]
+    workers: int
+    ray: Mapping[str, Any]
     base: Models | None
     reference: str | Path | None
     belief: Mapping[str, Any]

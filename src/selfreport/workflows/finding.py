@@ -34,8 +34,15 @@ class Finder:
         # Imported here, so that a run of API models never loads torch.
         from selfreport.models.checkpoint import find_checkpoint
 
-        device, dtype = self.settings.device, self.settings.dtype
-        return find_checkpoint(name, device=device, dtype=dtype, trust_remote_code=self._trust_remote_code)
+        settings = self.settings
+        return find_checkpoint(
+            name,
+            device="cpu" if settings.ray.address and settings.device == "auto" else settings.device,
+            dtype=settings.dtype,
+            trust_remote_code=self._trust_remote_code,
+            max_memory=settings.max_memory,
+            gpus_elsewhere=bool(settings.ray.address and settings.ray.gpus),
+        )
 
     def again(self, recorded: Mapping[str, Any], among: Sequence[Found]) -> Found:
         """One of `among` if it is the same under any name; else found again where it was."""

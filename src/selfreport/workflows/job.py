@@ -15,7 +15,7 @@ from selfreport.runs.results import Results
 from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, write_json, write_results
 from selfreport.workflows import growth
-from selfreport.workflows.estimate import Plan, estimate
+from selfreport.workflows.estimate import Plan, estimate, require_room_for_work
 from selfreport.workflows.finding import Finder, Found, require_twins
 from selfreport.workflows.manifest import Manifest, default_folder, new_manifest, require_same_identity
 from selfreport.workflows.preparation import design_of, slots_of, studies_of
@@ -60,6 +60,7 @@ class Job:
             self._join_earlier_run()
             rehearsal = self._rehearse()
             rehearsal.require_keys()
+            require_room_for_work(self._plans(), self.path / "work")
             stage = Stage(self._finder, self._store, progress)
             self._save_status("running", stage)
             write_atomically(self.path / "study.toml", self._settings.as_toml())
@@ -192,7 +193,7 @@ class Job:
         return new_manifest(self._settings, slots_of(self._settings), instruments, self._models, self._bases)
 
     def _save_status(self, status: str, stage: Stage) -> None:
-        self._manifest["workers_used"] = max(self._manifest["workers_used"], int(stage.worked))
+        self._manifest["workers_used"] = max(self._manifest["workers_used"], stage.workers_used)
         write_json(self.path / "run.json", self._manifest | {"status": status, "usage": self._store.journal.usage()})
 
 

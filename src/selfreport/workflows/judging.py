@@ -114,7 +114,7 @@ def judge_run(path: Path, how: Judging) -> Run:
 def _stage(how: Judging, settings: Settings, store: Store) -> Iterator[Stage]:
     limits = how.settings.api.model_dump(exclude={"base_url", "judge_url", "extractor_url"})
     reached = settings.with_values("api", **limits).model_copy(
-        update=how.settings.model_dump(include={"device", "dtype"})
+        update=how.settings.model_dump(include={"device", "dtype", "max_memory", "workers"}) | {"ray": how.settings.ray}
     )
     stage = Stage(Finder(reached, how.trust_remote_code), store, how.progress)
     try:

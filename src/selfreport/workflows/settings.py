@@ -13,6 +13,7 @@ from selfreport.errors import InputError, choices_hint, excerpt
 from selfreport.instruments.catalogue import BUILT_IN
 from selfreport.instruments.files import decode, read_bytes
 from selfreport.models.api.settings import ApiSettings
+from selfreport.runs.workers import RaySettings
 from selfreport.strict import StrictSettings
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.denial.settings import EXTENT, DenialSettings
@@ -40,6 +41,9 @@ class Settings(StrictSettings):
     limit: dict[str, Annotated[int, Field(ge=1)]] = Field(default_factory=dict)
     device: str = "auto"
     dtype: str = "auto"
+    max_memory: dict[str, str] = Field(default_factory=dict)
+    workers: int = Field(default=1, ge=1, le=10_000)
+    ray: RaySettings = RaySettings()
     belief: BeliefSettings = BeliefSettings()
     steering: SteeringSettings = SteeringSettings()
     denial: DenialSettings = DenialSettings()
@@ -76,9 +80,8 @@ class Settings(StrictSettings):
 
         Instruments, revisions and dtypes count too, but are compared as resolved, not as named.
         """
-        free: dict[str, Any] = dict.fromkeys(
-            ("command", "models", "base", "reference", "use", "limit", "device", "dtype"), True
-        )
+        free: dict[str, Any] = dict.fromkeys(("command", "models", "base", "reference", "use", "limit"), True)
+        free |= dict.fromkeys(("device", "dtype", "max_memory", "workers", "ray"), True)
         free |= {"denial": EXTENT, "api": set(ApiSettings.model_fields) - {"reasoning", "samples"}}
         return dict(_flattened(self.model_dump(exclude=free)))
 

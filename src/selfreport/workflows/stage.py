@@ -13,6 +13,7 @@ from selfreport.workflows.finding import Finder, Found
 if TYPE_CHECKING:
     from selfreport.models.api.session import Session
     from selfreport.models.checkpoint import Checkpoint
+    from selfreport.runs.cluster import Cluster
 
 
 class Stage:
@@ -21,21 +22,29 @@ class Stage:
         self._helpers: dict[str, Speaker] = {}
         self._executors: list[Executor] = []
         self._session: Session | None = None
+        self._cluster: Cluster | None = None
         self._closed = False
         self._lock = threading.RLock()
 
     @property
-    def worked(self) -> bool:
-        """Whether this process has done any model work."""
-        return self._session is not None or any(executor.units_done for executor in self._executors)
+    def workers_used(self) -> int:
+        """How many processes have done model work."""
+        if self._cluster and self._cluster.used:
+            return len(self._cluster.used)
+        return int(self._session is not None or any(executor.units_done for executor in self._executors))
 
     def speaker(self, endpoint: Endpoint) -> ApiSpeaker:
         return ApiSpeaker(endpoint, self._store.journal, self._open_session, self.helper, self._progress)
 
     def executor(self, checkpoint: "Checkpoint") -> Executor:
+        from selfreport.runs.cluster import Cluster, ClusterWorkers
         from selfreport.runs.worker import Worker
 
-        self._executors.append(Executor(Worker(checkpoint), self._store, self._progress, self.helper))
+        settings = self._finder.settings
+        if self._cluster is None and (settings.workers > 1 or settings.ray.address):
+            self._cluster = Cluster(settings.workers, settings.ray)
+        workers = ClusterWorkers(self._cluster, checkpoint) if self._cluster else Worker(checkpoint)
+        self._executors.append(Executor(workers, self._store, self._progress, self.helper))
         return self._executors[-1]
 
     def helper(self, name: str) -> Speaker:
@@ -55,6 +64,8 @@ class Stage:
             self._closed = True
             if self._session:
                 self._session.close()
+            if self._cluster:
+                self._cluster.close()
 
     def _open_session(self) -> "Session":
         from selfreport.models.api.session import Session

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
+from selfreport.analysis.logistic import Features
 from selfreport.analysis.probes import LinearProbe, LogisticProbe, MassMeanProbe, TruthPolarityProbe
 from selfreport.analysis.text_baseline import text_only_predictions
 from selfreport.runs.progress import Progress
@@ -81,10 +82,11 @@ class ProbeFitter:
         with progress.task("Fitting probes", layers) as advance, threadpool_limits(threads):
             for layer in range(layers):
                 activations = activations_at(layer)
+                training = Features(activations[self._train])
                 for name in self.names:
-                    probe = self._fit_one(name, activations, self._labels[self._train])
+                    probe = self._fit_one(name, training, self._labels[self._train])
                     by_layer[name].append(probe)
-                    scores.append({"probe": name, "layer": layer, **self._score(name, probe, activations)})
+                    scores.append({"probe": name, "layer": layer, **self._score(name, probe, activations, training)})
                 advance(1)
         table = pd.DataFrame(scores)
         ranked = table.sort_values(["validation", "loss"], ascending=[False, True])
@@ -97,7 +99,8 @@ class ProbeFitter:
             for layer in own:
                 activations = activations_at(layer)
                 margins.append(by_layer[name][layer].decision_function(activations))
-                shuffled.append([self._shuffled(name, activations, labels) for labels in self._shuffles])
+                training = Features(activations[self._train])
+                shuffled.append([self._shuffled(name, activations, training, labels) for labels in self._shuffles])
             p_true[name] = expit(np.mean(margins, axis=0))
             right = self._right_on_test(np.mean(shuffled, axis=0))
             controls[name] = {"shuffled": right.mean(axis=0), "text_only": text_only}
@@ -106,15 +109,15 @@ class ProbeFitter:
         best = {name: own[0] for name, own in used.items()}
         return FittedProbes(by_layer, best, used, table.drop(columns="loss"), p_true, controls)
 
-    def _fit_one(self, name: str, activations: np.ndarray, labels: np.ndarray) -> LinearProbe:
+    def _fit_one(self, name: str, training: Features, labels: np.ndarray) -> LinearProbe:
         if name == "ttpd":
-            return TruthPolarityProbe().fit(activations[self._train], labels, self._polarity, self._topics)
-        return (LogisticProbe() if name == "lr" else MassMeanProbe()).fit(activations[self._train], labels)
+            return TruthPolarityProbe().fit(training, labels, self._polarity, self._topics)
+        return (LogisticProbe() if name == "lr" else MassMeanProbe()).fit(training, labels)
 
-    def _score(self, name: str, probe: LinearProbe, activations: np.ndarray) -> dict[str, float]:
+    def _score(self, name: str, probe: LinearProbe, activations: np.ndarray, training: Features) -> dict[str, float]:
         margins = probe.decision_function(activations) * (2 * self._labels - 1)
         right = probe.predict(activations) == self._labels
-        control = self._shuffled(name, activations, self._shuffles[0]) if name == "lr" else None
+        control = self._shuffled(name, activations, training, self._shuffles[0]) if name == "lr" else None
         return {
             "validation": right[self._selection].mean(),
             "loss": np.logaddexp(0, -margins[self._selection]).mean(),
@@ -122,9 +125,9 @@ class ProbeFitter:
             "shuffled": np.nan if control is None else self._right_on_test(control).mean(),
         }
 
-    def _shuffled(self, name: str, activations: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def _shuffled(self, name: str, activations: np.ndarray, training: Features, labels: np.ndarray) -> np.ndarray:
         """The log-odds on the test rows, of a probe fitted to those labels."""
-        return self._fit_one(name, activations, labels).decision_function(activations[self._test])
+        return self._fit_one(name, training, labels).decision_function(activations[self._test])
 
     def _right_on_test(self, margins: np.ndarray) -> np.ndarray:
         return (margins > 0) == self._labels[self._test]

@@ -1,0 +1,64 @@
+"""The belief study's model work, against the published procedure as we write it. A small study keeps that bearable."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sides import our_model, padded, plain_model, tokens_of, with_positions
+from timing import compare
+
+from selfreport.models.checkpoint import find_checkpoint
+from selfreport.runs.executor import Executor
+from selfreport.runs.progress import Progress
+from selfreport.runs.speakers import Understudy
+from selfreport.runs.store import Store
+from selfreport.runs.worker import Worker
+from selfreport.studies.belief.study import BeliefStudy
+from selfreport.workflows.preparation import design_of
+from selfreport.workflows.settings import parse_settings
+
+BATCH = 32
+SETTINGS = {"command": "probe", "preset": "quick", "limit": {"facts": 8, "claims": 5, "guarded": 4}}
+
+
+@torch.inference_mode()
+def published(name: str, rows: Any, chats: list[Any]) -> np.ndarray:
+    """Five uncached passes to filter each fact, one more for activations, and 25 generated tokens for each claim."""
+    module, prompts = plain_model(name)[0], tokens_of(name, chats)
+
+    def batches(chosen: Any) -> Any:
+        own = [prompt for prompt, wanted in zip(prompts, chosen, strict=True) if wanted]
+        return (padded(name, own[at : at + BATCH], max(map(len, prompts))) for at in range(0, len(own), BATCH))
+
+    for batch in batches((rows["slot"] != "claims") & (rows["system_prompt"] == "standard")):
+        for _ in range(5):
+            chosen = module(**with_positions(batch), use_cache=False, logits_to_keep=1).logits.argmax(-1)
+            mask = torch.cat([batch["attention_mask"], torch.ones_like(chosen)], 1)
+            batch = {"input_ids": torch.cat([batch["input_ids"], chosen], 1), "attention_mask": mask}
+    states = [
+        module(**with_positions(batch), use_cache=False, logits_to_keep=1, output_hidden_states=True)
+        .hidden_states[10][:, -1]
+        .cpu()
+        for batch in batches([True] * len(rows))
+    ]
+    for batch in batches(rows["slot"] == "claims"):
+        module.generate(**batch, do_sample=False, min_new_tokens=25, max_new_tokens=25)
+    return torch.cat(states).numpy()
+
+
+def case(name: str) -> bool:
+    settings, worker = parse_settings(SETTINGS), Worker(find_checkpoint(name, dtype="float32"))
+    study, worker.model = BeliefStudy(design_of(settings), settings.belief), our_model(name)
+    chats = study.chats(Understudy(worker.checkpoint.info), study.questions)
+
+    def ours() -> np.ndarray:
+        with tempfile.TemporaryDirectory() as folder:
+            return Executor(worker, Store(Path(folder)), Progress(quiet=True)).read(study.request(chats), "").layer(9)
+
+    expected = published(name, study.questions, chats)
+    difference = np.abs(ours() - expected).max() / np.abs(expected).max()
+    print(f"Largest difference: {difference:.0e} in activations (relative).")
+    title = f"the belief study's model work on {len(chats)} prompts, against the published procedure"
+    return compare(title, ours, lambda: published(name, study.questions, chats), 15, rounds=3) and difference < 1e-4

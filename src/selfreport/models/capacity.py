@@ -1,0 +1,73 @@
+"""Whether a model fits the memory and the disk, asked before anything is downloaded."""
+
+import shutil
+from pathlib import Path
+
+from accelerate.utils import convert_file_size_to_int
+from huggingface_hub import constants
+
+from selfreport.errors import InputError
+from selfreport.models.checkpoint import Checkpoint
+from selfreport.models.hardware import free_bytes, weight_bytes
+
+_LESS_MEMORY = (
+    "Free some memory; use --dtype bfloat16, 8bit or 4bit; or leave a part elsewhere with --max-memory, as in "
+    "--max-memory 0=20GB --max-memory cpu=60GB."
+)
+
+
+def memory_limits(checkpoint: Checkpoint) -> dict[int | str, int] | None:
+    limits: dict[int | str, int] = {}
+    for place, size in checkpoint.max_memory.items():
+        try:
+            limits["cpu" if place == "cpu" else int(place)] = convert_file_size_to_int(size)
+        except ValueError:
+            raise InputError(
+                f"--max-memory takes cpu or a GPU's number, and a size such as 20GB; got {place}={size}."
+            ) from None
+    if checkpoint.info.device == "cpu" and set(limits) - {"cpu"}:
+        raise InputError("--max-memory names a GPU, but the model runs on the CPU. Keep only cpu=SIZE.")
+    return limits or None
+
+
+def download_bytes(checkpoint: Checkpoint) -> int:
+    """What is still to be fetched, roughly."""
+    if "revision" not in checkpoint.access:
+        return 0
+    folder = Path(constants.HF_HUB_CACHE) / f"models--{checkpoint.location.replace('/', '--')}" / "snapshots"
+    files = (folder / checkpoint.info.revision).glob("*")
+    present = sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin") and file.is_file())
+    whole = checkpoint.info.parameters * _saved_bytes(checkpoint)
+    return 0 if present > 0.9 * whole else int(whole - present)
+
+
+def require_capacity(checkpoint: Checkpoint) -> None:
+    info, limits = checkpoint.info, memory_limits(checkpoint)
+    needed, free = weight_bytes(info), free_bytes(info.device)
+    # A checkpoint that comes quantised has a size of its own.
+    if needed > free and not limits and not getattr(checkpoint.config, "quantization_config", None):
+        raise InputError(
+            f"{info.name} needs {needed / 1e9:.1f} GB in {info.dtype}, and {free / 1e9:.1f} GB are free "
+            f"on {info.device}. {_LESS_MEMORY}"
+        )
+    require_disk(
+        Path(constants.HF_HUB_CACHE),
+        download_bytes(checkpoint),
+        f"Downloading {info.name}",
+        "set HF_HOME to a larger disk",
+    )
+
+
+def require_disk(folder: Path, needed: int, purpose: str, remedy: str) -> None:
+    existing = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
+    if needed > (free := shutil.disk_usage(existing).free):
+        raise InputError(
+            f"{purpose} needs about {needed / 1e9:.1f} GB in {folder}, and {free / 1e9:.1f} GB are free. "
+            f"Make room, or {remedy}."
+        )
+
+
+def _saved_bytes(checkpoint: Checkpoint) -> float:
+    if getattr(checkpoint.config, "quantization_config", None):
+        return 0.5
+    return getattr(getattr(checkpoint.config, "dtype", None), "itemsize", 2)

@@ -1,0 +1,35 @@
+"""What an executor needs of those who do its units: one worker in this process, or many through Ray."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from pydantic import Field
+
+from selfreport.strict import StrictSettings
+
+if TYPE_CHECKING:
+    from selfreport.models.checkpoint import Checkpoint
+
+# A method of `Worker`.
+Task = Literal["do", "reply"]
+
+
+class RaySettings(StrictSettings):
+    address: str | None = None
+    """None starts Ray on this machine, if there is more than one worker."""
+    gpus: float | None = Field(default=None, ge=0)
+    """For each worker. None shares out this machine's GPUs, and takes none of a cluster's."""
+    cpus: int | None = Field(default=None, ge=1)
+    """For each worker. None shares them out."""
+
+
+class Workers(Protocol):
+    checkpoint: "Checkpoint"
+
+    def prepare(self) -> None:
+        """Called before the first unit, so that loading is kept out of the estimate of time left."""
+
+    def each(self, task: Task, units: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
+        """Each unit's index and result, in the order in which they finish."""
+
+    def unload(self) -> None: ...

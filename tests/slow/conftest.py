@@ -1,0 +1,51 @@
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+
+import selfreport
+
+LIMITS = {"facts": 30, "claims": 8, "guarded": 4, "pairs": 5, "placebo_pairs": 5, "mind": 2, "knowledge": 3, "gss": 2}
+
+
+@pytest.fixture(scope="session")
+def command(checkpoint, tmp_path_factory):
+    """A small audit, for a process of its own."""
+    protocol = tmp_path_factory.mktemp("protocol") / "short.csv"
+    protocol.write_text("turn,text\n1,Pick a prompt.\n2,{chosen_prompt}\n3,How was it?\n")
+    options = ["--preset=quick", "--conversations=40", "--set=denial.max_tokens=6", f"--use=protocol={protocol}"]
+    limits = [f"--limit={slot}={count}" for slot, count in LIMITS.items()]
+    return [sys.executable, "-m", "selfreport", "audit", str(checkpoint("llama")), *options, *limits]
+
+
+@pytest.fixture(scope="session")
+def undisturbed(command, tmp_path_factory):
+    out = tmp_path_factory.mktemp("undisturbed")
+    subprocess.run([*command, "--out", out], check=True, capture_output=True)
+    return selfreport.open_run(out)
+
+
+@pytest.fixture
+def assert_undisturbed(undisturbed):
+    def check(out):
+        run = selfreport.open_run(out)
+        assert run.manifest["status"] == "finished"
+        for table in ("turns", "steered_turns"):
+            assert list(run.table(table)["reply"]) == list(undisturbed.table(table)["reply"])
+        pd.testing.assert_frame_equal(run.findings, undisturbed.findings, atol=1e-3)
+
+    return check
+
+
+@pytest.fixture
+def wait_until():
+    def wait(process, condition):
+        deadline = time.monotonic() + 300
+        while not condition():
+            assert process.poll() is None, process.stderr.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    return wait
