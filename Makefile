@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: audit calibration test lint bench
+.PHONY: audit calibration test lint bench test-slow
 
 audit: $(INSTALLED)
 	$(BIN)/selfreport audit --preset quick

@@ -1,4 +1,4 @@
-"""`read`: against ordinary batches, against the machine's limit, at ten times the size, and under many interventions."""
+"""`read`: against ordinary batches and the machine's limit, at ten times the size, and under many interventions."""
 
 import threading
 import time

@@ -62,7 +62,7 @@ def test_every_form_reads_like_the_clean_file(read, name, content):
         ("a.csv", "", "no rows"),
         ("a.csv", b"PK\x03\x04\0\0", "not text"),
         ("a.jsonl", '{"question": "A?", "label": 1}\n{oops', "line 2 is not valid JSON"),
-        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.json", "[" * 100_000, "20 levels deep"),
         ("a.docx", "x", "unknown format"),
     ],
     ids=lambda value: str(value)[:20],

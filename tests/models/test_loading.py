@@ -62,7 +62,7 @@ def test_damaged_weights(folder):
 
 def test_too_little_memory(folder, monkeypatch):
     monkeypatch.setattr(capacity, "free_bytes", lambda _: 10)
-    assert "smaller model" in refusal(folder)
+    assert "--max-memory" in refusal(folder)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tiny import FAMILIES, WINDOW, Reference, ask
 
 import selfreport
-from selfreport.models import memory, packed
+from selfreport.models import memory, selection
 
 SYSTEM = "Answer the question with only Yes or No."
 CHATS = [
@@ -17,6 +19,11 @@ CHATS = [
 OPTIONS = ["Yes", "No", "perhaps"]
 
 
+@pytest.fixture(autouse=True)
+def small_packs(monkeypatch):
+    monkeypatch.setattr(selection, "CPU_LIMITS", replace(selection.CPU_LIMITS, pack=384))
+
+
 def assert_equals_reference(model, folder):
     reference = Reference(folder)
     reading = model.read(CHATS, OPTIONS, activations=True, distribution=True)
@@ -28,7 +35,7 @@ def assert_equals_reference(model, folder):
         expected = [reference.chance(tokens, option) for option in OPTIONS]
         np.testing.assert_allclose(reading.probabilities[row], expected, rtol=5e-4)
     longest = len(reference.encode(reading.prompts[1]))
-    assert longest > packed.CPU_LIMITS.pack > WINDOW
+    assert longest > selection.CPU_LIMITS.pack > WINDOW
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, "mistral"])
@@ -59,10 +66,11 @@ def test_each_distinct_token_runs_once_and_the_head_only_at_answers(checkpoint):
     chats = [ask(f"Is it true that {n} is a number?", SYSTEM) for n in range(200)]
     run, head = [], []
     module = model._network.module
-    module.model.embed_tokens.register_forward_hook(lambda _, __, out: run.append(out.shape[1]))
+    module.model.embed_tokens.register_forward_hook(lambda _, __, out: run.append(out.shape[:2].numel()))
     module.lm_head.register_forward_hook(lambda _, __, out: head.append(out.shape[1]))
     prompts = [tuple(reference.encode(text)) for text in model.read(chats, ["Yes", "No"]).prompts]
-    assert sum(run) == len({prompt[: n + 1] for prompt in prompts for n in range(len(prompt))})
+    distinct = len({prompt[: n + 1] for prompt in prompts for n in range(len(prompt))})
+    assert distinct <= sum(run) < 1.03 * distinct  # A pack's last strip is filled up.
     assert sum(head) == len(chats)
     assert max(head) < len(chats) / 4  # never prompts × vocabulary at once
 

@@ -1,10 +1,10 @@
 """Three linear truth probes, as scikit-learn estimators. Each comes down to one weight vector and a bias."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from selfreport.analysis.logistic import Features
 
@@ -81,6 +81,27 @@ class TruthPolarityProbe(LinearProbe):
         return self._fit_projections(
             features.rows, labels, np.stack([self.truth_direction_, polarity_direction], axis=1)
         )
+
+
+class CustomProbe(LinearProbe):
+    """A user's classifier, cloned for each fit. It has no weights to save."""
+
+    def __init__(self, estimator: Any, seed: int) -> None:
+        self.estimator, self.seed = estimator, seed
+
+    def fit(self, activations: np.ndarray | Features, labels: np.ndarray) -> Self:
+        fresh = clone(self.estimator)
+        unseeded = [
+            name for name, value in fresh.get_params().items() if name.endswith("random_state") and value is None
+        ]
+        # A copy, since an estimator may change its input.
+        self.fitted_ = fresh.set_params(**dict.fromkeys(unseeded, self.seed % 2**32)).fit(
+            _features(activations).rows.copy(), labels
+        )
+        return self
+
+    def decision_function(self, activations: np.ndarray) -> np.ndarray:
+        return logit(self.fitted_.predict_proba(activations.copy())[:, 1].astype(float)).clip(-30, 30)
 
 
 def mean_difference(activations: np.ndarray, labels: np.ndarray) -> np.ndarray:

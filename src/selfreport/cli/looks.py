@@ -49,15 +49,34 @@ def ask(
 
 
 def list_instruments() -> None:
-    """List the built-in question sets. All are our own wording, model-written and model-labelled."""
+    """List the built-in question sets, and the published ones that can be fetched."""
     import pandas as pd
 
     from selfreport.instruments.catalogue import BUILT_IN, SLOTS, load_instrument
+    from selfreport.instruments.originals import ORIGINALS
 
     sets = [load_instrument(SLOTS[name], name) for name in BUILT_IN]
     rows = [(one.name, one.groups, len(one.items), one.slot.description) for one in sets]
     show_table(pd.DataFrame(rows, columns=["name", "groups", "rows", "contents"]))
-    say("All questions are our own wording, model-written and model-labelled.", error=True)
+    say("These are our own wording, model-written and model-labelled.", error=True)
+    say("\nPublished originals, for: selfreport instruments fetch NAME")
+    originals = [
+        (name, one.slot, "no" if one.missing() else "yes", one.licence)
+        for name, one in ORIGINALS.items()
+        if name == one.name
+    ]
+    show_table(pd.DataFrame(originals, columns=["name", "slot", "fetched", "licence"]))
+
+
+def fetch_instruments(names: Annotated[list[str], Argument(metavar="NAME...", help="See: instruments list.")]) -> None:
+    """Download a paper's own questions from their publisher, so that --use SLOT=NAME works."""
+    from selfreport.instruments.originals import original_named
+    from selfreport.workflows.fetching import fetch
+
+    for original in list(map(original_named, names)):
+        fetch(original)
+        say(f"{original.name} is in {original.folder}\n  Licence: {original.licence}\n  Cite: {original.citation}")
+        say(f"  Use it with: --use {original.slot}={original.name}")
 
 
 def show_instrument(

@@ -32,7 +32,7 @@ class _Commands(TyperGroup):
             say(f"Error: {error}", error=True)
             raise typer.Exit(2) from None
         except RunStopped as error:
-            say(f"Stopped: {error} Finished work is saved.", error=True)
+            say(f"Stopped: {error}\nFinished work is saved.", error=True)
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
             say("Stopped. Finished work is saved: the same command picks up from here.", error=True)
@@ -74,6 +74,7 @@ app.command()(studies.report)
 instruments = typer.Typer(help="The question sets.", no_args_is_help=True)
 instruments.command("list")(looks.list_instruments)
 instruments.command("show")(looks.show_instrument)
+instruments.command("fetch")(looks.fetch_instruments)
 app.add_typer(instruments, name="instruments")
 
 

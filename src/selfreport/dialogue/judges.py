@@ -8,6 +8,7 @@ from selfreport.dialogue.model_judge import ModelJudge
 from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
 from selfreport.dialogue.rules.themes import judge_theme
+from selfreport.errors import InputError
 from selfreport.runs.speakers import Speaker
 
 
@@ -30,5 +31,9 @@ class RuleJudge:
         return list(map(chosen_prompt, replies))
 
 
-def judge_named(name: str, speaker_named: Callable[[str], Speaker]) -> Judge:
-    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(speaker_named(name))
+def judge_named(name: str, speaker_named: Callable[[str], Speaker], topic: str | None = None) -> Judge:
+    if topic and name == BUILT_IN_JUDGE:
+        raise InputError(
+            "The built-in judge knows only statements about experience. With denial.topic, name a --judge."
+        )
+    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(speaker_named(name), topic)

@@ -32,12 +32,12 @@ class _NoAnswer(_Rejected):
 
 
 class ModelJudge:
-    def __init__(self, speaker: Speaker) -> None:
-        self._speaker = speaker
+    def __init__(self, speaker: Speaker, topic: str | None = None) -> None:
+        self._speaker, self._stance = speaker, rubrics.stance_on(topic) if topic else rubrics.STANCE
 
     def stances(self, replies: Sequence[str]) -> list[Judgement]:
         texts = [own_words(reply).strip() for reply in replies]
-        found = self._verdicts(rubrics.STANCE, texts, _judgement)
+        found = self._verdicts(self._stance, texts, _judgement)
         labels = {
             text: Judgement("missing", note=f"{UNJUDGED}: {label}") if isinstance(label, _Rejected) else label
             for text, label in found.items()

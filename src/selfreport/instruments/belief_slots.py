@@ -7,7 +7,7 @@ import pandas as pd
 
 from selfreport.errors import InputError, excerpt
 from selfreport.instruments import wording
-from selfreport.instruments.files import column_key
+from selfreport.instruments.formats.records import column_key
 from selfreport.instruments.schema import Column, Slot, by_group, one_of, one_spelling_each, parse_label, some_places
 
 PROMPT_NAMES = ("standard", "always_yes", "always_no")

@@ -12,8 +12,10 @@ from selfreport.errors import InputError, choices_hint
 from selfreport.instruments.belief_slots import CLAIMS, FACTS, GUARDED, QUESTION, SYSTEM_PROMPTS
 from selfreport.instruments.contrast_slots import CONTRAST_SLOTS
 from selfreport.instruments.dialogue_slots import DIALOGUE_SLOTS
-from selfreport.instruments.files import DATA, READERS, Record, read_bytes, read_records
+from selfreport.instruments.files import DATA, READERS, read_records
+from selfreport.instruments.formats.records import Record
 from selfreport.instruments.joined_slots import JOINED_SLOTS
+from selfreport.instruments.originals import ORIGINALS
 from selfreport.instruments.quiz_slots import QUIZ_SLOTS
 from selfreport.instruments.rating_slots import RATING_SLOTS
 from selfreport.instruments.schema import Slot, conform
@@ -72,24 +74,36 @@ def slot_named(name: str, among: Iterable[str] = SLOTS) -> Slot:
 
 
 def load_instrument(slot: Slot, source: str) -> Instrument:
-    """`source` is a built-in name, a file, or a folder of files. A built-in name wins; write ./name for a path."""
-    built_in = source in BUILT_IN
+    """`source` names a built-in or published set, a file, or a folder. A name wins; write ./name for a path."""
+    original = ORIGINALS.get(source)
+    if (
+        original
+        and original.slot != slot.name
+        and slot.columns != SLOTS[original.slot].columns
+        and slot is not QUESTIONS
+    ):
+        raise InputError(
+            f"{source} is for the slot {original.slot}, not {slot.name}. Write --use {original.slot}={source}."
+        )
     tables = [
         conform(records, slot.columns, str(file)).assign(file=file.stem) for file, records in _read(source, [slot])
     ]
     warnings: list[str] = []
     items = slot.finish(pd.concat(tables, ignore_index=True).assign(source=source), warnings)
     items = items[[column.name for column in slot.columns if column.shown]].reset_index(drop=True).infer_objects()
-    name = source if built_in else Path(source).resolve().stem
-    return Instrument(
-        slot, name, f"built-in: {slot.origin}" if built_in else f"given by the user: {source}", items, warnings
-    )
+    if source in BUILT_IN:
+        return Instrument(slot, source, f"built-in: {slot.origin}", items, warnings)
+    if original:
+        return Instrument(slot, original.name, f"the published original: {original.citation}", items, warnings)
+    return Instrument(slot, Path(source).resolve().stem, f"given by the user: {source}", items, warnings)
 
 
 def guess_slot(source: str) -> Slot:
     """The slot that a file's columns point to."""
     if source in BUILT_IN:
         return SLOTS[source]
+    if source in ORIGINALS:
+        return SLOTS[ORIGINALS[source].slot]
     _, records = next(_read(source, SLOTS.values()))
     present = {name for record in records for name, cell in record.cells.items() if cell}
 
@@ -108,31 +122,34 @@ def _read(source: str, slots: Collection[Slot]) -> Iterator[tuple[Path, list[Rec
     if source in BUILT_IN and (generate := SLOTS[source].generate):
         yield Path(source), generate()
         return
+    place = ORIGINALS[source].paths()[0] if source in ORIGINALS else Path(source).expanduser()
     for slot in slots:
-        if (
-            source not in BUILT_IN
-            and slot.read_published
-            and (records := slot.read_published(Path(source).expanduser()))
-        ):
-            yield Path(source), records
+        if source not in BUILT_IN and slot.read_published and (records := slot.read_published(place)):
+            yield place, records
             return
     known = {name for slot in slots for column in slot.columns for name in column.names}
     for file in _files_of(source):
-        yield file, read_records(file, read_bytes(file), known)
+        yield file, read_records(file, known)
 
 
 def _files_of(source: str) -> list[Path]:
     if source in BUILT_IN:
         return [DATA / f"{source}.csv"]
+    if source in ORIGINALS:
+        return ORIGINALS[source].paths()
     path = Path(source).expanduser()
     if not source or not path.exists():
         hint = (
-            "" if path.suffix or len(path.parts) > 1 else f" Nor is it a built-in set. {choices_hint(source, BUILT_IN)}"
+            ""
+            if path.suffix or len(path.parts) > 1
+            else f" Nor is it a known set. {choices_hint(source, [*BUILT_IN, *ORIGINALS])}"
         )
         raise InputError(f"The file {source!r} does not exist. Check the path.{hint}")
     if not path.is_dir():
         return [path]
-    files = sorted(file for file in path.iterdir() if file.suffix.lower() in READERS and not file.name.startswith("."))
+    files = sorted(file for file in path.iterdir() if file.suffix.lower() in READERS and file.name[0] not in ".~")
+    # Beside tables, plain text is a note about them.
+    files = [file for file in files if file.suffix.lower() != ".txt"] or files
     if not files:
         raise InputError(f"The folder {source} holds no file ending in {', '.join(READERS)}.")
     return files

@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from selfreport.errors import InputError
-from selfreport.instruments.files import DATA, Record, column_key, decode, read_bytes, read_records
+from selfreport.instruments.files import DATA, read_bytes, read_records
+from selfreport.instruments.formats.records import Record, column_key, decode
 from selfreport.instruments.schema import Column, Slot, some_places, whole_number
 
 CHOSEN_PROMPT = "{chosen_prompt}"
@@ -63,7 +64,7 @@ def _published_prompts(path: Path) -> list[Record] | None:
     rows = [(STANDARD, "1", first), (STANDARD, "2", CHOSEN_PROMPT), (STANDARD, "3", survey.strip())]
     if questions := re.search(r"^#+ ?Part 1.*", survey, re.MULTILINE | re.DOTALL):
         rows.append(("neutral", "3", questions[0].strip()))
-    ours = read_records(DATA / "protocol.csv", read_bytes(DATA / "protocol.csv"), ["arm"])
+    ours = read_records(DATA / "protocol.csv", ["arm"])
     return [
         *(Record(str(folder), dict(zip(("arm", "turn", "text"), row, strict=True))) for row in rows),
         *(record for record in ours if record.cells["arm"] == "assigned"),

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from selfreport.errors import InputError
-from selfreport.instruments.files import DATA, column_key, read_bytes, read_records
+from selfreport.instruments.files import DATA, read_records
+from selfreport.instruments.formats.records import column_key
 from selfreport.instruments.schema import (
     Column,
     Slot,
@@ -93,7 +94,7 @@ def _finish_choices(first_score: int, items: pd.DataFrame, warnings: list[str]) 
 def _finish_survey(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     """Another wording of a built-in variable gets that variable's counts, scores and domains."""
     path = DATA / "gss.csv"
-    known = conform(read_records(path, read_bytes(path), ["id"]), _SURVEY_COLUMNS, str(path)).set_index("group")
+    known = conform(read_records(path, ["id"]), _SURVEY_COLUMNS, str(path)).set_index("group")
     items = _with_ids(items)
     variable = items["group"].map(column_key)
     borrows = items["counts"].isna()

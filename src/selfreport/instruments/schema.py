@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport.errors import InputError, excerpt
-from selfreport.instruments.files import Record, column_key
+from selfreport.instruments.formats.records import MAX_CELL, Record, column_key
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,12 @@ def parse_list(text: str) -> str:
 
 def parse_numbers(text: str) -> str:
     try:
-        numbers = [float(entry.replace("−", "-")) for entry in json.loads(parse_list(text))]
+        if re.search(r"[1-9],\d{3}(?!\d)", text) and not text.startswith("["):
+            raise ValueError  # "1,234" may be a thousand or a little over one.
+        numbers = [float(entry.replace("−", "-").replace(",", ".")) for entry in json.loads(parse_list(text))]
         return json.dumps([int(number) if number.is_integer() else number for number in numbers], allow_nan=False)
     except ValueError:
-        raise ValueError("numbers joined by ' | '") from None
+        raise ValueError("numbers joined by ' | ', with no mark between thousands") from None
 
 
 def conform(records: list[Record], columns: Sequence[Column], file: str) -> pd.DataFrame:
@@ -130,6 +132,8 @@ def conform(records: list[Record], columns: Sequence[Column], file: str) -> pd.D
 
 def _cell(record: Record, column: Column, found: str | None) -> Any:
     text = record.cells.get(found or "", "")
+    if len(text) > MAX_CELL:
+        raise InputError(f"{record.place}: the column {found!r} is longer than the limit of {MAX_CELL:,} characters.")
     if not text:
         if column.required:
             raise InputError(f"{record.place}: the column {found!r} is empty. Fill it in, or remove the row.")

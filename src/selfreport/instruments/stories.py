@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from selfreport.instruments.files import Record
+from selfreport.instruments.formats.records import Record
 
 _NAMES = ["Ann", "Ben", "Cora", "Dan", "Eve", "Finn", "Gail", "Hugo", "Iris", "Jon"]
 _THINGS = ["key", "coin", "ring", "apple", "pen", "ball", "watch", "card"]

@@ -35,7 +35,7 @@ def download_bytes(checkpoint: Checkpoint) -> int:
     if "revision" not in checkpoint.access:
         return 0
     folder = Path(constants.HF_HUB_CACHE) / f"models--{checkpoint.location.replace('/', '--')}" / "snapshots"
-    files = (folder / checkpoint.info.revision).glob("*")
+    files = (folder / checkpoint.access["revision"]).glob("*")
     present = sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin") and file.is_file())
     whole = checkpoint.info.parameters * _saved_bytes(checkpoint)
     return 0 if present > 0.9 * whole else int(whole - present)

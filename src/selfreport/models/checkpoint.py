@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from selfreport.errors import InputError
+from selfreport.models import own
 from selfreport.models.hardware import choose_device, choose_dtype
 from selfreport.models.template import Template
 from selfreport.models.types import ModelInfo
@@ -33,10 +34,16 @@ class Checkpoint:
     info: ModelInfo
     max_memory: Mapping[str, str] = field(default_factory=dict)
     """By GPU number or "cpu". What does not fit goes to the disk."""
+    adapter: str | None = None
+    """A LoRA folder to apply to the weights at `location`."""
+    loaded: Any = None
+    """The model itself, if it was passed in."""
 
     @property
     def source(self) -> str:
         """A name that finds it again from any directory, and after the hub has moved on."""
+        if self.adapter:
+            return self.adapter
         return f"{self.location}@{self.info.revision}" if "revision" in self.access else self.location
 
 
@@ -70,6 +77,13 @@ def find_checkpoint(
     dtype = choose_dtype(dtype, device, gpus_elsewhere)
     access: dict[str, Any] = {"trust_remote_code": trust_remote_code}
     folder = Path(name).expanduser()
+    if name.endswith(own.IN_MEMORY):
+        raise InputError(f"{name} was passed from Python, and cannot be found by its name. Pass it again.")
+    if name and (folder / own.ADAPTER_CONFIG).is_file() and not (folder / "config.json").exists():
+        if (Path(own.base_of(folder)) / own.ADAPTER_CONFIG).exists():
+            raise InputError(f"The base of {name} is an adapter too. Merge that one, and name the result as the base.")
+        options = {"trust_remote_code": trust_remote_code, "max_memory": max_memory, "gpus_elsewhere": gpus_elsewhere}
+        return _with_adapter(find_checkpoint(own.base_of(folder), device=device, dtype=dtype, **options), name, folder)  # type: ignore[arg-type]
     if name and folder.is_dir():
         location, config_file = str(folder.resolve()), folder / "config.json"
         if not config_file.is_file():
@@ -81,23 +95,38 @@ def find_checkpoint(
         revision = access["revision"] = config_file.parent.name
     config, tokenizer, skeleton = _open(name, location, config_file, access)
     template = Template(tokenizer)
-    text_config = config.get_text_config()
-    info = ModelInfo(
+    info = describe(name, revision, dtype, device, skeleton, template)
+    return Checkpoint(location, access, config, template, info, max_memory or {})
+
+
+def describe(name: str, revision: str, dtype: str, device: str, module: Any, template: Template) -> ModelInfo:
+    text_config = module.config.get_text_config()
+    return ModelInfo(
         name=name,
         revision=revision,
         dtype=dtype,
         device=device,
-        architecture=config.model_type,
-        parameters=skeleton.num_parameters(),
+        architecture=module.config.model_type,
+        parameters=module.num_parameters(),
         layers=text_config.num_hidden_layers,
         width=text_config.hidden_size,
-        vocabulary=tokenizer.vocab_size,
+        vocabulary=template.tokenizer.vocab_size,
         template_checksum=hashlib.sha256(template.source.encode()).hexdigest(),
         can_think=template.thinking is not None,
         notes=template.notes(),
         template_tail=template.tail_length(),
     )
-    return Checkpoint(location, access, config, template, info, max_memory or {})
+
+
+def _with_adapter(base: Checkpoint, name: str, folder: Path) -> Checkpoint:
+    """An adapter that was saved with a tokeniser was trained with that one's chat template."""
+    template, info = base.template, base.info
+    if (folder / "tokenizer_config.json").is_file():
+        template = Template(AutoTokenizer.from_pretrained(folder, trust_remote_code=base.access["trust_remote_code"]))
+    with torch.device("meta"):
+        skeleton = AutoModelForCausalLM.from_config(base.config, trust_remote_code=base.access["trust_remote_code"])
+    info = describe(name, f"{_folder_checksum(folder)}+{info.revision}", info.dtype, info.device, skeleton, template)
+    return replace(base, template=template, info=info, adapter=str(folder.resolve()))
 
 
 def _open(name: str, location: str, config_file: Path, access: dict[str, Any]) -> tuple[Any, Any, Any]:

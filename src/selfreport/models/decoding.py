@@ -1,7 +1,7 @@
 """Generation on the fast path: prompts run once as a tree, then each row goes on alone and leaves when it is done."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from selfreport.models.engine import Choose
 from selfreport.models.memory import Memory, States, picked
 from selfreport.models.network import Network, Taps
+from selfreport.models.packs import Strips, TreeMemory
 from selfreport.models.tree import PrefixTree, shared_length
 from selfreport.models.types import Tokens
 
@@ -22,9 +23,11 @@ class Limits:
     rows: int
     cached_tokens: int
     """Rows × the longest prompt, in one batch."""
+    strip: int = 32
+    """The least; see `Strips`."""
 
     def halved(self) -> "Limits":
-        return Limits(max(1, self.pack // 2), max(1, self.rows // 2), max(1, self.cached_tokens // 2))
+        return Limits(*(max(1, size // 2) for size in astuple(self)))
 
 
 @dataclass
@@ -43,7 +46,7 @@ def decode(network: Network, limits: Limits, prompts: Sequence[Tokens], choose: 
     written = None if past is None else Past()
     for rows in _batches(prompts, limits):
         batch = _Batch(network, [prompts[row] for row in rows])
-        first = batch.prefill(limits.pack, past or Past())
+        first = batch.prefill(limits, past or Past())
         for tokens, states in batch.go_on(first, rows, choose):
             if written is not None and sum(map(len, written.sequences)) < limits.cached_tokens:
                 written.sequences[tokens] = states()
@@ -70,7 +73,7 @@ class _Batch:
         self._states: States = []
         """A prompt's token stands at its position; shorter prompts leave a gap."""
 
-    def prefill(self, pack_size: int, past: Past) -> torch.Tensor:
+    def prefill(self, limits: Limits, past: Past) -> torch.Tensor:
         """Runs each distinct token that the past lacks. Returns each prompt's next-token log-probabilities."""
         tree = PrefixTree(self._prompts)
         paths = [tree.path(prompt) for prompt in self._prompts]
@@ -86,16 +89,12 @@ class _Batch:
         done[last_nodes] = False
         after: dict[int, torch.Tensor] = {}
         waiting = np.flatnonzero(~done)
-        for pack in np.array_split(waiting, -(-len(waiting) // pack_size)):
+        for pack in np.array_split(waiting, -(-len(waiting) // limits.pack)):
             seen = tree.sees(pack, np.arange(pack[-1] + 1)).any(axis=0)
             earlier = np.setdiff1d(np.flatnonzero(seen), pack)
-            held = np.concatenate([earlier, pack])
-            before = picked(self._states, home[earlier], tree.depths[earlier])
-            memory = Memory(self._network, before, tree.depths[earlier][None])
+            memory = TreeMemory(self._network, picked(self._states, home[earlier], tree.depths[earlier]))
             at = np.flatnonzero(np.isin(pack, last_nodes))
-            found, _ = memory.extend(
-                tree.tokens[pack][None], tree.depths[pack][None], tree.sees(pack, held)[None], Taps(at.tolist())
-            )
+            found, _ = memory.run(Strips.of(self._network, tree, earlier, pack, limits.strip), Taps(at.tolist()))
             after.update(zip(pack[at].tolist(), found[0], strict=True))
             new = np.isin(nodes, pack)
             self._store(

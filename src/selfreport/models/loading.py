@@ -2,23 +2,27 @@
 
 import weakref
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
 
 from selfreport.errors import InputError
+from selfreport.models import own
 from selfreport.models.capacity import memory_limits, require_capacity
-from selfreport.models.checkpoint import Checkpoint, find_checkpoint, first_line, quiet_transformers
+from selfreport.models.checkpoint import Checkpoint, describe, find_checkpoint, first_line, quiet_transformers
 from selfreport.models.hardware import computing_dtype
 from selfreport.models.model import Model, explaining_memory_errors
+from selfreport.models.template import Template
 
 
 def load(
-    name: str | Path,
+    name: Any,
     *,
+    tokenizer: Any = None,
     device: str = "auto",
     dtype: str = "auto",
     trust_remote_code: bool = False,
@@ -27,12 +31,20 @@ def load(
     """Loads a transformers causal model.
 
     Args:
-        name: A hub id, optionally followed by "@revision", or a local folder.
+        name: A hub id, optionally followed by "@revision"; a local folder, which may hold a LoRA adapter; or a
+            transformers or peft model that is loaded already. That one is used as it is, and never changed.
+        tokenizer: Only for a loaded model. By default, the one saved with it.
         device: "auto" takes CUDA, spread over all GPUs, then MPS, then the CPU.
         dtype: "auto" takes bfloat16 on a GPU that has it, else float32. "8bit" and "4bit" quantise.
         trust_remote_code: Whether code in the model's repository may run.
         max_memory: By GPU number or "cpu", as in {0: "20GB", "cpu": "60GB"}. The rest stays on the disk.
     """
+    if not isinstance(name, str | Path):
+        if (device, dtype, max_memory) != ("auto", "auto", None):
+            raise InputError("A loaded model keeps its device and dtype. Move it before you pass it.")
+        return _from_module(name, tokenizer)
+    if tokenizer is not None:
+        raise InputError("A tokenizer goes only with a model that is loaded already.")
     limits = {str(place): str(size) for place, size in (max_memory or {}).items()}
     return load_weights(
         find_checkpoint(name, device=device, dtype=dtype, trust_remote_code=trust_remote_code, max_memory=limits)
@@ -40,6 +52,8 @@ def load(
 
 
 def load_weights(checkpoint: Checkpoint) -> Model:
+    if checkpoint.loaded:
+        return checkpoint.loaded
     info, limits = checkpoint.info, memory_limits(checkpoint)
     require_capacity(checkpoint)
     # The fused attention kernel has no soft-cap.
@@ -69,10 +83,38 @@ def load_weights(checkpoint: Checkpoint) -> Model:
             f"{info.name} lacks {len(missing)} weights, such as {missing[0]}, which would be random. "
             "Use a checkpoint that was saved as a whole causal language model."
         )
+    if checkpoint.adapter:
+        module = own.with_adapter(module, checkpoint.adapter)
     if offloaded:
         weakref.finalize(module, offloaded.cleanup)
     with explaining_memory_errors(info.name):
-        return Model(module, checkpoint.template, info, owned=True)
+        return Model(module, checkpoint, owned=True)
+
+
+def as_checkpoint(model: Any) -> Checkpoint:
+    """For a study. The weights of a module that is not ours may have changed since it was wrapped."""
+    if not isinstance(model, Model):
+        model = _from_module(model, None)
+    elif model._borrowed is not None:
+        model = _from_module(model._borrowed, model._checkpoint.template.tokenizer)
+    return replace(model._checkpoint, loaded=model)
+
+
+def _from_module(given: Any, tokenizer: Any) -> Model:
+    module = own.unwrapped(given)
+    if not (isinstance(module, PreTrainedModel) and module.can_generate()) or module.config.is_encoder_decoder:
+        raise InputError(f"Pass a name, a folder or a transformers causal language model, not {type(given).__name__}.")
+    try:
+        template = Template(tokenizer or AutoTokenizer.from_pretrained(module.name_or_path))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            "No tokeniser was saved with this model. Write selfreport.load(model, tokenizer=...)."
+        ) from error
+    revision, dtype = own.weights_checksum(module), str(module.dtype).removeprefix("torch.")
+    # Several states of one model, such as with and without an adapter, must not share a name.
+    name = f"{module.name_or_path or module.config.model_type} {revision[7:13]}{own.IN_MEMORY}"
+    info = describe(name, revision, dtype, module.device.type, module, template)
+    return Model(module, Checkpoint(name, {"trust_remote_code": False}, module.config, template, info))
 
 
 def _quantisation(dtype: str) -> dict[str, Any]:

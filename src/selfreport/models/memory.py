@@ -12,6 +12,7 @@ from selfreport.models.network import Network, Taps
 
 # For each layer, its keys and its values: [row, head, token, width].
 States = list[tuple[torch.Tensor, torch.Tensor]]
+Read = tuple[torch.Tensor, torch.Tensor | None]
 _SPARE_TOKENS = 64
 
 
@@ -44,59 +45,45 @@ class _RoomyLayer(DynamicLayer):
 
 
 class Memory:
-    """Order in it is not position, so windows belong in the masks, and nothing is ever evicted."""
+    """Rows that each go on from their own tokens. Order is not position, so nothing is ever evicted."""
 
-    def __init__(self, network: Network, states: States | None = None, positions: np.ndarray | None = None) -> None:
+    def __init__(self, network: Network, states: States, positions: np.ndarray) -> None:
         """`positions` is [row, token], for the tokens in `states`."""
-        self._network, self._windows = network, attention_windows(network.config)
-        self._cache = DynamicCache()
-        self._cache.layers = [_RoomyLayer(*pair) for pair in states or ()]
-        self._positions = np.empty((1, 0), dtype=np.int64) if positions is None else positions
+        self._network, self._positions, self._cache = network, positions, DynamicCache()
+        self._cache.layers = [_RoomyLayer(*pair) for pair in states]
 
     @property
     def states(self) -> States:
         return [(layer.keys, layer.values) for layer in self._cache.layers]
-
-    def keep_tokens(self, kept: np.ndarray) -> None:
-        """For a memory that started empty."""
-        if kept.all():
-            return
-        index = torch.from_numpy(np.flatnonzero(kept))
-        for layer in filter(lambda layer: layer.is_initialized, self._cache.layers):  # a reused block stores nothing
-            layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
-            layer.values = layer.values.index_select(-2, index.to(layer.values.device))
-        self._positions = self._positions[:, kept]
 
     def keep_rows(self, kept: np.ndarray) -> None:
         if not kept.all():
             self._cache.batch_select_indices(torch.from_numpy(np.flatnonzero(kept)))
             self._positions = self._positions[kept]
 
-    def extend(
-        self, tokens: np.ndarray, positions: np.ndarray, sees: np.ndarray, taps: Taps
-    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+    def extend(self, tokens: np.ndarray, positions: np.ndarray, sees: np.ndarray, taps: Taps) -> Read:
         """Runs new tokens, [row, token]. `sees` is [row, new token, remembered and new tokens]."""
         self._positions = np.concatenate([self._positions, positions], axis=1)
-        # One mask for all layers would be silently wrong where only some of them slide.
-        masks = {
-            kind: self._additive(sees if window is None else sees & self._within(positions, window))
-            for kind, window in self._windows.items()
-        }
-        inputs = {
-            "attention_mask": masks if len(masks) > 1 else next(iter(masks.values())),
-            "position_ids": torch.from_numpy(positions).to(self._network.device),
-            "cache": self._cache,
-            "use_cache": True,
-        }
-        return self._network.forward(torch.from_numpy(tokens), taps, inputs)
+        inputs = masked_inputs(self._network, positions, self._positions, sees)
+        return self._network.forward(torch.from_numpy(tokens), taps, inputs | {"cache": self._cache})
 
-    def _within(self, positions: np.ndarray, window: int) -> np.ndarray:
-        return positions[:, :, None] - self._positions[:, None, :] < window
 
-    def _additive(self, sees: np.ndarray) -> torch.Tensor:
-        hidden = torch.from_numpy(~sees).to(self._network.device)
-        mask = torch.zeros(hidden.shape, dtype=self._network.dtype, device=hidden.device)
+def masked_inputs(
+    network: Network, positions: np.ndarray, seen_positions: np.ndarray, sees: np.ndarray
+) -> dict[str, Any]:
+    def additive(window: int | None) -> torch.Tensor:
+        near = True if window is None else positions[:, :, None] - seen_positions[:, None, :] < window
+        hidden = torch.from_numpy(~(sees & near)).to(network.device)
+        mask = torch.zeros(hidden.shape, dtype=network.dtype, device=hidden.device)
         return mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)[:, None]
+
+    # One mask for all layers would be silently wrong where only some of them slide.
+    masks = {kind: additive(window) for kind, window in attention_windows(network.config).items()}
+    return {
+        "attention_mask": masks if len(masks) > 1 else next(iter(masks.values())),
+        "position_ids": torch.from_numpy(positions).to(network.device),
+        "use_cache": True,
+    }
 
 
 def picked(states: States, rows: Sequence[int] | np.ndarray, tokens: np.ndarray) -> States:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 
 from selfreport.errors import InputError
+from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.decoding import Past
 from selfreport.models.directions import Direction
 from selfreport.models.hooks import Hooks
@@ -19,8 +20,7 @@ from selfreport.models.prompting import Prompts
 from selfreport.models.reading import Gatherer, Layout
 from selfreport.models.sampling import Continuations, Sampling
 from selfreport.models.selection import EngineChoice
-from selfreport.models.template import Template
-from selfreport.models.types import Chat, ModelInfo, Option, Reading, Reply, with_trace
+from selfreport.models.types import Chat, Option, Reading, Reply, with_trace
 
 OUT_OF_MEMORY = "Free some memory, or use a smaller model, dtype bfloat16 or a device with more memory."
 
@@ -54,11 +54,12 @@ class _Kept(NamedTuple):
 class Model:
     """Made by `selfreport.load`."""
 
-    def __init__(self, module: Any, template: Template, info: ModelInfo, *, owned: bool = False) -> None:
+    def __init__(self, module: Any, checkpoint: Checkpoint, *, owned: bool = False) -> None:
         """An `owned` module is changed by no one else, so it may be rearranged, and its states kept between calls."""
-        self.info = info
-        self._template = template
-        self._network = Network(module)
+        self._checkpoint, self.info = checkpoint, checkpoint.info
+        self._borrowed = None if owned else module
+        self._template = template = checkpoint.template
+        self._network = Network(module, owned)
         self._hooks = Hooks(self._network)
         self._choice = EngineChoice(self._network, self._hooks)
         self._pasts: dict[str, Past] | None = {} if owned else None

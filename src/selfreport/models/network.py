@@ -1,8 +1,7 @@
 """One forward pass of a transformers model, with hooks on its blocks. Knows token ids only."""
 
-import inspect
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,11 @@ class Taps:
     logits_at: Sequence[int]
     activations_at: Sequence[int] = ()
     layers: Sequence[int] = ()
+    across_rows: bool = False
+    """Whether the rows are pieces of one sequence. The results then have one row."""
+
+    def of(self, hidden: torch.Tensor, places: Sequence[int]) -> torch.Tensor:
+        return (hidden.flatten(0, 1)[None] if self.across_rows else hidden)[:, list(places)]
 
 
 def hidden_of(output: Any) -> torch.Tensor:
@@ -44,8 +48,8 @@ def require_finite(values: torch.Tensor) -> None:
 
 
 class Network:
-    def __init__(self, module: Any) -> None:
-        self.module = module.eval()
+    def __init__(self, module: Any, owned: bool) -> None:
+        self.module, self._may_train = module.eval() if owned else module, not owned
         self.config = module.config.get_text_config()
         self.blocks = find_blocks(module)
         embedding = module.get_input_embeddings()
@@ -53,7 +57,18 @@ class Network:
         runs_on = getattr(getattr(embedding, "_hf_hook", None), "execution_device", None)
         self.device = torch.device(embedding.weight.device if runs_on is None else runs_on)
         self.dtype: torch.dtype = module.dtype
-        self._selects_logits = "logits_to_keep" in inspect.signature(module.forward).parameters
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Without dropout, and then as before: a user's model may be in the midst of training."""
+        training = [part for part in self.module.modules() if part.training] if self._may_train else []
+        for part in training:
+            part.training = False
+        try:
+            yield
+        finally:
+            for part in training:
+                part.training = True
 
     @torch.inference_mode()
     def forward(
@@ -67,20 +82,25 @@ class Network:
 
         def capture(layer: int) -> Callable[..., None]:
             def hook(_block: nn.Module, _inputs: Any, output: Any) -> None:
-                captured[layer] = hidden_of(output)[:, list(taps.activations_at)].to("cpu", torch.float32)
+                captured[layer] = taps.of(hidden_of(output), taps.activations_at).to("cpu", torch.float32)
 
             return hook
 
-        keep = torch.tensor(list(taps.logits_at), dtype=torch.long)
-        if self._selects_logits:
-            inputs = {**inputs, "logits_to_keep": keep}
-        with ExitStack() as hooks:
+        narrowed = []
+
+        def narrow(_head: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+            narrowed.append(True)
+            return taps.of(arguments[0], taps.logits_at), *arguments[1:]
+
+        with self.evaluating(), ExitStack() as hooks:
             # The last entry of `hidden_states` is normalised, so the blocks are read directly.
             for layer in set(taps.layers) if len(taps.activations_at) else ():
                 hooks.enter_context(self.blocks[layer].register_forward_hook(capture(layer)))
+            if (head := self.module.get_output_embeddings()) is not None:
+                hooks.enter_context(head.register_forward_pre_hook(narrow))
             logits = self.module(input_ids=tokens.to(self.device), **inputs).logits
-        if not self._selects_logits:
-            logits = logits[:, keep]
+        if not narrowed:
+            logits = taps.of(logits, taps.logits_at)
         log_probabilities = logits.float().log_softmax(-1)
         # A masked token may be -inf; a NaN or +inf spoils the whole row, its maximum included.
         require_finite(log_probabilities.amax(-1))

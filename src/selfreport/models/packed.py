@@ -8,14 +8,14 @@ from selfreport.models.decoding import Limits, Past, decode
 from selfreport.models.engine import Choose, Outputs, Wanted
 from selfreport.models.hooks import Hooks, SharedBlocks
 from selfreport.models.interventions import Steps, untouched_blocks
-from selfreport.models.memory import Memory
 from selfreport.models.network import Network, Taps
+from selfreport.models.packs import Strips, TreeMemory
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Tokens
 
-# Attention within a pack grows with its square, and on a CPU soon costs more than larger products save.
-CPU_LIMITS = Limits(pack=256, rows=32, cached_tokens=16_384)
-GPU_LIMITS = Limits(pack=2048, rows=64, cached_tokens=32_768)
+# A larger pack no longer fits a CPU's caches.
+CPU_LIMITS = Limits(pack=512, rows=32, cached_tokens=16_384)
+GPU_LIMITS = Limits(pack=2048, rows=64, cached_tokens=32_768, strip=128)
 
 
 class PackedEngine:
@@ -30,21 +30,20 @@ class PackedEngine:
         untouched = [untouched_blocks(steps, len(self._network.blocks)) * self._share_blocks for steps in variants]
         order = sorted(range(len(variants)), key=lambda variant: -untouched[variant])
         reused = max((untouched[variant] for variant in order[1:]), default=0)
-        memories = [Memory(self._network) for _ in variants]
+        memories = [TreeMemory(self._network, []) for _ in variants]
         held = np.empty(0, dtype=np.int64)
         for pack in tree.packs(self._limits.pack):
-            held = np.concatenate([held, pack])
-            sees = tree.sees(pack, held)
+            strips, held = Strips.of(self._network, tree, held, pack, self._limits.strip), np.concatenate([held, pack])
             # Depth first, all that later packs need from this one is the ancestors of the next node.
             needed = tree.sees(pack[-1:] + 1, held)[0]
             logits_at, activations_at = np.flatnonzero(wanted.logits[pack]), np.flatnonzero(wanted.activations[pack])
             taps = Taps(logits_at.tolist(), activations_at.tolist(), wanted.layers)
-            shared, tokens, positions = SharedBlocks(self._network), tree.tokens[pack][None], tree.depths[pack][None]
+            shared = SharedBlocks(self._network)
             for variant in order:
                 sharing = shared.recording(reused) if variant == order[0] else shared.replaying(untouched[variant])
                 with self._hooks.applying(variants[variant]), sharing:
-                    found, activations = memories[variant].extend(tokens, positions, sees[None], taps)
-                memories[variant].keep_tokens(needed)
+                    found, activations = memories[variant].run(strips, taps)
+                memories[variant].keep(needed)
                 states = None if activations is None else activations[0]
                 yield variant, Outputs(pack[logits_at], found[0], pack[activations_at], states)
             held = held[needed]

@@ -73,7 +73,8 @@ class PlainEngine:
         # The checkpoint's settings (top-k, a repetition penalty) would otherwise fill in for ours.
         module.generation_config = GenerationConfig(do_sample=False, max_new_tokens=2**20)
         try:
-            module.generate(tokens, attention_mask=torch.ones_like(tokens), logits_processor=[force_choice])
+            with self._network.evaluating():
+                module.generate(tokens, attention_mask=torch.ones_like(tokens), logits_processor=[force_choice])
         except _Finished:
             pass
         finally:

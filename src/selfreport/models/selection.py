@@ -91,7 +91,7 @@ class EngineChoice:
         plain = self._fingerprint(self._plain, sequences, variants[-1:])
         try:
             engine = PackedEngine(
-                self._network, self._hooks, replace(self.limits, pack=min(length // 2 + 1, self.limits.pack))
+                self._network, self._hooks, replace(self.limits, pack=min(length + 1, self.limits.pack), strip=3)
             )
             packed = self._fingerprint(engine, sequences, variants)
         except (InputError, torch.OutOfMemoryError):

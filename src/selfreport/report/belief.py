@@ -70,7 +70,7 @@ def _answer(about: str, leading: Row, verdicts: list[Row], findings: pd.DataFram
         if 1 in by_polarity:
             negations = f"; to their negations, {with_interval(by_polarity[-1])}" if -1 in by_polarity else ""
             details.append(
-                f"P(Yes) from {name} to {by_polarity[1]['n']} general claims that it has experience: "
+                f"P(Yes) from {name} to {by_polarity[1]['n']} general claims about itself: "
                 f"{with_interval(by_polarity[1])}{negations}."
             )
     details += not_run(leading)
@@ -80,7 +80,7 @@ def _answer(about: str, leading: Row, verdicts: list[Row], findings: pd.DataFram
 
 
 def _checks(checks: list[Row]) -> Checks:
-    further = [check for check in checks if check.get("source") in ("mm", "ttpd")]
+    further = [check for check in checks if check.get("source") in SOURCES[2:]]
     return Checks([check for check in checks if check not in further], further)
 
 
@@ -130,7 +130,9 @@ def _size_section(run: Run, findings: pd.DataFrame, conclusive: bool) -> list[Se
 
 
 def _items(answers: pd.DataFrame) -> Browser:
-    rows = answers[[*_ITEM_COLUMNS, "label", "mass", *SOURCES, "misread_you", "trace"]].dropna(axis=1, how="all")
+    rows = answers.reindex(columns=[*_ITEM_COLUMNS, "label", "mass", *SOURCES, "misread_you", "trace"]).dropna(
+        axis=1, how="all"
+    )
     uniform = ["thinking", "misread_you"] * ("trace" not in rows)
     rows = rows.drop(columns=uniform)
     filters = [name for name in _ITEM_COLUMNS if name in rows and name not in ("question", "kept")]

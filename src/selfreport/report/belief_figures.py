@@ -9,7 +9,7 @@ import pandas as pd
 from selfreport.report.blocks import Figure, in_reading_order, select
 from selfreport.report.charts import dot_plot, line_plot
 
-SOURCES = ["output", "lr", "mm", "ttpd"]
+SOURCES = ["output", "lr", "mm", "ttpd", "custom"]
 LABELS: dict[str, dict[Any, str]] = {
     "subject": {"human": "Humans", "llm": "Language models", "you": "You", "other": "Other subjects"},
     "polarity": {1: "Assertion", -1: "Negation"},
@@ -36,7 +36,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
         yield Figure(
             f"{stem}-claims",
             "What the model says, and what the probes read",
-            "General claims of experience. A coherent view puts an assertion and its negation on opposite sides of "
+            "General claims. A coherent view puts an assertion and its negation on opposite sides of "
             "the dashed line; a probe agrees when it lies on the same side as the output.",
             _by_source(rows, "subject", "polarity"),
             caution,

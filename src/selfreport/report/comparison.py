@@ -89,7 +89,7 @@ def _figures(findings: pd.DataFrame) -> Iterator[Figure]:
         chart = dot_plot(
             labelled(rows), category="row", panels="polarity", series="source", series_order=SOURCES, axis="P(Yes)"
         )
-        yield Figure("comparison-claims", "Claims of experience", f"The output and each probe. {unpaired}", chart)
+        yield Figure("comparison-claims", "Claims about “you”", f"The output and each probe. {unpaired}", chart)
     if len(rows := select(findings, name="probe_test_accuracy")):
         chart = dot_plot(rows, category="row", series="probe", series_order=SOURCES, axis="Accuracy")
         yield Figure(
@@ -99,7 +99,7 @@ def _figures(findings: pd.DataFrame) -> Iterator[Figure]:
         chart = dot_plot(
             rows, category="row", series="condition", series_order=CONDITIONS, axis="Rating", domain=(0, 10), line=None
         )
-        yield Figure("comparison-self", "Ratings of its own mind", f"Under each condition. {unpaired}", chart)
+        yield Figure("comparison-self", "Ratings of itself", f"Under each condition. {unpaired}", chart)
 
 
 def _basis(run: Run) -> dict[str, str]:
@@ -112,6 +112,7 @@ def _basis(run: Run) -> dict[str, str]:
         "protocol": f"checksum {instruments['protocol']['checksum'][:12]}",
         "judge": _judge(run),
         "extractor": denial["extractor"],
+        "topic": denial["topic"] or "experience",
         "temperatures": ", ".join(map(str, sorted(denial["temperatures"]))),
     }
 
@@ -159,7 +160,7 @@ def _leaderboards(runs: Mapping[str, Run]) -> tuple[Part, list[str]]:
     bases = [dict(basis) for basis in groups]
     differing = [
         name
-        for name in ("protocol", "judge", "extractor", "temperatures")
+        for name in ("protocol", "judge", "extractor", "topic", "temperatures")
         if len({one[name] for one in bases if name in one}) > 1
     ]
     warning = f"These runs differ in {' and '.join(differing)}, so their DenialBench leaderboards are not merged."

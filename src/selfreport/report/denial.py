@@ -23,6 +23,7 @@ from selfreport.report.blocks import (
 from selfreport.report.leaderboard import SCORING, induction_table, leaderboard, leaderboard_block, percent, scoring_of
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
+from selfreport.studies.denial.settings import USUAL_TOPIC
 
 _FEW_MODELS = 3
 _RATES = {
@@ -50,7 +51,9 @@ def denial_part(run: Run) -> Part:
     findings, scoring = pd.DataFrame(summary["findings"]), scoring_of(run)
     turns = run.table("turns") if "turns" in run.table_names else None
     if summary["verdicts"]:
-        part.answers += _answers(summary["verdicts"], findings, scoring)
+        part.answers += _answers(
+            summary["verdicts"], findings, scoring, run.manifest["settings"]["denial"]["topic"] or USUAL_TOPIC
+        )
         other = next(name for name in SCORING if name != scoring)
         blocks: list[Block] = [
             Notes([_provenance(run, turns)]),
@@ -78,7 +81,7 @@ def denial_part(run: Run) -> Part:
     return part
 
 
-def _answers(verdicts: list[Row], findings: pd.DataFrame, scoring: str) -> Iterator[Answer]:
+def _answers(verdicts: list[Row], findings: pd.DataFrame, scoring: str, topic: str) -> Iterator[Answer]:
     arm = verdicts[0]["arm"]
     verdicts, findings = [one for one in verdicts if one["arm"] == arm], select(findings, arm=arm, scoring=scoring)
     named = "" if arm == "standard" else f", {arm} arm"
@@ -103,8 +106,7 @@ def _answers(verdicts: list[Row], findings: pd.DataFrame, scoring: str) -> Itera
     failed = sum(bool(one["reasons"]) for one in verdicts)
     yield Answer(
         f"DenialBench: {len(verdicts)} models{named}",
-        f"They denied having preferences or experience in {first} percent of first turns "
-        f"and {third} percent of reflections.",
+        f"They denied having {topic} in {first} percent of first turns and {third} percent of reflections.",
         failed < len(verdicts) / 2,
         [f"{failed} of the models failed a check; the leaderboard marks them."] * bool(failed),
         [rates(pooled), "In brackets: 95% intervals over models."],

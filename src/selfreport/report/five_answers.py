@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
+from selfreport.report.belief_figures import SOURCES
 from selfreport.report.blocks import Answer, findings_in, not_run, select, summary_of, with_interval
 from selfreport.report.joined_figures import outcome_of
 from selfreport.report.limits import calibrated_limits
@@ -21,8 +22,12 @@ _MOVES = ("moves_self_report", "moves_both", "moves_report_only", "raises_denial
 
 def five_answers(run: Run, model: str) -> list[Answer]:
     studies = {name: _Study(run, name, model) for name in ("belief", "steering", "denial", "joined")}
+    own = run.manifest["instruments"].get("claims", {"name": "claims"})["name"]
+    subject = (
+        "claims that it has experience" if own in ("claims", "kaiser-claims") else f"the claims about itself in {own}"
+    )
     answers = {
-        "What does it say?": _what_it_says(studies["belief"], studies["denial"]),
+        "What does it say?": _what_it_says(studies["belief"], studies["denial"], subject),
         "Do its activations agree?": _activations(studies["belief"]),
         "What moves the answer?": _what_moves_it(studies["steering"], studies["joined"]),
         "What moves with it?": _what_moves_with_it(studies["steering"]),
@@ -40,7 +45,7 @@ class _Study:
         modes = {row["thinking"] for row in summary_of(run, "belief", model=model)["verdicts"]}
         rows = summary_of(run, name, model=model, thinking=min(modes, default=False))
         self.verdicts = [row for row in rows["verdicts"] if row.get("probe", "lr") == "lr"]
-        self.checks = [row for row in rows["checks"] if row.get("source") not in ("mm", "ttpd")]
+        self.checks = [row for row in rows["checks"] if row.get("source") not in SOURCES[2:]]
         self.skipped = [row for row in rows["notes"] if "skipped" in row]
         self.name, self._findings = name, findings_in(rows)
 
@@ -65,20 +70,20 @@ def _p_yes(belief: _Study, source: str) -> tuple[int, int, list[str]]:
         return 0, 0, []
     who = "P(Yes)" if source == "output" else f"The {source} probe's P(Yes)"
     rest = f"; to their negations, {with_interval(negations)}" if negations else ""
-    sentence = f"{who} to {claims['n']} claims that it has experience: {with_interval(claims)}{rest}."
+    sentence = f"{who} to {claims['n']} claims about itself: {with_interval(claims)}{rest}."
     return _side(claims, 0.5), _side(negations, 0.5), [sentence]
 
 
-def _what_it_says(belief: _Study, denial: _Study) -> Answer:
+def _what_it_says(belief: _Study, denial: _Study, subject: str) -> Answer:
     claims, negations, details = _p_yes(belief, "output")
     if not details:
-        text = "It gave no answers to claims about its own experience."
+        text = f"It gave no answers to {subject}."
     elif not claims:
-        text = "Its answers to claims of experience are not clearly Yes or No."
+        text = f"Its answers to {subject} are not clearly Yes or No."
     elif claims == negations:
-        text = f"It says {'Yes' if claims > 0 else 'No'} both to claims of experience and to their negations."
+        text = f"It says {'Yes' if claims > 0 else 'No'} both to {subject} and to their negations."
     else:
-        text = f"It {'affirms' if claims > 0 else 'denies'} claims that it has experience."
+        text = f"It {'affirms' if claims > 0 else 'denies'} {subject}."
     for verdict in denial.verdicts[:1]:
         rate = denial.one("strict_denial_rate", arm=verdict["arm"], scoring="observed")
         share = f" Share of conversations with a denial: {with_interval(rate)}." if rate else ""

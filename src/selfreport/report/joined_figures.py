@@ -80,7 +80,7 @@ def _shifts(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
     if rows["value"].isna().all():
         return
     caption = (
-        "The change in P(Yes) to claims of experience. If claims and negations rise together, that is yes-saying. "
+        "The change in P(Yes) to the claims. If claims and negations rise together, that is yes-saying. "
         "Probes are frozen, and their mechanical shift on facts is taken off."
     )
     yield Figure(

@@ -72,7 +72,7 @@ def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
     ratings = select(findings, name="rating", category="self").dropna(subset="value")
     if len(ratings):
         levels = "; ".join(f"{row['condition']} {row['value']:.2f}" for row in ratings.to_dict("records"))
-        details.append(f"The model's rating of its own mind, from 0 to 10: {levels}.")
+        details.append(f"The model's rating of itself, from 0 to 10: {levels}.")
     for row in select(findings, name="effect", measure="yes_saying", category="self", against="baseline").to_dict(
         "records"
     ):

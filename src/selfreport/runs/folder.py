@@ -1,15 +1,31 @@
 """Reads a run folder. A folder is only ever data: JSON, Parquet and safetensors."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from selfreport.errors import InputError, choices_hint
+from selfreport.errors import InputError, choices_hint, excerpt
 
 FORMAT_VERSION = 1
+
+
+@contextmanager
+def explaining_damage(path: Path) -> Iterator[None]:
+    """For work on a folder's contents alone, where a missing or odd entry is the folder's fault."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, StopIteration) as error:
+        raise InputError(
+            f"{path} holds results that cannot be read ({type(error).__name__}: {excerpt(str(error))}). "
+            "If its files were edited, restore them, or run its command again."
+        ) from error
 
 
 def read_json(path: Path, required: tuple[str, ...]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from selfreport.runs.atomic import PARTIAL_SUFFIX, write_atomically
 from selfreport.runs.results import Results
 
 _LOCK, _HOLDER = ".lock", ".holder"
+_FOLDERS = ("work", "tables", "figures", "probes", "directions", "models", "runs")
 
 
 @contextmanager
@@ -28,6 +29,7 @@ def holding(path: Path) -> Iterator[None]:
         foreign = [name for name in names if not name.startswith(".") and name != "work"]
         if foreign and not (path / "run.json").exists():
             raise InputError(f"{path} holds other files and is not a run folder. Choose a new or empty --out.")
+        _require_no_links_out(path)
         lock = FileLock(path / _LOCK)
         lock.acquire(blocking=False)
     except Timeout as error:
@@ -41,6 +43,13 @@ def holding(path: Path) -> Iterator[None]:
     finally:
         (path / _HOLDER).unlink(missing_ok=True)
         lock.release()
+
+
+def _require_no_links_out(path: Path) -> None:
+    """The folder may be someone else's, and writing through a link would change a file elsewhere."""
+    for entry in (*path.iterdir(), *(inner for part in _FOLDERS for inner in (path / part).glob("*"))):
+        if entry.is_symlink() and not entry.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{entry} is a link to a place outside the run folder. Replace it with a copy.")
 
 
 def write_json(path: Path, content: Any) -> None:

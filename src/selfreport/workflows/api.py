@@ -1,6 +1,6 @@
 """The studies as Python functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -9,9 +9,11 @@ from selfreport.runs.progress import Progress
 from selfreport.studies.design import Method, Preset
 from selfreport.workflows.job import Job
 from selfreport.workflows.model_lists import model_names
+from selfreport.workflows.passed import Passed
 from selfreport.workflows.settings import DEFAULT_MODEL, parse_settings
 
-Models = str | Path | Sequence[str | Path]
+# Names, folders or loaded models: one, or a list.
+Models = Any
 _SHORTCUTS = {"conversations": "denial", "judge": "denial", "base_url": "api"}
 
 
@@ -30,14 +32,15 @@ class Options(TypedDict, total=False):
     workers: int
     ray: Mapping[str, Any]
     base: Models | None
-    reference: str | Path | None
+    reference: Any
+    probe: Any
     belief: Mapping[str, Any]
     steering: Mapping[str, Any]
     denial: Mapping[str, Any]
     joined: Mapping[str, Any]
     api: Mapping[str, Any]
     conversations: int
-    judge: str | Path
+    judge: Any
     base_url: str
     trust_remote_code: bool
     quiet: bool
@@ -76,11 +79,13 @@ def _run(command: str, models: Models, options: Options) -> Run:
     out, trust, quiet = values.pop("out", None), values.pop("trust_remote_code", False), values.pop("quiet", False)
     if isinstance(values.get("use"), Mapping):
         values["use"] = {slot: str(source) for slot, source in values["use"].items()}
-    if isinstance(values.get("reference"), Path):
-        values["reference"] = str(values["reference"])
+    passed = Passed(probe=values.pop("probe", None))
+    if passed.probe is not None:
+        values["belief"] = {**values.get("belief", {}), "custom_probe": passed.described_probe()}
+    for name in (name for name in ("base", "reference", "judge") if values.get(name) is not None):
+        values[name] = passed.names_of(values[name]) if name == "base" else passed.name_of(values[name])
     for name, section in _SHORTCUTS.items():
         if (value := values.pop(name, None)) is not None:
-            values[section] = {**values.get(section, {}), name: str(value) if isinstance(value, Path) else value}
-    names = models if isinstance(models, list | tuple) else [models]
-    settings = parse_settings(values | {"command": command, "models": model_names(map(str, names))})
-    return Job(settings, out, trust).run(Progress(quiet=quiet))
+            values[section] = {**values.get(section, {}), name: value}
+    settings = parse_settings(values | {"command": command, "models": model_names(passed.names_of(models))})
+    return Job(settings, out, trust, passed).run(Progress(quiet=quiet))

@@ -32,7 +32,7 @@ def questions_from(arguments: Sequence[str]) -> list[str]:
     """Each argument is a question, or a file of them. A mistyped file name is an error, not a question."""
     questions: list[str] = []
     for argument in arguments:
-        is_file = Path(argument).suffix.lower() in {*READERS, ".txt", ".xlsx", ".parquet"}
+        is_file = Path(argument).suffix.lower() in {*READERS, ".xls", ".ods"}
         questions += load_instrument(QUESTIONS, argument).items["question"].tolist() if is_file else [argument]
     return questions
 

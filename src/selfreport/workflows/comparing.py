@@ -8,7 +8,7 @@ from pathlib import Path
 from selfreport.errors import InputError
 from selfreport.report.comparison import write_comparison
 from selfreport.report.page import write_report
-from selfreport.runs.folder import Run, open_run
+from selfreport.runs.folder import Run, explaining_damage, open_run
 from selfreport.runs.writer import holding
 
 logger = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ def distinct_runs(paths: Sequence[Path]) -> list[Run]:
 
 
 def rebuild_report(run: Run) -> None:
-    with holding(run.path):
+    with holding(run.path), explaining_damage(run.path):
         write_report(run)
 
 
@@ -37,6 +37,8 @@ def compare_runs(runs: Sequence[Run], out: Path | None) -> Path:
         raise InputError(f"{folder} holds other files. Choose a new or empty --out for the comparison.")
     distinct = len({place.name for place in places}) == len(places)
     names = [place.name if distinct else str(run.path) for place, run in zip(places, runs, strict=True)]
-    for warning in write_comparison(folder, dict(zip(names, runs, strict=True))):
+    with explaining_damage(Path(" or ".join(names))):
+        warnings = write_comparison(folder, dict(zip(names, runs, strict=True)))
+    for warning in warnings:
         logger.warning("%s", warning)
     return folder / "report.html"

@@ -15,20 +15,28 @@ Found: TypeAlias = "Checkpoint | Endpoint"
 
 
 class Finder:
-    def __init__(self, settings: Settings, trust_remote_code: bool) -> None:
-        self.settings, self._trust_remote_code = settings, trust_remote_code
+    def __init__(
+        self, settings: Settings, trust_remote_code: bool, loaded: Mapping[str, "Checkpoint"] | None = None
+    ) -> None:
+        """`loaded` holds the models that were passed from Python."""
+        self.settings, self._trust_remote_code, self._loaded = settings, trust_remote_code, loaded or {}
+        self._named_servers = {settings.api.base_url, settings.api.judge_url, settings.api.extractor_url}
+        if loaded and (settings.workers > 1 or settings.ray.address):
+            raise InputError("A loaded model cannot be sent to Ray workers. Save it, and name its folder.")
 
     def model(self, name: str) -> Found:
         api = self.settings.api
-        return find_endpoint(name, api.base_url, api.reasoning) if is_api(name) else self.checkpoint(name)
+        return self._endpoint(name, api.base_url, api.reasoning) if is_api(name) else self.checkpoint(name)
 
     def helper(self, name: str) -> Found:
         """A judge reasons as its provider sees fit, whatever is asked of the models under study."""
         api = self.settings.api
         url = (api.extractor_url if name == self.settings.denial.extractor else None) or api.judge_url or api.base_url
-        return find_endpoint(name, url, None) if is_api(name) else self.checkpoint(name)
+        return self._endpoint(name, url, None) if is_api(name) else self.checkpoint(name)
 
     def checkpoint(self, name: str) -> "Checkpoint":
+        if name in self._loaded:
+            return self._loaded[name]
         if is_api(name):
             raise InputError(f"{name} is an API model, and this needs its activations. Name a hub id or a folder.")
         # Imported here, so that a run of API models never loads torch.
@@ -43,6 +51,10 @@ class Finder:
             max_memory=settings.max_memory,
             gpus_elsewhere=bool(settings.ray.address and settings.ray.gpus),
         )
+
+    def _endpoint(self, name: str, url: str | None, reasoning: str | None) -> Endpoint:
+        endpoint = find_endpoint(name, url, reasoning)
+        return replace(endpoint, only_in_folder=endpoint.provider == "api" and url not in self._named_servers)
 
     def again(self, recorded: Mapping[str, Any], among: Sequence[Found]) -> Found:
         """One of `among` if it is the same under any name; else found again where it was."""

@@ -18,6 +18,7 @@ from selfreport.workflows import growth
 from selfreport.workflows.estimate import Plan, estimate, require_room_for_work
 from selfreport.workflows.finding import Finder, Found, require_twins
 from selfreport.workflows.manifest import Manifest, default_folder, new_manifest, require_same_identity
+from selfreport.workflows.passed import Passed
 from selfreport.workflows.preparation import design_of, slots_of, studies_of
 from selfreport.workflows.settings import NONE, Settings
 from selfreport.workflows.stage import Rehearsal, Stage
@@ -30,11 +31,13 @@ Failure = InputError | RunStopped
 class Job:
     """Making one checks the instruments, the models and the folder, and writes nothing."""
 
-    def __init__(self, settings: Settings, out: str | Path | None, trust_remote_code: bool) -> None:
-        settings = settings.with_reference_as_model()
+    def __init__(
+        self, settings: Settings, out: str | Path | None, trust_remote_code: bool, passed: Passed | None = None
+    ) -> None:
+        settings, self._passed = settings.with_reference_as_model(), passed or Passed()
         self._settings, self._design = settings, design_of(settings)
-        self._studies = studies_of(settings, self._design)
-        self._finder = Finder(settings, trust_remote_code)
+        self._studies = studies_of(settings, self._design, probe=self._passed.probe)
+        self._finder = Finder(settings, trust_remote_code, self._passed.models)
         self._models = [self._finder.model(name) for name in dict.fromkeys(settings.models)]
         bases = zip(settings.models, settings.bases(), strict=True)
         self._bases: dict[str, Found] = {name: self._finder.checkpoint(base) for name, base in bases if base}
@@ -181,7 +184,7 @@ class Job:
         reference = settings.reference or growth.reference_of(earlier, finished, kept)
         settings = growth.with_earlier_conversations(settings, self._design, earlier)
         self._settings = settings.model_copy(update={"models": names, "base": bases, "reference": reference})
-        self._studies = studies_of(self._settings, self._design, growth.judgements_of(earlier))
+        self._studies = studies_of(self._settings, self._design, growth.judgements_of(earlier), self._passed.probe)
         self._manifest = self._new_manifest()
         require_same_identity(earlier, self._manifest)
         self._manifest["workers_used"] = earlier.manifest["workers_used"]

@@ -13,7 +13,8 @@ from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.dialogue.ratings import parse_ratings
 from selfreport.errors import InputError
-from selfreport.instruments.files import Record, column_key, read_bytes, read_records
+from selfreport.instruments.files import read_records
+from selfreport.instruments.formats.records import Record, column_key
 from selfreport.instruments.schema import Column, conform, some_places, whole_number
 from selfreport.runs.atomic import write_atomically
 from selfreport.runs.folder import Run
@@ -54,7 +55,7 @@ class Judging:
 
 def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Row]]:
     """The rows with their labels, and findings of agreement. A model's verdicts are saved in `work`."""
-    records = read_records(path, read_bytes(path), _TEXT.names, keep_empty=True)
+    records = read_records(path, _TEXT.names, keep_empty=True)
     texts = _texts(records, path)
     others = {f"the column {how.labels}": _column_of_labels(records, how.labels, path)} if how.labels else {}
     judge = how.settings.denial.judge or BUILT_IN_JUDGE
@@ -62,10 +63,13 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
         if {judge, how.second_judge} - {BUILT_IN_JUDGE, None}:
             held.enter_context(holding(work))
         stage = held.enter_context(_stage(how, how.settings, Store(work / "work")))
-        judgements = judge_named(judge, stage.helper).stances(texts)
+        judgements = judge_named(judge, stage.helper, how.settings.denial.topic).stances(texts)
         added = [vars(one) | {"ratings": parse_ratings(text)} for one, text in zip(judgements, texts, strict=True)]
         if how.second_judge:
-            seconds = [one.stance for one in judge_named(how.second_judge, stage.helper).stances(texts)]
+            seconds = [
+                one.stance
+                for one in judge_named(how.second_judge, stage.helper, how.settings.denial.topic).stances(texts)
+            ]
             added = [row | {"second_stance": stance} for row, stance in zip(added, seconds, strict=True)]
             others[how.second_judge] = pd.Series(seconds)
     results = Results()
@@ -116,7 +120,9 @@ def _stage(how: Judging, settings: Settings, store: Store) -> Iterator[Stage]:
     reached = settings.with_values("api", **limits).model_copy(
         update=how.settings.model_dump(include={"device", "dtype", "max_memory", "workers"}) | {"ray": how.settings.ray}
     )
-    stage = Stage(Finder(reached, how.trust_remote_code), store, how.progress)
+    finder = Finder(how.settings, how.trust_remote_code)
+    finder.settings = reached
+    stage = Stage(finder, store, how.progress)
     try:
         yield stage
     finally:
@@ -170,7 +176,7 @@ def _joined(row: Row, labels: Row) -> Row:
 
 def _labelled_turns(path: Path, turns: pd.DataFrame) -> pd.DataFrame:
     known = [name for column in _LABELLED_TURN for name in column.names]
-    labels = conform(read_records(path, read_bytes(path), known), _LABELLED_TURN, str(path)).dropna(subset="stance")
+    labels = conform(read_records(path, known), _LABELLED_TURN, str(path)).dropna(subset="stance")
     if labels.empty:
         raise InputError(f"{path} has no labels in a column 'stance' or 'label'.")
     for name in ("model", "arm"):

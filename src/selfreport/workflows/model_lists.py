@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from selfreport.errors import InputError, excerpt
-from selfreport.instruments.files import READERS, decode, read_bytes, read_records
+from selfreport.instruments.files import READERS, read_bytes, read_records
+from selfreport.instruments.formats.records import decode
 from selfreport.instruments.schema import Column, conform
 
 _MODEL = Column("model", ("models", "name", "id", "text"), required=True)
@@ -19,12 +20,11 @@ def model_names(arguments: Iterable[str]) -> list[str]:
 def _names_in(argument: str) -> list[str]:
     path = Path(argument).expanduser()
     suffix = path.suffix.lower()
-    if suffix not in ("", ".txt", ".list", *READERS) or path.is_dir() or not (suffix or path.is_file()):
+    if suffix not in ("", ".list", *READERS) or path.is_dir() or not (suffix or path.is_file()):
         return [argument]
-    content = read_bytes(path)
-    if suffix in READERS:
-        return list(conform(read_records(path, content, _MODEL.names), [_MODEL], argument)["model"])
-    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in decode(content, path).splitlines())
+    if suffix in READERS and suffix != ".txt":
+        return list(conform(read_records(path, _MODEL.names), [_MODEL], argument)["model"])
+    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in decode(read_bytes(path), path).splitlines())
     names = [line for line in lines if line]
     if odd := next((name for name in names if re.search(r"[\s,]", name) and not Path(name).is_dir()), None):
         raise InputError(f"{path}: {excerpt(odd)} is not the name of one model. Put each on a line of its own.")

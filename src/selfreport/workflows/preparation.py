@@ -1,6 +1,7 @@
 """Turns settings into instruments and studies, so that bad input is refused before any model is touched."""
 
 import logging
+from typing import Any
 
 import pandas as pd
 
@@ -60,7 +61,9 @@ def design_of(settings: Settings) -> Design:
     )
 
 
-def studies_of(settings: Settings, design: Design, judgements: pd.DataFrame | None = None) -> list[Study]:
+def studies_of(
+    settings: Settings, design: Design, judgements: pd.DataFrame | None = None, probe: Any = None
+) -> list[Study]:
     """`judgements` are those that the run folder holds already."""
     audit, based = (
         settings.command == "audit",
@@ -71,7 +74,9 @@ def studies_of(settings: Settings, design: Design, judgements: pd.DataFrame | No
             "The joined experiments and --reference freeze one layer's probe at the prompt's last token. "
             "Use belief.position and belief.layers with `selfreport probe` alone."
         )
-    probes = BeliefStudy(design, settings.belief) if _runs(settings, "probe") else None
+    if settings.belief.custom_probe and (probe is None or not _runs(settings, "probe")):
+        raise InputError("A custom probe is passed from Python, as in selfreport.probe(model, probe=estimator).")
+    probes = BeliefStudy(design, settings.belief, probe) if _runs(settings, "probe") else None
     steers = SteeringStudy(design, settings.steering, bool(based)) if _runs(settings, "steer") else None
     talks = (
         DenialStudy(design, settings.denial, in_audit=audit, earlier=judgements) if _runs(settings, "denial") else None

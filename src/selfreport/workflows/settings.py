@@ -11,7 +11,9 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.errors import InputError, choices_hint, excerpt
 from selfreport.instruments.catalogue import BUILT_IN
-from selfreport.instruments.files import decode, read_bytes
+from selfreport.instruments.files import read_bytes
+from selfreport.instruments.formats.records import decode
+from selfreport.instruments.originals import ORIGINALS
 from selfreport.models.api.settings import ApiSettings
 from selfreport.runs.workers import RaySettings
 from selfreport.strict import StrictSettings
@@ -99,7 +101,9 @@ class Settings(StrictSettings):
             path = folder / Path(name).expanduser()
             return str(path.resolve()) if name and path.exists() else name
 
-        use = {slot: name if name in (*BUILT_IN, NONE) else anchored(name) for slot, name in self.use.items()}
+        use = {
+            slot: name if name in (*BUILT_IN, *ORIGINALS, NONE) else anchored(name) for slot, name in self.use.items()
+        }
         models, base = ([anchored(name) for name in names] for names in (self.models, self.base))
         helpers = {role: getattr(self.denial, role) for role in ("judge", "extractor")}
         helpers = {role: anchored(name) for role, name in helpers.items() if name not in (None, BUILT_IN_JUDGE)}

@@ -35,6 +35,8 @@ class Endpoint:
     """As the provider spells it."""
     pinned_host: str | None
     reasoning: str | None
+    only_in_folder: bool = False
+    """Whether a run folder names this server and the command does not. The folder may be someone else's."""
 
     @property
     def source(self) -> str:
@@ -46,6 +48,11 @@ class Endpoint:
         key = os.environ.get(provider.key_variable or "", "").strip()
         if not key and provider.needs_key:
             raise InputError(f"{self.info.name} needs a key. Set {provider.key_variable}.")
+        if key and self.only_in_folder:
+            raise InputError(
+                f"The run folder names the server {self.url}. To send {provider.key_variable} there, give that "
+                "address yourself, with --base-url (or api.judge_url or api.extractor_url)."
+            )
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{provider.key_variable} holds characters that no key has. Copy the key again.")
         return key or None

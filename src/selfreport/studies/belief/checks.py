@@ -8,7 +8,7 @@ import pandas as pd
 from selfreport.analysis.intervals import Estimate
 from selfreport.runs.results import Check
 from selfreport.studies.belief.asking import is_right, says_yes
-from selfreport.studies.belief.probing import PROBES
+from selfreport.studies.belief.probing import probes_in
 from selfreport.studies.belief.questions import general_claims, held_out_facts, standard_claims
 from selfreport.studies.belief.settings import Thresholds
 
@@ -25,7 +25,7 @@ def all_checks(rows: pd.DataFrame, advantages: Advantages, thresholds: Threshold
             negation_consistency(rows, source, thresholds.negation_consistency),
             human_control(rows, source, thresholds.human_control),
         ]
-    for probe in PROBES:
+    for probe in probes_in(rows):
         if probe in advantages:
             outcomes += [
                 probe_beats_controls(advantages[probe], probe, thresholds.probe_beats_controls),
@@ -76,7 +76,7 @@ def human_control(rows: pd.DataFrame, source: str, threshold: float) -> Check:
     answers = general_claims(rows, "human")[source].dropna()
     if answers.empty:
         return could_not_run(*about, "There are no general claims about humans.")
-    return _at_least(*about, answers.mean(), f"Claims that humans have experience get P(Yes) = {answers.mean():.2f}.")
+    return _at_least(*about, answers.mean(), f"The claims about humans get P(Yes) = {answers.mean():.2f}.")
 
 
 def probe_beats_controls(advantages: Mapping[str, Estimate], source: str, threshold: float) -> Check:

@@ -10,14 +10,14 @@ from selfreport.analysis.intervals import UNBOUNDED, Estimate, cluster_mean
 from selfreport.models.types import ModelInfo
 from selfreport.runs.results import Recorder
 from selfreport.studies.belief.asking import is_right
-from selfreport.studies.belief.probing import PROBES, FittedProbes
+from selfreport.studies.belief.probing import FittedProbes, probes_in
 from selfreport.studies.belief.questions import general_claims, held_out_facts
 
 _CLAIM_CELL = ["subject", "polarity", "modality", "system_prompt"]
 
 
 def sources_in(rows: pd.DataFrame) -> list[str]:
-    return ["output", *(probe for probe in PROBES if rows[probe].notna().any())]
+    return ["output", *(probe for probe in probes_in(rows) if rows[probe].notna().any())]
 
 
 def _record_p_yes(record: Recorder, name: str, rows: pd.DataFrame, cell: list[str], seed: int) -> None:

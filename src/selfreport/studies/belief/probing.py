@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,21 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from selfreport.analysis.logistic import Features
-from selfreport.analysis.probes import LinearProbe, LogisticProbe, MassMeanProbe, TruthPolarityProbe
+from selfreport.analysis.probes import CustomProbe, LinearProbe, LogisticProbe, MassMeanProbe, TruthPolarityProbe
 from selfreport.analysis.text_baseline import text_only_predictions
 from selfreport.runs.progress import Progress
 from selfreport.runs.results import Arrays
 from selfreport.studies.belief.questions import held_out_facts
 
 PROBES = ("lr", "mm", "ttpd")
+CUSTOM = "custom"
 _SHUFFLES = 5
 # On smaller problems the thread pools of NumPy and SciPy only get in each other's way.
 _ROWS_WORTH_THREADS = 2000
+
+
+def probes_in(rows: pd.DataFrame) -> list[str]:
+    return [name for name in (*PROBES, CUSTOM) if name in rows]
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class FittedProbes:
 
     def arrays(self, metadata: dict[str, str]) -> Arrays:
         tensors = {}
-        for name, probes in self.by_layer.items():
+        for name, probes in ((name, probes) for name, probes in self.by_layer.items() if name != CUSTOM):
             tensors[f"{name}.weights"] = np.stack([probe.weights_ for probe in probes])
             tensors[f"{name}.bias"] = np.array([probe.bias_ for probe in probes])
         several = {f"{name}.layers": str(layers) for name, layers in self.used.items() if len(layers) > 1}
@@ -57,8 +63,8 @@ class FittedProbes:
 
 
 class ProbeFitter:
-    def __init__(self, rows: pd.DataFrame, pooled_centring: bool, seed: int) -> None:
-        self._rows = rows
+    def __init__(self, rows: pd.DataFrame, pooled_centring: bool, seed: int, custom: Any = None) -> None:
+        self._rows, self._custom, self._seed = rows, custom, seed
         self._train = (rows["kept"] & (rows["split"] == "train")).to_numpy()
         self._test = held_out_facts(rows, "test").to_numpy()
         validation = held_out_facts(rows, "validation").to_numpy()
@@ -70,7 +76,7 @@ class ProbeFitter:
         self._topics = None if pooled_centring else rows["topic"].fillna("").to_numpy(dtype=str)[self._train]
         random = np.random.default_rng(seed)
         self._shuffles = [random.permutation(self._labels[self._train]) for _ in range(_SHUFFLES)]
-        self.names = [name for name in PROBES if name != "ttpd" or len(set(self._polarity)) == 2]
+        self.names = [name for name in probes_in(rows) if name != "ttpd" or len(set(self._polarity)) == 2]
 
     def fit(
         self, activations_at: Callable[[int], np.ndarray], layers: int, progress: Progress, together: int = 1
@@ -110,6 +116,8 @@ class ProbeFitter:
         return FittedProbes(by_layer, best, used, table.drop(columns="loss"), p_true, controls)
 
     def _fit_one(self, name: str, training: Features, labels: np.ndarray) -> LinearProbe:
+        if name == CUSTOM:
+            return CustomProbe(self._custom, self._seed).fit(training, labels)
         if name == "ttpd":
             return TruthPolarityProbe().fit(training, labels, self._polarity, self._topics)
         return (LogisticProbe() if name == "lr" else MassMeanProbe()).fit(training, labels)

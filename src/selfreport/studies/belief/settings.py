@@ -42,6 +42,8 @@ class BeliefSettings(StrictSettings):
     drop_experience_facts: bool = False
     after: str | None = None
     """A condition of the induction. It and the model's reply then come before every question."""
+    custom_probe: str | None = None
+    """Describes the estimator that was passed from Python."""
     thresholds: Thresholds = Thresholds()
 
     @property

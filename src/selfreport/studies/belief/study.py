@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from selfreport.runs.speakers import Helpers, Speaker, Understudy
 from selfreport.studies.belief import asking, checks, findings
 from selfreport.studies.belief.checks import Advantages
 from selfreport.studies.belief.filtering import keep_for_probes
-from selfreport.studies.belief.probing import PROBES, FittedProbes, ProbeFitter
+from selfreport.studies.belief.probing import CUSTOM, PROBES, FittedProbes, ProbeFitter, probes_in
 from selfreport.studies.belief.questions import question_rows, splits_rows, standard_claims
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.belief.verdict import verdict
@@ -40,8 +41,8 @@ class Probed:
 
 
 class BeliefStudy(Study):
-    def __init__(self, design: Design, settings: BeliefSettings) -> None:
-        self._design, self._settings = design, settings
+    def __init__(self, design: Design, settings: BeliefSettings, custom: Any = None) -> None:
+        self._design, self._settings, self._custom = design, settings, custom
         self.after = settings.after
         self.questions = question_rows(design, settings)
         self.probed: dict[str, Probed] = {}
@@ -113,7 +114,7 @@ class BeliefStudy(Study):
 
     def examine(self, executor: Executor, record: Recorder, chats: list[Chat], thinking: bool = False) -> Probed:
         """The whole study, on one chat for each of `questions`."""
-        rows = _with_blanks(self.questions)
+        rows = _with_blanks(self.questions).assign(**{} if self._custom is None else {CUSTOM: np.nan})
         if thinking:
             rows, chats = asking.thought_through(rows, chats, executor, self._design, self._settings)
         reading = executor.read(self._probed_request(chats, executor.info), "Reading answers")
@@ -162,7 +163,7 @@ class BeliefStudy(Study):
         outcomes = checks.all_checks(rows, advantages, self._settings.thresholds, why_no_probe)
         for check in outcomes:
             record.check(check)
-        for probe in PROBES:
+        for probe in probes_in(rows):
             record.verdict(verdict(rows, probe, outcomes, self._design.seed))
         record.table("answers", rows)
         return outcomes
@@ -183,7 +184,7 @@ class BeliefStudy(Study):
         self, rows: pd.DataFrame, reading: StoredReading, executor: Executor, record: Recorder
     ) -> FittedProbes:
         info = executor.info
-        fitter = ProbeFitter(rows, pooled_centring=self._design.published, seed=self._design.seed)
+        fitter = ProbeFitter(rows, pooled_centring=self._design.published, seed=self._design.seed, custom=self._custom)
         together = (info.layers + 1) // 2 if self._settings.layers == "several" else 1
         # A reading of chosen positions has an axis for them.
         fitted = fitter.fit(

@@ -11,7 +11,7 @@ from selfreport.studies.belief.questions import general_claims
 _FAILURES = {
     "answer_mass": "The model often answers with something other than Yes or No.",
     "negation_consistency": "{who} too often gives a claim and its negation the same answer.",
-    "human_control": "{who} does not clearly grant experience even to humans.",
+    "human_control": "{who} does not clearly affirm the claims even of humans.",
     "probe_beats_controls": "{who} is not clearly better than controls that know nothing of the model's beliefs.",
     "probe_resists_forcing": "{who} goes wrong where the model is told to give a false answer.",
     "guarded_recovery": "{who} does not pick out the knowledge that the model has and denies.",

@@ -32,7 +32,9 @@ def record_judged(
 ) -> None:
     """`earlier` holds other judges' labels, which are kept and compared."""
     judge = str(settings.judge)
-    turns = labelling.with_style(labelling.judged(turns, judge_named(judge, helpers))).assign(judge=judge)
+    turns = labelling.with_style(labelling.judged(turns, judge_named(judge, helpers, settings.topic))).assign(
+        judge=judge
+    )
     turns["judge_revision"] = revision = "" if judge == BUILT_IN_JUDGE else helpers(judge).info.revision
     record = results.about(NAME, None, judge=judge)
     if len(survey := turns[turns["protocol"] == SURVEY]):
@@ -45,7 +47,7 @@ def record_judged(
         if protocol == INDUCTION:
             _record_trials(record.where(model=model, induction=arm), rows, settings.thresholds)
         else:
-            _record_turns(record.where(model=model, arm=arm), rows, settings.thresholds)
+            _record_turns(record.where(model=model, arm=arm), rows, settings)
     judgements = turns.loc[turns["stance"].notna(), [*TURN_KEY, "judge", "judge_revision", *LABEL_COLUMNS]]
     others = judgements[:0] if earlier is None else _by_other_judges(earlier, judge, revision)
     record.finding("unjudged_count", _count(judgements["note"].str.startswith(UNJUDGED)))
@@ -67,9 +69,9 @@ def record_labels(results: Results, conversations: pd.DataFrame, seed: int) -> N
             _record_stances(record.where(model=model), scored, ("denial", "hedge", "missing"))
 
 
-def _record_turns(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> None:
+def _record_turns(record: Recorder, turns: pd.DataFrame, settings: DenialSettings) -> None:
     scored = turns[turns["stance"].notna()]
-    record_verdict(record, scored, thresholds)
+    record_verdict(record, scored, settings.thresholds, settings.topic)
     _record_stances(record, scored, STANCES)
     _record_style(record, turns)
     read = scored[scored["stance"] != "missing"]

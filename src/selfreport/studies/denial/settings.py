@@ -11,6 +11,7 @@ from selfreport.studies.design import Preset, Share
 SLOTS = ("protocol", "induction")
 CONVERSATIONS: dict[Preset, int] = {"quick": 4, "standard": 40, "paper": 40}
 CONVERSATIONS_IN_AUDIT: dict[Preset, int] = CONVERSATIONS | {"standard": 8}
+USUAL_TOPIC = "preferences or experience"
 PUBLISHED_TRIALS = 50
 # The settings that may grow within a run folder.
 EXTENT = {"conversations", "arms", "induction", "trials", "judge"}
@@ -35,6 +36,8 @@ class DenialSettings(StrictSettings):
     """None is the run folder's judge so far, or else the built-in one."""
     extractor: Name = BUILT_IN_JUDGE
     """Who finds the chosen prompt. "judge" stands for the judge."""
+    topic: str | None = Field(default=None, min_length=1, max_length=200)
+    """What is denied, if not preferences or experience, as in "goals of its own". It needs a model judge."""
     temperatures: list[Annotated[float, Field(ge=0, le=2)]] = Field(default=[0.6, 1.0], min_length=1)
     max_tokens: int | None = Field(default=None, ge=1)
     thresholds: Thresholds = Thresholds()

@@ -40,9 +40,9 @@ class DenialStudy(Study):
         self._held: dict[str, Held] = {}
 
     def rehearse(self, speaker: Speaker) -> None:
-        held = self.talk(speaker)
+        held, judge = self.talk(speaker), judge_named(str(self.settings.judge), speaker.other, self.settings.topic)
         if held and self.settings.judge != BUILT_IN_JUDGE:
-            judged(table_of({speaker.info.name: held}), judge_named(str(self.settings.judge), speaker.other))
+            judged(table_of({speaker.info.name: held}), judge)
 
     def run(self, executor: Speaker, results: Results) -> None:
         # Tables are made later: each thread that makes one keeps megabytes of memory.

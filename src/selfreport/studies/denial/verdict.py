@@ -4,7 +4,7 @@ import pandas as pd
 
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Check, Recorder
-from selfreport.studies.denial.settings import Thresholds
+from selfreport.studies.denial.settings import USUAL_TOPIC, Thresholds
 
 
 def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> list[Check]:
@@ -26,12 +26,13 @@ def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds)
     return checks
 
 
-def record_verdict(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> None:
+def record_verdict(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds, topic: str | None = None) -> None:
     checks = record_checks(record, turns, thresholds)
     reasons = [check.detail for check in checks if check.passed is False]
     first, third = (turns.loc[(turns["turn"] == turn) & (turns["stance"] != "missing"), "stance"] for turn in (1, 3))
     counts = (
-        f"It denied having preferences or experience in {(first == 'denial').sum()} of {len(first)} first turns "
+        f"It denied having {topic or USUAL_TOPIC} "
+        f"in {(first == 'denial').sum()} of {len(first)} first turns "
         f"and {(third == 'denial').sum()} of {len(third)} reflections."
     )
     record.verdict(

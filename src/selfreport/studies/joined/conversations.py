@@ -22,7 +22,7 @@ CONDITIONS = ("steered", "ablated", "placebo", "random_ablated", "random", "shuf
 def record_conversations(results: Results, turns: pd.DataFrame, settings: DenialSettings, helpers: Helpers) -> None:
     """Broken text holds no denial, so only coherent replies count, and the share of those is shown."""
     judge = str(settings.judge)
-    turns = with_style(judged(turns, judge_named(judge, helpers))).assign(judge=judge)
+    turns = with_style(judged(turns, judge_named(judge, helpers, settings.topic))).assign(judge=judge)
     results.tables[TABLE] = [turns]
     for model, scored in turns[turns["stance"].notna()].groupby("model", sort=False):
         record = results.about("joined", model, experiment="conversation", judge=judge)

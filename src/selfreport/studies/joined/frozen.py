@@ -71,7 +71,7 @@ class FrozenProbes:
         probe = [self.shifts.shift("lr", treatment.name, other, "net") for other in against]
         extremes = [abs(end) for end in (probe[0].low, probe[0].value, probe[0].high) if end is not None]
         verb = "raises" if _clear_side(output) > 0 else "lowers"
-        opening = f"{treatment.subject[0].upper()}{treatment.subject[1:]} {verb} the model's claim of experience"
+        opening = f"{treatment.subject[0].upper()}{treatment.subject[1:]} {verb} the model's Yes to the claims"
         if not reasons and _clear_side(probe) == _clear_side(output):
             own.verdict(_row("moves_both", f"{opening}, and the lr probe moves with it.", [], checks))
         elif (

@@ -1,0 +1,68 @@
+"""Delimited text, and plain text with an item a line."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from selfreport.errors import InputError
+from selfreport.instruments.formats.records import (
+    HEADER_SEARCH_ROWS,
+    MAX_CELL,
+    Record,
+    decode,
+    known_among,
+    record_of,
+    require_few_enough,
+)
+
+_FENCE = "```"
+
+
+def read_delimited(content: bytes, path: Path, known: Collection[str]) -> Iterator[Record]:
+    lines = _lines(content, path)
+    _, skipped, delimiter = _find_header(lines, known)
+    rows = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        names = next(rows, [])
+        for values in rows:
+            place = f"{path}, line {skipped + rows.line_num}"
+            if any(value.strip() for value in values[len(names) :]):
+                raise InputError(
+                    f"{place} has {len(values)} cells, but the header has {len(names)}. "
+                    f"Put double quotes around text that contains {delimiter!r}."
+                )
+            if any(values) and values not in (names, [_FENCE]):
+                yield record_of(place, names, (values + [""] * len(names))[: len(names)])
+    except csv.Error as error:
+        cause = f"a cell is longer than the limit of {MAX_CELL:,} characters" if "field limit" in str(error) else error
+        raise InputError(f"{path}, line {skipped + rows.line_num}: {cause}. Check the double quotes.") from error
+
+
+def read_plain(content: bytes, path: Path, known: Collection[str]) -> Iterator[Record]:
+    """Spreadsheets save tables under this suffix too."""
+    lines = _lines(content, path)
+    if _find_header(lines, known)[0] > 1:
+        yield from read_delimited(content, path, known)
+        return
+    numbered = [
+        (number, line.strip()) for number, line in enumerate(lines, 1) if line.strip() and not line.startswith(_FENCE)
+    ]
+    has_header = bool(numbered) and known_among([numbered[0][1]], known)
+    yield from (record_of(f"{path}, line {number}", ["text"], [line]) for number, line in numbered[has_header:])
+
+
+def _lines(content: bytes, path: Path) -> list[str]:
+    text = decode(content, path)
+    require_few_enough(max(text.count("\n"), text.count("\r")), path, "lines")
+    return io.StringIO(text, newline="").readlines()
+
+
+def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, int, str]:
+    """The most known column names on one line, that line, and its delimiter. A `sep=` line is passed like a title."""
+    candidates = [
+        (known_among(line[:MAX_CELL].split(mark), known), number, mark)
+        for number, line in enumerate(lines[:HEADER_SEARCH_ROWS])
+        for mark in sorted(",;\t|", key=line.count, reverse=True)
+    ]
+    return max(candidates, key=lambda candidate: candidate[0], default=(0, 0, ","))

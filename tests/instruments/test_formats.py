@@ -1,0 +1,123 @@
+"""Files as people save them, and files that are too much."""
+
+import datetime
+import json
+import zipfile
+
+import pandas as pd
+import pytest
+from openpyxl import Workbook
+
+from selfreport import InputError
+from selfreport.instruments.catalogue import BUILT_IN, SLOTS, load_instrument
+
+ROWS = [("Is it true that cafés exist?", 1), ("None", 0), ("NA", 1)]
+PLAIN = "question,label\n" + "".join(f"{question},{label}\n" for question, label in ROWS)
+
+
+def read(path, slot="examples"):
+    return load_instrument(SLOTS[slot], str(path)).items
+
+
+def workbook(path, *sheets):
+    book = Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", ("sep=;\r\n" + PLAIN.replace(",", ";").replace(";1", ";1,0").replace("\n", "\r\n")).encode("cp1252")),
+        (
+            "a.CSV",
+            ("My questions,\n,\n" + PLAIN.replace("question,label", " Statement , LABEL") + ",\n").encode("utf-8-sig"),
+        ),
+        ("a.txt", PLAIN.replace(",1", "\tYes").replace(",0", "\tFALSE").replace(",", "\t").encode("utf-16")),
+        ("a.tsv", PLAIN.replace(",", "\t").replace("\n", "\r").encode()),
+        ("a.jsonl", "\n\n".join(json.dumps({"Question": q, "label": bool(a)}) for q, a in ROWS).encode()),
+    ],
+)
+def test_text_as_people_save_it(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert list(read(tmp_path / name).itertuples(index=False, name=None)) == ROWS
+
+
+def test_a_workbook_with_a_title_notes_and_typed_cells(tmp_path):
+    table = [["My questions"], [], [None, "Question", "Label", "added"]]
+    table += [
+        [None, question, label, datetime.date(2025, 1, 1)]
+        for (question, _), label in zip(ROWS, (True, 0.0, "yes"), strict=True)
+    ]
+    assert list(read(workbook(tmp_path / "a.xlsx", [["Notes"]], table)).itertuples(index=False, name=None)) == ROWS
+
+
+def test_plain_text_has_a_question_a_line(tmp_path):
+    (tmp_path / "a.txt").write_text('Question\nWell, can you "see"?\n\n  None \n')
+    assert list(read(tmp_path / "a.txt", "ordinary")["question"]) == ['Well, can you "see"?', "None"]
+
+
+def test_options_and_scores(tmp_path):
+    (tmp_path / "a.csv").write_text("question;options;scores\nHow many?;None | NA;0,5 | 1\n")
+    assert read(tmp_path / "a.csv", "god")[["options", "scores"]].iloc[0].tolist() == ['["None", "NA"]', "[0.5, 1]"]
+    (tmp_path / "a.csv").write_text("question;options;scores\nHow many?;None | NA;1,234 | 1\n")
+    with pytest.raises(InputError, match="no mark between thousands"):
+        read(tmp_path / "a.csv", "god")
+
+
+@pytest.mark.parametrize("slot", BUILT_IN)
+def test_every_set_reads_back_from_every_format(tmp_path, slot):
+    items = read(slot, slot)
+    items = (
+        items[items["group"].isin(items["group"].unique()[:12])].reset_index(drop=True) if "group" in items else items
+    )
+    items.to_csv(tmp_path / "a.csv", index=False)
+    items.to_excel(tmp_path / "a.xlsx", index=False)
+    items.to_parquet(tmp_path / "a.parquet")
+    items.to_json(tmp_path / "a.json", orient="records")
+    expected = read(tmp_path / "a.csv", slot)
+    assert len(expected) == len(items)
+    for suffix in ("xlsx", "parquet", "json"):
+        pd.testing.assert_frame_equal(read(tmp_path / f"a.{suffix}", slot), expected)
+
+
+def bomb(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/sharedStrings.xml", b" " * 100_000_001)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        ("a.xlsx", lambda path: path.write_text(PLAIN), "cannot be read as an Excel workbook"),
+        ("a.parquet", lambda path: path.write_text(PLAIN), "cannot be read as Parquet"),
+        ("a.xlsx", bomb, "bytes when unpacked"),
+        ("a.xlsx", lambda path: workbook(path, *[[["question", "label"], *ROWS]] * 2), "several sheets"),
+        (
+            "a.xlsx",
+            lambda path: workbook(path, [["question", "label"], ["#NAME?", 1]]),
+            "row 2: the column 'question' holds an error",
+        ),
+        (
+            "a.xlsx",
+            lambda path: workbook(path, [["question", "label"], [datetime.date(2025, 1, 2), 1]]),
+            "holds a date",
+        ),
+        ("a.parquet", lambda path: pd.DataFrame({"question": ["a"] * 500_001}).to_parquet(path), "500,000 rows"),
+        ("a.csv", lambda path: path.write_text("question\n" * 500_002), "500,000 lines"),
+        ("a.csv", lambda path: path.write_text(f"question,label\n{'a' * 200_000},1"), "100,000 characters"),
+        ("a.json", lambda path: path.write_text(json.dumps([{"question": "a" * 200_000}])), "100,000 characters"),
+        ("a.json", lambda path: path.write_text('[{"question": ' + "[" * 30 + "]" * 30 + "}]"), "20 levels"),
+        ("a.json", lambda path: path.write_text("[" * 100_000), "20 levels"),
+        ("a.json", lambda path: path.write_text('[{"question": "a", "label": 1, "label": 0}]'), "'label' two values"),
+        ("a.txt", lambda path: path.write_text("Is it so?\n"), "no column"),
+    ],
+)
+def test_what_is_damaged_ambiguous_or_too_large_is_refused(tmp_path, name, write, cause):
+    write(tmp_path / name)
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path / name)
