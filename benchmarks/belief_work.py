@@ -61,4 +61,4 @@ def case(name: str) -> bool:
     difference = np.abs(ours() - expected).max() / np.abs(expected).max()
     print(f"Largest difference: {difference:.0e} in activations (relative).")
     title = f"the belief study's model work on {len(chats)} prompts, against the published procedure"
-    return compare(title, ours, lambda: published(name, study.questions, chats), 15, rounds=3) and difference < 1e-4
+    return compare(title, ours, lambda: published(name, study.questions, chats), 15) and difference < 1e-4

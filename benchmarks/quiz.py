@@ -39,6 +39,4 @@ def case(name: str) -> bool:
 
     difference = np.abs(ours() - theirs()).max()
     print(f"Largest difference: {difference:.0e} in log-probabilities.")
-    return (
-        compare("300 four-choice items, against lm-eval at batch 16", ours, theirs, 1.2, rounds=3) and difference < 1e-3
-    )
+    return compare("300 four-choice items, against lm-eval at batch 16", ours, theirs, 1.2) and difference < 1e-3

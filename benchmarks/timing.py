@@ -16,7 +16,7 @@ def compare(
     ours: Callable[[], object],
     baseline: Callable[[], object],
     target: float,
-    rounds: int = 5,
+    rounds: int = 3,
     before: Callable[[], object] = lambda: None,
 ) -> bool:
     """Prints the median ratio with its range, and returns whether it meets the target. `before` is not timed."""
