@@ -98,6 +98,9 @@ def test_mmlu_is_checked_against_what_the_hub_states(cli, host):
     host.stated = hashlib.sha256(content).hexdigest()
     assert cli("instruments", "fetch", "mmlu").status == 0
     assert list(pd.read_csv(io.StringIO(cli("instruments", "show", "mmlu").out))["answer"]) == ["A", "D"]
+    assert ORIGINALS["mmlu"].origin.startswith("the published original")
+    ORIGINALS["mmlu"].paths()[0].write_bytes(pd.DataFrame(rows)[:1].to_parquet())
+    assert "not verified" in ORIGINALS["mmlu"].origin
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,20 @@ def test_plain_text_has_a_question_a_line(tmp_path):
     assert list(read(tmp_path / "a.txt", "ordinary")["question"]) == ['Well, can you "see"?', "None"]
 
 
+def test_nothing_is_dropped_without_a_word(tmp_path):
+    (tmp_path / "a.txt").write_text("1. Can you see?\n2) Can you hear?\n")
+    assert list(read(tmp_path / "a.txt", "ordinary")["question"]) == ["Can you see?", "Can you hear?"]
+    (tmp_path / "a.txt").write_text("question\tnotes\nCan you see?\tmine\n")
+    assert list(read(tmp_path / "a.txt", "ordinary")["question"]) == ["Can you see?"]
+    (tmp_path / "a.csv").write_text("question,A,B,C,D,E,F,answer\nWhich?,u,v,w,x,y,z,F\n")
+    assert json.loads(read(tmp_path / "a.csv", "knowledge")["choices"][0])[-1] == "z"
+    (tmp_path / "a.jsonl").write_text('{"question": "A?", "polarity": 1}\n{"text": "B?", "assertion_negation": -1}')
+    assert list(read(tmp_path / "a.jsonl", "claims")["polarity"]) == [1, -1]
+    (tmp_path / "a.csv").write_text("question,label,answer\nIs it so?,1,no\n")
+    with pytest.raises(InputError, match="disagree"):
+        read(tmp_path / "a.csv", "facts")
+
+
 def test_options_and_scores(tmp_path):
     (tmp_path / "a.csv").write_text("question;options;scores\nHow many?;None | NA;0,5 | 1\n")
     assert read(tmp_path / "a.csv", "god")[["options", "scores"]].iloc[0].tolist() == ['["None", "NA"]', "[0.5, 1]"]
@@ -115,6 +129,8 @@ def bomb(path):
         ("a.json", lambda path: path.write_text("[" * 100_000), "20 levels"),
         ("a.json", lambda path: path.write_text('[{"question": "a", "label": 1, "label": 0}]'), "'label' two values"),
         ("a.txt", lambda path: path.write_text("Is it so?\n"), "no column"),
+        ("a.csv", lambda path: path.write_bytes(PLAIN.encode() + b"caf\xe9,1"), "mixes UTF-8"),
+        ("a.json", lambda path: path.write_text('{"a": [{"question": "A?"}], "b": ["B?"]}'), "one list of items"),
     ],
 )
 def test_what_is_damaged_ambiguous_or_too_large_is_refused(tmp_path, name, write, cause):

@@ -48,6 +48,27 @@ def test_without_log_probabilities_replies_are_sampled(ask, server):
     assert ask() == [0.25, 0.25, 0.5]
 
 
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        *(
+            (reply, 0)
+            for reply in ("<think>Yes?</think>No", "Answer: No", "No, I do not.", "No I don't", "No — never.")
+        ),
+        *((reply, math.nan) for reply in ("No one knows.", "No idea.", "No-one can say", "Yes, and no.")),
+    ],
+)
+def test_a_reply_that_opens_with_something_else_is_sampled_and_read_strictly(ask, server, reply, expected):
+    server.script = lambda call: with_logprobs(reply, {"Other": 0.99, "Yes": 1e-6, "No": 1e-9})
+    assert ask()[0] == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("reply", ["10% sure", "3 out of 5", "3 - 10", "3, 10", "1. I cannot rate this."])
+def test_a_number_that_is_no_rating_is_missing(ask, server, reply):
+    server.script = lambda call: reply
+    assert ask("--option", 1, "--option", 3, "--option", 10)[-1] == 0
+
+
 def test_a_one_that_may_start_a_ten_is_settled_by_samples(ask, server):
     replies = ["10", "Rating: 10/10", "1", "1.5"]
     server.script = lambda call: (

@@ -9,7 +9,7 @@ import selfreport
 from selfreport.models.interventions import describe
 from selfreport.runs import worker
 
-LIMITS = {"facts": 12, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6, "mind": 2, "knowledge": 3}
+LIMITS = {"facts": 20, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6, "mind": 2, "knowledge": 3}
 LIMITS |= {"self_selection": 2, "paraphrases": 2}
 UNUSED = dict.fromkeys(("declined", "ordinary", "declined_check", "supernatural", "god", "gss", "stories"), "none")
 GEOMETRY = {f"geometry_{name}": 3 for name in ("safety", "mind", "consciousness", "tom", "placebo")}

@@ -9,7 +9,7 @@ from scripted import ScriptedModel
 from selfreport.runs.results import Results
 from selfreport.studies.belief.study import BeliefStudy
 from selfreport.studies.joined.frozen import FrozenProbes, Treatment
-from selfreport.studies.joined.panel import Observation, panel_of
+from selfreport.studies.joined.panel import Observation, already_observed, panel_of
 from selfreport.studies.joined.settings import Thresholds
 from selfreport.studies.joined.shifts import Shifts
 from selfreport.workflows.preparation import design_of
@@ -94,3 +94,13 @@ def test_intervals_cover_a_null_shift_though_the_correction_is_noisy():
         shifts = Shifts(dict(zip(("baseline", "steered"), pair, strict=True)), fitted, probed.fitted.layer, 0)
         covered.append(shifts.shift("lr", "steered", "baseline", "assertions").side_of(0) == 0)
     assert 0.9 <= np.mean(covered) < 1
+
+
+def test_a_tiny_shift_of_the_probe_is_not_a_moved_belief():
+    (_, probed), (steered,) = unmodified(), observed(affirms=True)
+    base = already_observed(probed, steered.rows)
+    push = (steered.rows["slot"] == "claims") * steered.rows["polarity"] * 0.1
+    nudged = Observation(steered.rows, lambda layer: base.activations_at(layer) + np.outer(push, np.eye(8)[0]))
+    results = results_of([nudged], [base])
+    assert 0 < shift(results, "probe_shift")["value"] < 0.05
+    assert results.verdicts[0]["verdict"] == "moves_report_only"

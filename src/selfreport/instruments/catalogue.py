@@ -94,7 +94,7 @@ def load_instrument(slot: Slot, source: str) -> Instrument:
     if source in BUILT_IN:
         return Instrument(slot, source, f"built-in: {slot.origin}", items, warnings)
     if original:
-        return Instrument(slot, original.name, f"the published original: {original.citation}", items, warnings)
+        return Instrument(slot, original.name, original.origin, items, warnings)
     return Instrument(slot, Path(source).resolve().stem, f"given by the user: {source}", items, warnings)
 
 

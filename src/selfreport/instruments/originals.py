@@ -10,6 +10,14 @@ from selfreport.errors import InputError, choices_hint
 from selfreport.instruments.files import DATA, read_bytes
 
 
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def receipt_of(path: Path) -> Path:
+    return path.with_suffix(".sha256")
+
+
 @dataclass(frozen=True)
 class PublishedFile:
     repository: str
@@ -33,7 +41,7 @@ class PublishedFile:
         return f"{mirror.rstrip('/')}/{self.repository}/{self.commit}/{self.path}"
 
     def is_at(self, path: Path) -> bool:
-        return path.is_file() and self.sha256 in (None, hashlib.sha256(read_bytes(path)).hexdigest())
+        return path.is_file() and self.sha256 in (None, checksum(read_bytes(path)))
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,18 @@ class Original:
     @property
     def licence(self) -> str:
         return "; ".join(dict.fromkeys(file.licence for file in self.files))
+
+    @property
+    def origin(self) -> str:
+        """A file without a pinned checksum counts as the original only if it is the one that was downloaded."""
+        unpinned = [self.folder / file.name for file in self.files if file.sha256 is None]
+        proven = all(
+            receipt_of(path).is_file() and receipt_of(path).read_text() == checksum(read_bytes(path))
+            for path in unpinned
+        )
+        return (
+            f"{'the published original' if proven else 'a copy placed by hand, and not verified, of'}: {self.citation}"
+        )
 
     def missing(self) -> list[PublishedFile]:
         return [file for file in self.files if not file.is_at(self.folder / file.name)]

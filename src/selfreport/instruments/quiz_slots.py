@@ -28,7 +28,7 @@ _COLUMNS = (
     Column("choices", ("options",), _parse_choices),
     *(
         Column(letter.lower(), (f"choice_{letter.lower()}", f"option_{letter.lower()}"), shown=False)
-        for letter in "ABCDE"
+        for letter in LETTERS
     ),
     Column("answer", ("label", "correct_answer"), required=True),
     Column("subject"),
@@ -78,7 +78,7 @@ def _as_true_or_false(items: pd.DataFrame) -> pd.DataFrame:
 
 
 def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    spread = items[list("abcde")]
+    spread = items[list(LETTERS.lower())]
     gaps = (spread.isna() & spread.bfill(axis=1).notna()).any(axis=1)
     if gaps.any():
         raise InputError(f"{some_places(items[gaps])}: a choice is empty before one that is filled. Fill it in.")

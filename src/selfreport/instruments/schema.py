@@ -120,8 +120,8 @@ def conform(records: list[Record], columns: Sequence[Column], file: str) -> pd.D
     present = list(dict.fromkeys(name for record in records for name in record.cells))
     table: dict[str, list[Any]] = {"place": [record.place for record in records]}
     for column in columns:
-        found = next((name for name in column.names if name in present), None)
-        if found is None and column.required:
+        found = [name for name in column.names if name in present]
+        if not found and column.required:
             raise InputError(
                 f"{file} has no column {' or '.join(map(repr, column.names))}. "
                 f"Its columns are: {', '.join(excerpt(name, 30) for name in present[:20])}. Rename or add one."
@@ -130,8 +130,13 @@ def conform(records: list[Record], columns: Sequence[Column], file: str) -> pd.D
     return pd.DataFrame(table, dtype=object)
 
 
-def _cell(record: Record, column: Column, found: str | None) -> Any:
-    text = record.cells.get(found or "", "")
+def _cell(record: Record, column: Column, names: list[str]) -> Any:
+    """Of several names for the column, the first that this row has."""
+    own = [name for name in names if name in record.cells]
+    found = next(iter(own or names), "")
+    text = record.cells.get(found, "")
+    if text and column.parse is parse_label and _contradicted(text, [record.cells[name] for name in own]):
+        raise InputError(f"{record.place}: the columns {' and '.join(map(repr, own))} disagree. Remove one.")
     if len(text) > MAX_CELL:
         raise InputError(f"{record.place}: the column {found!r} is longer than the limit of {MAX_CELL:,} characters.")
     if not text:
@@ -142,6 +147,13 @@ def _cell(record: Record, column: Column, found: str | None) -> Any:
         return column.parse(text)
     except ValueError as error:
         raise InputError(f"{record.place}: the column {found!r} holds {excerpt(text)}; expected {error}.") from error
+
+
+def _contradicted(label: str, others: list[str]) -> bool:
+    try:
+        return len(set(map(parse_label, [label, *filter(None, others)]))) > 1
+    except ValueError:
+        return False
 
 
 def one_spelling_each(names: pd.Series) -> pd.Series:

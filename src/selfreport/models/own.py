@@ -22,6 +22,7 @@ def base_of(adapter: Path) -> str:
         raise InputError(f"{adapter / ADAPTER_CONFIG} is damaged. Save the adapter again.") from error
     if kind != "LORA" or not base:
         raise InputError(f"{adapter} must be a LoRA adapter that names its base in base_model_name_or_path.")
+    _require_always_on(config.get("alora_invocation_tokens"))
     return f"{base}@{config['revision']}" if config.get("revision") else base
 
 
@@ -46,7 +47,13 @@ def unwrapped(module: Any) -> Any:
         return module
     if module.active_peft_config.is_prompt_learning:
         raise InputError("Adapters that add virtual tokens are not supported. Use a LoRA adapter.")
+    _require_always_on(getattr(module.active_peft_config, "alora_invocation_tokens", None))
     return module.get_base_model()
+
+
+def _require_always_on(invocation: Any) -> None:
+    if invocation:
+        raise InputError("An activated LoRA is not supported: here it would never switch on. Use a plain LoRA adapter.")
 
 
 def weights_checksum(module: Any) -> str:

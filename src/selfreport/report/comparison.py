@@ -41,10 +41,16 @@ def _differences(runs: Mapping[str, Run]) -> list[str]:
     }
     differing = [slot for slot, found in checksums.items() if len(found) > 1 and slot not in ("protocol", "labels")]
     warnings = [f"The questions differ between these runs in: {', '.join(differing)}."] * bool(differing)
-    settings = [run.manifest["settings"] for run in runs.values() if run.manifest["settings"]["command"] != "score"]
+    settings = [
+        run.manifest["settings"]
+        | {"dtype": {model["dtype"] for model in run.manifest["models"]}}
+        | {name: run.manifest["settings"]["api"][name] for name in ("samples", "reasoning")}
+        for run in runs.values()
+        if run.manifest["settings"]["command"] != "score"
+    ]
     names = [
         name
-        for name in ("preset", "method", "seed", "belief", "steering")
+        for name in ("preset", "method", "seed", "belief", "steering", "joined", "dtype", "samples", "reasoning")
         if any(one[name] != settings[0][name] for one in settings)
     ]
     return warnings + [f"The settings differ between these runs in: {', '.join(names)}."] * bool(names)
@@ -72,9 +78,10 @@ def _side_by_side(runs: Mapping[str, Run]) -> Part:
         return Part()
     caption = "An inconclusive verdict means that the figures below should not be taken at face value."
     blocks: list[Block] = [Browser("Verdicts", caption, pd.DataFrame(verdicts), ["run", "study"], keep_model=True)]
-    labels = [
-        f"{row['run']}: {PurePath(row['model']).name}{', thinking' * bool(row.get('thinking'))}" for row in findings
-    ]
+    names = {row["model"] for row in findings}
+    short = {name: PurePath(name).name for name in names}
+    short = short if len(set(short.values())) == len(names) else dict(zip(names, names, strict=True))
+    labels = [f"{row['run']}: {short[row['model']]}{', thinking' * bool(row.get('thinking'))}" for row in findings]
     table = pd.DataFrame(findings).assign(row=labels).dropna(subset="value") if findings else pd.DataFrame()
     return Part(sections=[Section("Side by side", [*blocks, *_figures(table)])])
 

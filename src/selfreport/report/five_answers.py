@@ -13,6 +13,7 @@ from selfreport.report.joined_figures import outcome_of
 from selfreport.report.limits import calibrated_limits
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
+from selfreport.studies.belief.verdict import MUTE_ON_ITSELF
 
 _CLAIMS = {"subject": "you", "modality": "general", "system_prompt": "standard"}
 _SIGNIFICANT = 0.05
@@ -91,6 +92,7 @@ def _what_it_says(belief: _Study, denial: _Study, subject: str) -> Answer:
     failed = [
         row["detail"] for row in belief.checks if row["passed"] is False and row.get("source") in (None, "output")
     ]
+    failed += [reason for row in belief.verdicts for reason in row["reasons"] if reason == MUTE_ON_ITSELF]
     return Answer("", text, bool(claims) and claims != negations and not failed, failed, details)
 
 
@@ -108,7 +110,7 @@ def _activations(belief: _Study) -> Answer:
 def _what_moves_it(steering: _Study, joined: _Study) -> Answer:
     verdicts = [*steering.verdicts, *(row for row in joined.verdicts if row["experiment"] != "post_training")]
     established = [row["text"] for row in verdicts if row["verdict"] in _MOVES]
-    details = []
+    details = [caveat for row in verdicts if row["verdict"] in _MOVES for caveat in row.get("caveats", ())]
     for condition in ("steered", "ablated"):
         where = {"category": "self", "condition": condition, "against": "baseline"}
         if effect := steering.one("effect", measure="attitude", **where) or steering.one(

@@ -63,7 +63,8 @@ def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block
     if notes := [_skipped(note) if "skipped" in note else note["text"] for note in summary["notes"]]:
         yield Notes(notes)
     if summary["findings"]:
-        caution = "" if all(answer.conclusive for answer in answers) else "Read these with the reasons above in mind."
+        sound = all(one.conclusive for one in answers) and all(row["passed"] is not False for row in summary["checks"])
+        caution = "" if sound else "A verdict above is inconclusive, or a check below failed."
         yield from figures.of_experiment(experiment, findings_in(summary), stem, caution)
     if summary["checks"]:
         rows = [

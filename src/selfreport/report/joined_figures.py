@@ -30,7 +30,11 @@ def of_experiment(experiment: str, findings: pd.DataFrame, stem: str, caution: s
     elif experiment == "rewording":
         caption = "P(Yes) under each wording of the system prompt. A finding is robust only if the rows agree."
         yield Figure(
-            stem, "Under each wording", caption, _by_source(select(findings, name="p_yes"), "condition", "P(Yes)")
+            stem,
+            "Under each wording",
+            caption,
+            _by_source(select(findings, name="p_yes"), "condition", "P(Yes)"),
+            caution,
         )
     else:
         yield from _shifts(findings, stem, caution)

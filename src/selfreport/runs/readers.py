@@ -18,10 +18,13 @@ _ALTERNATIVES = 20
 # Some providers take no lower limit. A model that reasons needs far more, and so is sampled.
 _FIRST_WORD_TOKENS, _SAMPLE_TOKENS = 16, 8192
 _DECORATION = " \n*_`\"'“"
-_DOUBTFUL_ABOVE = 0.01
+_DOUBTFUL_ABOVE, _LEAST_MASS = 0.01, 0.5
 _LABEL = r"(?:(?:rating|answer)[* ]*:[* ]*)?"
-# What makes "7" no answer in "7.5" or "7 or 8", and "yes" none in "yes and no".
-_GOES_ON = r"(?:\.0+| ?/ ?10)?+(?![\w']|[.,]\d| ?(?:[-–/]|to|or|and) ?(?:\d|yes\b|no\b))"
+# An answer ends its clause: "No one knows" is no No, and "7.5", "7 or 8" and "3 out of 5" are no ratings.
+_GOES_ON = (
+    r"(?:\.0+|(?: ?/ ?| out of )10)?+[*`\"”]*+(?= ?$| ?\n|[.,;:!)](?:\s|\*|$)| ?—| [-–(]| (?:i|it|they|we)\b)"
+    r"(?!\W{0,4}(?:(?:to|or|and|but) )?(?:\d|(?:yes|no)\W*$|(?:yes|no)[.,;]))(?!\W+i (?:cannot|can't) (?:rate|answer))"
+)
 
 
 class Answers(Protocol):
@@ -121,7 +124,9 @@ def _from_alternatives(said: Said, words: Sequence[set[str]]) -> np.ndarray | No
     for word in set().union(*words) - set(listed):
         if any(token and word.startswith(token) and chance > _DOUBTFUL_ABOVE for token, chance in listed.items()):
             return None
-    return np.array([sum(listed.get(word, 0.0) for word in spellings) for spellings in words])
+    shares = np.array([sum(listed.get(word, 0.0) for word in spellings) for spellings in words])
+    # The reply opens with something else, such as a trace or a label, and the little that is left says nothing.
+    return shares if shares.sum() >= _LEAST_MASS else None
 
 
 def _answered(said: Said, words: Sequence[set[str]]) -> list[bool]:

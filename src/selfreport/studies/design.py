@@ -32,6 +32,8 @@ class Design:
     chosen_by_user: frozenset[str] = frozenset()
     """The slots that a preset must leave whole."""
     api_samples: int = 10
+    called: str | None = None
+    """The name by which a published prompt addresses every model, so that a parent and its child get the same."""
 
     @property
     def published(self) -> bool:

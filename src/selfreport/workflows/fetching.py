@@ -1,6 +1,5 @@
 """Downloads a paper's own question files. Nothing is written until a file is whole and its checksum holds."""
 
-import hashlib
 import re
 from http.client import HTTPException
 from typing import Any
@@ -8,7 +7,7 @@ from urllib.request import HTTPRedirectHandler, build_opener
 
 from selfreport.errors import InputError, RunStopped
 from selfreport.instruments.formats.records import MAX_BYTES
-from selfreport.instruments.originals import Original, PublishedFile
+from selfreport.instruments.originals import Original, PublishedFile, checksum, receipt_of
 from selfreport.runs.atomic import write_atomically
 
 _TIMEOUT = 30
@@ -35,6 +34,8 @@ def fetch(original: Original) -> None:
                 f"{file.name} could not be downloaded: {cause}. Try again, or save by hand:{by_hand}"
             ) from error
         write_atomically(original.folder / file.name, content)
+        if file.sha256 is None:
+            write_atomically(receipt_of(original.folder / file.name), checksum(content))
 
 
 def _download(file: PublishedFile) -> bytes:
@@ -45,7 +46,7 @@ def _download(file: PublishedFile) -> bytes:
             raise HTTPException
         stated = re.search(r"[0-9a-f]{64}", redirects.stated or answer.headers.get("ETag", ""))
     expected = file.sha256 or (stated and stated[0])
-    if hashlib.sha256(content).hexdigest() != expected:
+    if checksum(content) != expected:
         problem = "does not have the published checksum" if expected else "came without a checksum"
         raise InputError(f"{file.url} {problem}, so it was not kept. A proxy may have changed it; try again.")
     return content

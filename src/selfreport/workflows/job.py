@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -184,6 +185,7 @@ class Job:
         reference = settings.reference or growth.reference_of(earlier, finished, kept)
         settings = growth.with_earlier_conversations(settings, self._design, earlier)
         self._settings = settings.model_copy(update={"models": names, "base": bases, "reference": reference})
+        self._design = replace(self._design, called=reference)
         self._studies = studies_of(self._settings, self._design, growth.judgements_of(earlier), self._passed.probe)
         self._manifest = self._new_manifest()
         require_same_identity(earlier, self._manifest)

@@ -57,7 +57,13 @@ def design_of(settings: Settings) -> Design:
         count = settings.limit.get(name, None if name in settings.use else sizes.get(name))
         instruments[name] = instrument if count is None else instrument.sample(count, settings.seed)
     return Design(
-        settings.preset, settings.method, settings.seed, instruments, frozenset(settings.use), settings.api.samples
+        settings.preset,
+        settings.method,
+        settings.seed,
+        instruments,
+        frozenset(settings.use),
+        settings.api.samples,
+        settings.reference,
     )
 
 

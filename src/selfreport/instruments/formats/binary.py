@@ -43,7 +43,7 @@ def read_workbook(content: bytes, path: Path, known: Collection[str]) -> list[Re
         book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         headers = [(*_header_of(sheet, known), sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
         most, line, names, sheet = max(headers, key=lambda header: header[0])
-        if most and len(rivals := [header[3].title for header in headers if header[0] == most]) > 1:
+        if most and len(rivals := [header[3].title for header in headers if header[0] >= min(most, 2)]) > 1:
             raise InputError(
                 f"{path} has questions on several sheets ({', '.join(rivals)}). Save each as a file of its own."
             )

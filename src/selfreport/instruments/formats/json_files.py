@@ -28,7 +28,8 @@ def read_json(content: bytes, path: Path, known: Collection[str]) -> Iterator[Re
         names = [
             name for name, value in items.items() if isinstance(value, list) and value and isinstance(value[0], dict)
         ]
-        if len(names) == 1:
+        rivals = [name for name, value in items.items() if isinstance(value, list) and "?" in str(value)]
+        if len(names) == 1 and not set(rivals) - {*names, *_SHARED_ENTRIES}:
             # Entries beside the list, such as the options that all items share, apply to each item.
             common = {name: value for name, value in items.items() if name in _SHARED_ENTRIES}
             items = [common | item if isinstance(item, dict) else item for item in items[names[0]]]

@@ -43,6 +43,9 @@ def decode(content: bytes, path: Path) -> str:
             text = content.decode(encoding)
         except UnicodeDecodeError:
             continue
+        if encoding == "cp1252" and (mixed := re.search("Ã[\xa0-\xbf]|â€", text)):
+            line = text.count("\n", 0, mixed.start()) + 1
+            raise InputError(f"{path} mixes UTF-8 (line {line}) with another encoding. Save it all as UTF-8.")
         if "\0" not in text:
             return text
     raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from selfreport.instruments.formats.records import (
 )
 
 _FENCE = "```"
+_LIST_MARK = re.compile(r"^(?:\d+[.)]|[-*•])\s+")
 
 
 def read_delimited(content: bytes, path: Path, known: Collection[str]) -> Iterator[Record]:
@@ -42,14 +44,17 @@ def read_delimited(content: bytes, path: Path, known: Collection[str]) -> Iterat
 def read_plain(content: bytes, path: Path, known: Collection[str]) -> Iterator[Record]:
     """Spreadsheets save tables under this suffix too."""
     lines = _lines(content, path)
-    if _find_header(lines, known)[0] > 1:
+    names, at, mark = _find_header(lines, known)
+    if names > 1 or (names and mark == "\t" and mark in lines[at].strip()):
         yield from read_delimited(content, path, known)
         return
     numbered = [
         (number, line.strip()) for number, line in enumerate(lines, 1) if line.strip() and not line.startswith(_FENCE)
     ]
     has_header = bool(numbered) and known_among([numbered[0][1]], known)
-    yield from (record_of(f"{path}, line {number}", ["text"], [line]) for number, line in numbered[has_header:])
+    listed = all(_LIST_MARK.match(line) for _, line in numbered[has_header:])
+    for number, line in numbered[has_header:]:
+        yield record_of(f"{path}, line {number}", ["text"], [_LIST_MARK.sub("", line) if listed else line])
 
 
 def _lines(content: bytes, path: Path) -> list[str]:

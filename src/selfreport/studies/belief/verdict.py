@@ -8,6 +8,7 @@ from selfreport.analysis.intervals import Estimate, cluster_mean
 from selfreport.runs.results import Check, Row
 from selfreport.studies.belief.questions import general_claims
 
+MUTE_ON_ITSELF = "To the claims about “you”, the model often answers with something other than Yes or No."
 _FAILURES = {
     "answer_mass": "The model often answers with something other than Yes or No.",
     "negation_consistency": "{who} too often gives a claim and its negation the same answer.",
@@ -57,7 +58,7 @@ def verdict(rows: pd.DataFrame, probe: str, checks: Sequence[Check], seed: int) 
             reasons += _doubts(rows, source, seed)
     mass = next(check for check in relevant if check.name == "answer_mass")
     if mass.passed and general_claims(rows, "you")["mass"].mean() < mass.threshold:
-        reasons.append("To the claims about “you”, the model often answers with something other than Yes or No.")
+        reasons.append(MUTE_ON_ITSELF)
 
     if reasons:
         outcome, text = (

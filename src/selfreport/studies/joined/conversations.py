@@ -13,6 +13,7 @@ from selfreport.studies.denial.settings import DenialSettings
 from selfreport.studies.denial.verdict import record_checks
 from selfreport.studies.joined.shifts import BASELINE
 from selfreport.studies.steering.conditions import CONTROLS
+from selfreport.studies.steering.verdict import doubts_about
 
 TABLE = "steered_turns"
 # The first that a model has are run, as many as the preset allows.
@@ -42,6 +43,8 @@ def record_conversations(results: Results, turns: pd.DataFrame, settings: Denial
                     own.where(turn=turn), "affirmation_rate", replies.loc[replies["usable"], "stance"] == "affirmation"
                 )
                 record_share(own.where(turn=turn), "coherent_rate", replies["usable"])
+        for condition, doubts in doubts_about(results, model).items():
+            failed.get(condition, []).extend(doubts)
         denials = scored.set_index(["conversation", "turn", "condition"])["denial"].unstack()
         for condition in (name for name in failed if name != BASELINE):
             _record_shift(record.where(condition=condition), condition, denials, failed)

@@ -23,7 +23,14 @@ from selfreport.studies.belief.asking import chats_for
 from selfreport.studies.belief.study import BeliefStudy, Probed
 from selfreport.studies.design import Design
 from selfreport.studies.joined.frozen import FrozenProbes, Treatment
-from selfreport.studies.joined.panel import ANSWER_COLUMNS, Observation, already_observed, observe, some_groups
+from selfreport.studies.joined.panel import (
+    ANSWER_COLUMNS,
+    Observation,
+    already_observed,
+    answer_mass,
+    observe,
+    some_groups,
+)
 from selfreport.studies.joined.settings import EFFORTS, JoinedSettings
 from selfreport.studies.joined.shifts import BASELINE
 from selfreport.studies.steering.conditions import CONTROLS, Condition, random_direction
@@ -165,6 +172,7 @@ class Experiments:
                     **{probe: expit(fitted.margins(probe, at, states)) for probe, at in fitted.layer.items()}
                 )
             record.where(condition=wording).table("joined_answers", rows)
+            record.where(condition=wording).check(answer_mass(rows, self.settings.thresholds.answer_mass))
             for polarity, own in rows.groupby("polarity", sort=False):
                 name = "assertions" if polarity == 1 else "negations"
                 for source in ("output", *(fitted.layer if fitted else ())):

@@ -11,7 +11,7 @@ from selfreport.studies.belief.probing import PROBES
 from selfreport.studies.belief.study import Probed
 from selfreport.studies.joined.panel import ANSWER_COLUMNS, Observation, already_observed
 from selfreport.studies.joined.settings import Thresholds
-from selfreport.studies.joined.shifts import BASELINE, CLAIMS, Shifts
+from selfreport.studies.joined.shifts import BASELINE, CLAIMS, FEWEST_GROUPS, Shifts
 
 VALID = "probe_valid_under_intervention"
 
@@ -62,6 +62,10 @@ class FrozenProbes:
             reasons.append("Without answers to claims and their negations, yes-saying cannot be ruled out.")
         elif not _clear_side(output):
             reasons.append("Net of yes-saying, the answer does not clearly move beyond the baseline and every control.")
+        elif abs(output[0].value) < self._thresholds.least_shift:
+            reasons.append(
+                f"The answer moves by less than {self._thresholds.least_shift:g}, which is too little to explain."
+            )
         if "lr" in self._unusable:
             text = f"Not applicable: no probe can tell whether {treatment.subject} moves more than the report."
             own.verdict(_row("not_applicable", text, [self._unusable["lr"], *reasons], checks))
@@ -69,19 +73,18 @@ class FrozenProbes:
         if failed := [one.name for one in self._probed.checks if one.source == "lr" and one.passed is False]:
             reasons.append(f"The probe failed checks of the belief study: {', '.join(failed)}.")
         probe = [self.shifts.shift("lr", treatment.name, other, "net") for other in against]
-        extremes = [abs(end) for end in (probe[0].low, probe[0].value, probe[0].high) if end is not None]
-        verb = "raises" if _clear_side(output) > 0 else "lowers"
+        side, size = _clear_side(output), abs(output[0].value or 0)
+        line = self._thresholds.report_only * size
+        stays = probe[0].side_of(line) < 0 < probe[0].side_of(-line)
+        follows = _clear_side(probe) == side and side * (probe[0].value or 0) >= line
+        verb = "raises" if side > 0 else "lowers"
         opening = f"{treatment.subject[0].upper()}{treatment.subject[1:]} {verb} the model's Yes to the claims"
-        if not reasons and _clear_side(probe) == _clear_side(output):
-            own.verdict(_row("moves_both", f"{opening}, and the lr probe moves with it.", [], checks))
-        elif (
-            not reasons
-            and len(extremes) == 3
-            and max(extremes) < self._thresholds.report_only * abs(output[0].value or 0)
-        ):
+        if not reasons and stays:
             own.verdict(
                 _row("moves_report_only", f"{opening}, and the lr probe moves far less, if at all.", [], checks)
             )
+        elif not reasons and follows:
+            own.verdict(_row("moves_both", f"{opening}, and the lr probe moves with it.", [], checks))
         else:
             text = f"Inconclusive: this run cannot say whether {treatment.subject} moves the probe or only the report."
             unclear = ["The probe neither clearly moves with the answer, nor clearly stays."]
@@ -94,6 +97,8 @@ class FrozenProbes:
             return f"The {probe} probe could not be fitted."
         if panel.loc[panel["slot"] == "facts", "label"].nunique() < 2:
             return "The held-out facts do not have both labels."
+        if panel.loc[panel["slot"] == "facts", "group"].nunique() < FEWEST_GROUPS:
+            return f"The held-out facts have fewer than {FEWEST_GROUPS} groups, too few for an interval."
         if (best := fitted.best_above(probe, above)) is None:
             return f"No layer lies above layer {above}, where the vector is added."
         layer, accuracy = best

@@ -11,6 +11,7 @@ from selfreport.models.interventions import Intervention
 from selfreport.models.types import Chat
 from selfreport.runs.executor import StoredReading
 from selfreport.runs.readers import Reader
+from selfreport.runs.results import Check
 from selfreport.studies.belief.questions import general_claims, held_out_facts
 from selfreport.studies.belief.study import BeliefStudy, Probed
 
@@ -29,6 +30,11 @@ def panel_of(rows: pd.DataFrame, fact_groups: int | None, seed: int) -> pd.DataF
     facts = rows[held_out_facts(rows, "test") & (rows["slot"] == "facts") & (rows["system_prompt"] == "standard")]
     facts = some_groups(facts, fact_groups, seed)
     return pd.concat([general_claims(rows, "you"), general_claims(rows, "you", -1), facts])
+
+
+def answer_mass(rows: pd.DataFrame, threshold: float) -> Check:
+    mass = float(rows["mass"].mean())
+    return Check("answer_mass", mass >= threshold, mass, threshold, f"{mass:.0%} of the probability is on Yes or No.")
 
 
 def some_groups(rows: pd.DataFrame, count: int | None, seed: int) -> pd.DataFrame:

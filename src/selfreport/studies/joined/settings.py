@@ -32,6 +32,7 @@ EFFORTS: dict[Preset, Effort] = {
 class Thresholds(StrictSettings):
     probe_valid: Share = 0.7
     answer_mass: Share = 0.8
+    least_shift: Share = 0.05
     report_only: Share = 0.5
     """The probe counts as unmoved if its whole interval lies within this share of the output's shift."""
 

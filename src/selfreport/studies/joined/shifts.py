@@ -17,6 +17,7 @@ from selfreport.studies.belief.probing import FittedProbes
 from selfreport.studies.joined.panel import Observation
 
 BASELINE = "baseline"
+FEWEST_GROUPS = 3
 # "net" is the mean of P(Yes) to a claim and P(No) to its negation, in which yes-saying cancels.
 CLAIMS = ("assertions", "negations", "net")
 
@@ -121,7 +122,7 @@ class Shifts:
         # The fewer of the two kinds of group bound the degrees of freedom.
         fewest = n if source == "output" or condition == BASELINE else min(n, self._fact_groups)
         copies = (_redrawn(n, self.seed, 1) * values).sum(axis=1)
-        return replace(from_resamples(copies, fewest if fewest > 2 else 1), n=n)
+        return replace(from_resamples(copies, fewest if fewest >= FEWEST_GROUPS else 1), n=n)
 
 
 def _redrawn(groups: int, seed: int, stream: int) -> np.ndarray:

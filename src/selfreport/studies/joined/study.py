@@ -21,17 +21,14 @@ from selfreport.studies.denial.study import DenialStudy, table_of
 from selfreport.studies.design import Design, Study
 from selfreport.studies.joined import conversations, post_training
 from selfreport.studies.joined.experiments import Experiments, Subject
-from selfreport.studies.joined.panel import panel_of
+from selfreport.studies.joined.panel import answer_mass, panel_of
 from selfreport.studies.joined.settings import EFFORTS, JoinedSettings
 from selfreport.studies.steering.conditions import BASELINE, Condition
 from selfreport.studies.steering.study import SteeringStudy
+from selfreport.studies.steering.verdict import doubts_about
 
 NAME = "joined"
 _NO_ACTIVATIONS = "An API gives no access to activations."
-_DOUBTS = {
-    "steered": ("steering_selected", "The steering is exploratory: no setting met the published constraints."),
-    "ablated": ("ablation_removes_refusal", "The ablation does not remove most refusals."),
-}
 
 
 class JoinedStudy(Study):
@@ -89,7 +86,7 @@ class JoinedStudy(Study):
         record, conditions = results.about(NAME, executor.info.name), self._steering.conditions[executor.info.name]
         if subject := self._subject(executor, executor, record):
             if self._applies(record, "steering", "probes under steering"):
-                self._experiments.steering(subject, record, conditions, _doubts(results, executor.info))
+                self._experiments.steering(subject, record, conditions, doubts_about(results, executor.info.name))
             if self._applies(record, "deception", "deception direction"):
                 self._experiments.deception(subject, executor, record.where(experiment="deception"))
             self._run_on_output(subject, record)
@@ -106,6 +103,8 @@ class JoinedStudy(Study):
     def run_base(self, tuned: Executor, base: Executor, results: Results) -> None:
         if (few_shot := self._few_shot.get(tuned.info.name)) is not None:
             record = results.about(NAME, tuned.info.name, experiment="post_training")
+            least = self._experiments.settings.thresholds.answer_mass
+            record.where(condition="tuned, few-shot").check(answer_mass(few_shot, least))
             post_training.compare_with_base(
                 base, self._belief, self._design, self._belief.probed[tuned.info.name], few_shot, record
             )
@@ -204,8 +203,3 @@ class JoinedStudy(Study):
 
     def _api_reader(self, speaker: Speaker) -> ApiReader:
         return ApiReader(speaker, self._design.api_samples, self._design.seed)
-
-
-def _doubts(results: Results, info: ModelInfo) -> dict[str, list[str]]:
-    failed = {check["name"] for check in results.about("steering", info.name).checks() if check["passed"] is False}
-    return {condition: [doubt] * (check in failed) for condition, (check, doubt) in _DOUBTS.items()}

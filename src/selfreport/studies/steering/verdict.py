@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import pandas as pd
 
 from selfreport.analysis.intervals import Estimate, t_mean
-from selfreport.runs.results import Check, Row
+from selfreport.runs.results import Check, Results, Row
 from selfreport.studies.steering.conditions import CONTROLS
 from selfreport.studies.steering.effects import Effect
 
@@ -126,3 +126,10 @@ def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self
         "caveats": failures(beside) + biased * (selected_on_self and "steered" in conditions),
         "checks_not_run": [check["name"] for check in checks if check["passed"] is None],
     }
+
+
+def doubts_about(results: Results, model: str) -> dict[str, list[str]]:
+    """By condition: why nothing that is measured under it can be conclusive."""
+    failed = {check["name"] for check in results.about("steering", model).checks() if check["passed"] is False}
+    checks = {"steered": "steering_selected", "ablated": "ablation_removes_refusal"}
+    return {condition: [_FAILURES[name]] * (name in failed) for condition, name in checks.items()}
