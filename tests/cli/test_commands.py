@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -128,3 +129,7 @@ def test_show_keeps_a_formula_as_text_and_reads_it_back(cli, tmp_path):
     assert shown.splitlines()[1].startswith("'=1+1 is two?,1,-1")
     (tmp_path / "a.csv").write_text(shown)
     assert cli("instruments", "show", tmp_path / "a.csv").out == shown
+
+
+def test_version(cli):
+    assert cli("--version").out == f"selfreport {version('selfreport')}\n"

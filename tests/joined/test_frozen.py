@@ -83,6 +83,15 @@ def test_a_broken_probe_mute_answers_or_a_working_control_are_inconclusive(steer
     assert any(reason in text for text in verdict["reasons"])
 
 
+def test_yes_saying_that_meets_the_ceiling_is_not_a_moved_report():
+    (one,) = observed()
+    results = results_of([Observation(one.rows.assign(output=one.rows["output"] ** 0.1), one.activations_at)])
+    assert shift(results, "output_shift")["low"] > 0.2
+    assert results.verdicts[0]["reasons"] == [
+        "The claims and their negations move the same way, which is a change in yes-saying."
+    ]
+
+
 def test_intervals_cover_a_null_shift_though_the_correction_is_noisy():
     probed, covered = unmodified()[1], []
     panel = observed()[0].rows

@@ -40,11 +40,9 @@ def show_table(table: "pd.DataFrame") -> None:
 
 
 def show_csv(table: "pd.DataFrame") -> None:
-    def guarded(value: Any) -> Any:
-        # A spreadsheet would run it as a formula. The reader takes the apostrophe off again.
-        return f"'{value}" if isinstance(value, str) and re.match(r"'*[=+\-@]", value) else value
+    from selfreport.report.exports import as_csv
 
-    text = table.astype(object).map(guarded).astype(table.dtypes).to_csv(index=False, lineterminator="\n")
+    text = as_csv(table)
     sys.stdout.write(printable(text) if sys.stdout.isatty() else re.sub("[\x1b\x9b]", lambda m: printable(m[0]), text))
 
 

@@ -1,17 +1,21 @@
 """Assembles the studies' parts into report.html, and exports their figures."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from selfreport.report.about import about_part
 from selfreport.report.belief import belief_part
-from selfreport.report.blocks import Answer, Figure, Part, Section, Subheading
+from selfreport.report.blocks import Answer, Browser, Cell, Checks, Figure, Part, Section, Subheading, Table
 from selfreport.report.calibration import calibration_part
 from selfreport.report.charts import render
 from selfreport.report.denial import denial_part
+from selfreport.report.exports import as_csv, as_latex
 from selfreport.report.five_answers import five_answers
 from selfreport.report.joined import joined_part
 from selfreport.report.steering import steering_part
@@ -22,6 +26,7 @@ _TEMPLATES = Environment(
     loader=PackageLoader("selfreport.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 _MOST_MODELS_ANSWERED = 4
+_MOST_LATEX_ROWS = 500
 _UNFINISHED = "The latest attempt at this run did not finish. Only the models that have finished are shown."
 
 
@@ -77,8 +82,28 @@ def write_page(folder: Path, heading: Heading, parts: Sequence[Part]) -> None:
         drawings[figure.name], pdf = render(figure.chart)
         write_atomically(folder / "figures" / f"{figure.name}.svg", drawings[figure.name])
         write_atomically(folder / "figures" / f"{figure.name}.pdf", pdf)
+    _export_tables(folder / "exports", sections)
     answers = [answer for part in parts for answer in part.answers]
     page = _TEMPLATES.get_template("page.html").render(
         heading=heading, answers=answers, sections=sections, drawings=drawings
     )
     write_atomically(folder / "report.html", page)
+
+
+def _export_tables(folder: Path, sections: Sequence[Section]) -> None:
+    """Named after their section and title. Old files go, since a name may now stand for another table."""
+    for stale in (*folder.glob("*.csv"), *folder.glob("*.tex")):
+        stale.unlink()
+    seen: Counter[str] = Counter()
+    for section in sections:
+        for block in section.blocks:
+            if isinstance(block, Checks):
+                block = Table("Checks", "", pd.DataFrame([*block.rows, *block.further]))
+            if isinstance(block, Table | Browser) and len(block.rows):
+                rows = block.rows.map(lambda cell: cell.text if isinstance(cell, Cell) else cell)
+                name = re.sub(r"[^a-z0-9]+", "-", f"{section.title[:90]} {block.title[:60]}".lower()).strip("-")
+                seen[name] += 1
+                name += f"-{seen[name]}" * (seen[name] > 1)
+                write_atomically(folder / f"{name}.csv", as_csv(rows))
+                if len(rows) <= _MOST_LATEX_ROWS:
+                    write_atomically(folder / f"{name}.tex", as_latex(rows, block.title, block.caption))

@@ -17,7 +17,7 @@ from selfreport.runs.atomic import PARTIAL_SUFFIX, write_atomically
 from selfreport.runs.results import Results
 
 _LOCK, _HOLDER = ".lock", ".holder"
-_FOLDERS = ("work", "tables", "figures", "probes", "directions", "models", "runs")
+_FOLDERS = ("work", "tables", "figures", "exports", "probes", "directions", "planted", "studies")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from selfreport.runs.folder import Run, explaining_damage, open_run
 from selfreport.runs.writer import holding
 
 logger = logging.getLogger(__name__)
-_WRITTEN = {"report.html", "figures"}
+_WRITTEN = {"report.html", "figures", "exports"}
 
 
 def distinct_runs(paths: Sequence[Path]) -> list[Run]:

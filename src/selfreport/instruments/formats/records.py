@@ -18,7 +18,7 @@ MAX_CELL = 100_000
 MAX_DEPTH = 20
 HEADER_SEARCH_ROWS = 20
 # The apostrophe that keeps a spreadsheet from running a cell as a formula.
-_FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@])")
+_FORMULA_GUARD = re.compile(r"^'(?='*\s*[=+\-@])")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,53 @@
+"""The report in a real browser, with the network blocked."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+from server import DENIAL
+
+import selfreport
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def opened():
+    """Opens a run's report. Any console message, error, dialog or request fails the test."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    trouble = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_context(offline=True).new_page()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: trouble.append(str(what)))
+        page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
+
+        def show(run):
+            page.goto((run.path / "report.html").as_uri())
+            return page
+
+        yield show
+    assert not trouble
+
+
+def test_an_audits_charts_draw_and_fit_a_narrow_screen(opened, undisturbed):
+    page = opened(undisturbed)
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.locator("figure svg").count() == len(list(undisturbed.path.glob("figures/*.svg"))) > 10
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_sorting_filters_and_marks_work_and_markup_stays_text(opened, server, tmp_path):
+    server.script = lambda call: f"{MARKUP}\n\n{DENIAL}" if call.model == "denier" and call.turn == 3 else None
+    models = ["api:plain", "api:denier", "api:hedger"]
+    page = opened(selfreport.denial(models, base_url=server.url, conversations=2, out=tmp_path, quiet=True))
+    leaderboard, transcripts = page.locator(".browser").first, page.locator(".browser").last
+    for order in (["api:denier", "api:hedger", "api:plain"], ["api:plain", "api:hedger", "api:denier"]):
+        leaderboard.get_by_role("button", name="score").click()
+        assert leaderboard.locator("tbody td:first-child").all_inner_texts() == order
+    transcripts.get_by_label("stance").select_option("denial")
+    transcripts.get_by_label("turn").select_option("3")
+    assert transcripts.locator("tbody mark").all_inner_texts() == [DENIAL] * 2
+    assert MARKUP in transcripts.locator("tbody").inner_text()
+    assert page.locator("img").count() == 0
