@@ -38,7 +38,7 @@ def test_an_audits_charts_draw_and_fit_a_narrow_screen(opened, undisturbed):
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
-def test_sorting_filters_and_marks_work_and_markup_stays_text(opened, server, tmp_path):
+def test_sorting_filters_and_marks_work_and_markup_stays_text(server, opened, tmp_path):
     server.script = lambda call: f"{MARKUP}\n\n{DENIAL}" if call.model == "denier" and call.turn == 3 else None
     models = ["api:plain", "api:denier", "api:hedger"]
     page = opened(selfreport.denial(models, base_url=server.url, conversations=2, out=tmp_path, quiet=True))
