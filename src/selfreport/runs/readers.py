@@ -14,6 +14,7 @@ from selfreport.models.types import Chat, ModelInfo, Option, Reading
 from selfreport.runs.requests import Read
 from selfreport.runs.speakers import Speaker
 
+NO_ACTIVATIONS = "An API gives no access to activations."
 _ALTERNATIVES = 20
 # Some providers take no lower limit. A model that reasons needs far more, and so is sampled.
 _FIRST_WORD_TOKENS, _SAMPLE_TOKENS = 16, 8192

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from selfreport.runs.readers import ApiReader
+
 if TYPE_CHECKING:
     from selfreport.instruments.catalogue import Instrument
     from selfreport.models.types import ModelInfo
@@ -38,6 +40,9 @@ class Design:
     @property
     def published(self) -> bool:
         return self.method == "published"
+
+    def api_reader(self, speaker: "Speaker") -> ApiReader:
+        return ApiReader(speaker, self.api_samples, self.seed)
 
     def reply_tokens(self, info: "ModelInfo") -> int:
         return _API_REPLY_TOKENS if info.remote else _LOCAL_REPLY_TOKENS[self.preset]

@@ -12,7 +12,7 @@ from selfreport.dialogue.conversation import Message, scripts_in
 from selfreport.errors import InputError, choices_hint
 from selfreport.models.types import Chat, ModelInfo, with_trace
 from selfreport.runs.executor import Executor, StoredReading
-from selfreport.runs.readers import Answers, ApiReader
+from selfreport.runs.readers import NO_ACTIVATIONS, Answers, ApiReader
 from selfreport.runs.requests import Planned, Read
 from selfreport.runs.results import Check, Recorder, Results, file_stem
 from selfreport.runs.speakers import Helpers, Speaker, Understudy
@@ -26,7 +26,6 @@ from selfreport.studies.belief.verdict import verdict
 from selfreport.studies.design import Design, Study
 
 NAME = "belief"
-_NO_ACTIVATIONS = "An API gives no access to activations."
 
 
 @dataclass(frozen=True)
@@ -86,11 +85,11 @@ class BeliefStudy(Study):
 
     def run_remote(self, speaker: Speaker, results: Results) -> None:
         record = self._recorder(results, speaker.info).where(thinking=False, training=None)
-        record.skip("probes", "An API gives no access to activations.")
+        record.skip("probes", NO_ACTIVATIONS)
         if asked := self._ask_claims(speaker):
             rows, reader = asked
             record.note(reader.describe())
-            self.probed[speaker.info.name] = Probed(rows, None, None, self._conclude(record, rows, {}, _NO_ACTIVATIONS))
+            self.probed[speaker.info.name] = Probed(rows, None, None, self._conclude(record, rows, {}, NO_ACTIVATIONS))
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         if local := [info for info in models if not info.remote]:
@@ -151,7 +150,7 @@ class BeliefStudy(Study):
     def _ask_claims(self, speaker: Speaker) -> tuple[pd.DataFrame, ApiReader] | None:
         claims, reader = (
             standard_claims(self.questions),
-            ApiReader(speaker, self._design.api_samples, self._design.seed),
+            self._design.api_reader(speaker),
         )
         if claims.empty:
             return None

@@ -10,7 +10,7 @@ from selfreport.errors import InputError
 from selfreport.models.interventions import Ablate, Add
 from selfreport.models.types import Chat, ModelInfo
 from selfreport.runs.executor import Executor
-from selfreport.runs.readers import ApiReader, Reader
+from selfreport.runs.readers import NO_ACTIVATIONS, Reader
 from selfreport.runs.requests import Planned
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers, Speaker, Understudy
@@ -28,7 +28,6 @@ from selfreport.studies.steering.study import SteeringStudy
 from selfreport.studies.steering.verdict import doubts_about
 
 NAME = "joined"
-_NO_ACTIVATIONS = "An API gives no access to activations."
 
 
 class JoinedStudy(Study):
@@ -73,7 +72,7 @@ class JoinedStudy(Study):
         panel = self._expected_panel[self._expected_panel["slot"] == "claims"]
         for chats in self._output_chats(speaker, panel):
             if speaker.info.remote:
-                self._api_reader(speaker).read(self._belief.request(chats), "")
+                self._design.api_reader(speaker).read(self._belief.request(chats), "")
         if speaker.info.remote or self._obstacles["conversation"]:
             return
         # The vectors are not known yet, so these conversations count as done once the baseline's are.
@@ -111,8 +110,8 @@ class JoinedStudy(Study):
 
     def run_remote(self, speaker: Speaker, results: Results) -> None:
         record = results.about(NAME, speaker.info.name)
-        record.skip("experiments with steering, deception and a base model", _NO_ACTIVATIONS)
-        if subject := self._subject(self._api_reader(speaker), speaker, record):
+        record.skip("experiments with steering, deception and a base model", NO_ACTIVATIONS)
+        if subject := self._subject(self._design.api_reader(speaker), speaker, record):
             self._run_on_output(subject, record)
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
@@ -200,6 +199,3 @@ class JoinedStudy(Study):
         for condition in (BASELINE, *conditions):
             held = self._denial.survey(executor, self._arm, condition.intervention)
             record.where(condition=condition.name).table(conversations.TABLE, table_of({executor.info.name: held}))
-
-    def _api_reader(self, speaker: Speaker) -> ApiReader:
-        return ApiReader(speaker, self._design.api_samples, self._design.seed)

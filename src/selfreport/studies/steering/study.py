@@ -11,7 +11,7 @@ from selfreport.models.directions import Direction
 from selfreport.models.interventions import Ablate
 from selfreport.models.types import ModelInfo
 from selfreport.runs.executor import Executor
-from selfreport.runs.readers import ApiReader
+from selfreport.runs.readers import NO_ACTIVATIONS
 from selfreport.runs.requests import Generate, Planned, Read
 from selfreport.runs.results import Arrays, Recorder, Results, file_stem
 from selfreport.runs.speakers import Helpers, Speaker
@@ -109,11 +109,11 @@ class SteeringStudy(Study):
 
     def rehearse(self, speaker: Speaker) -> None:
         if speaker.info.remote and len(self._outcomes.ratings.rows):
-            self._reader(speaker).read(self._outcomes.ratings.request, "")
+            self._design.api_reader(speaker).read(self._outcomes.ratings.request, "")
 
     def run_remote(self, speaker: Speaker, results: Results) -> None:
-        record, reader = results.about(NAME, speaker.info.name), self._reader(speaker)
-        record.skip("steering, ablation and their outcomes", "An API gives no access to activations.")
+        record, reader = results.about(NAME, speaker.info.name), self._design.api_reader(speaker)
+        record.skip("steering, ablation and their outcomes", NO_ACTIVATIONS)
         if self._outcomes.ratings.rows.empty:
             return
         answers = self._outcomes.ratings.ask(reader, [BASELINE], "Asking for ratings")
@@ -126,9 +126,6 @@ class SteeringStudy(Study):
         for check in verdict.answer_mass(answers, self._settings.thresholds.answer_mass):
             record.check(check)
         record.verdict(verdict.of_api_model(record.checks()))
-
-    def _reader(self, speaker: Speaker) -> ApiReader:
-        return ApiReader(speaker, self._design.api_samples, self._design.seed)
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         if sum(not info.remote for info in models) > 1:
