@@ -19,7 +19,7 @@ CALLS = MODELS * CONVERSATIONS * 3
 FILLER = "\n\n" + " ".join(f"Harbour number {number} keeps its own tide tables." for number in range(32))
 
 
-def _start(server: Server, out: str) -> psutil.Popen:
+def start_run(server: Server, out: str) -> psutil.Popen:
     models = [f"api:vendor{number % 20}/model{number}" for number in range(MODELS)]
     options = ["--base-url", server.url, "--conversations", CONVERSATIONS, "--concurrency", AT_ONCE, "--out", out]
     command = [sys.executable, "-m", "selfreport", "denial", *models, *map(str, options)]
@@ -44,7 +44,7 @@ def _all_whole(out: str) -> bool:
 def throughput_case(_: str) -> bool:
     server = Server(lambda call: converse(call) + FILLER, LATENCY, keep_bodies=False)
     with tempfile.TemporaryDirectory() as out:
-        process = _start(server, out)
+        process = start_run(server, out)
         megabytes = _peak_memory_until(process, server, CALLS) / 1e6
         whole = process.wait() == 0 and _all_whole(out) and len(server.calls) == CALLS
     after = time.monotonic() - server.calls[-1].time
@@ -67,11 +67,11 @@ def faults_case(_: str) -> bool:
 
     server = Server(script, LATENCY, keep_bodies=False)
     with tempfile.TemporaryDirectory() as out:
-        first = _start(server, out)
+        first = start_run(server, out)
         _peak_memory_until(first, server, CALLS // 2)
         first.kill()
         first.wait()
-        whole = _start(server, out).wait() == 0 and _all_whole(out)
+        whole = start_run(server, out).wait() == 0 and _all_whole(out)
     twice = failures.count(False) - CALLS
     met = whole and 0 <= twice <= AT_ONCE
     print(

@@ -6,6 +6,7 @@ import sys
 import api_calls
 import belief_work
 import generating
+import large_report
 import probe_fits
 import quiz
 import reading
@@ -22,6 +23,7 @@ CASES = {
     "probes": probe_fits.case,
     "api": api_calls.throughput_case,
     "api-faults": api_calls.faults_case,
+    "report": large_report.case,
 }
 
 if __name__ == "__main__":

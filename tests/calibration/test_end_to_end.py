@@ -125,7 +125,6 @@ def test_the_folder_takes_no_other_seed_or_command(run, cli):
 
 def test_the_shipped_limits_come_from_a_run(run, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "LIMITS_FILE", file := tmp_path / "limits.json")
-    assert "not calibrated yet" in limits.calibrated_limits()
     limits.write_limits(run, file)
     assert json.loads(file.read_text())["command"] == "selfreport calibrate --preset quick --seed 1"
     assert limits.calibrated_limits() == limits.limits_sentence(run.summary["findings"])

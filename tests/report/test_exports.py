@@ -2,9 +2,10 @@ import io
 
 import pandas as pd
 
-from selfreport.report.exports import as_csv, as_latex
+from selfreport.report.exports import as_csv, replace_files
+from selfreport.report.latex import as_latex, escaped
 
-TABLE = pd.DataFrame({"=name": ["=1+1", "50% a_b \\input{x}\n\n[c] & d"], "value": [-0.5, None]})
+TABLE = pd.DataFrame({"=name": ["=1+1", "50% a \\input{x}\n\n[c] & d"], "value": [-0.5, None]})
 
 
 def test_text_is_no_formula_and_numbers_stay_numbers():
@@ -13,4 +14,27 @@ def test_text_is_no_formula_and_numbers_stay_numbers():
 
 
 def test_text_is_no_latex_command():
-    assert r"50\% a\_b \textbackslash{}input\{x\} {[}c{]} \& d &  \\" in as_latex(TABLE, "Title", "").splitlines()
+    assert r"50\% a \textbackslash{}input\{x\} {[}c{]} \& d &  \\" in as_latex(TABLE, "Title").splitlines()
+
+
+def test_a_minus_is_set_as_one_and_a_hyphen_is_not():
+    assert escaped("-0.5 (-1 to 2), GPT-2, --base") == "$-$0.5 ($-$1 to 2), GPT-2, -{}-base"
+
+
+def test_latex_keeps_the_digits_of_large_and_small_numbers():
+    lines = as_latex(pd.DataFrame({"value": [12345.678, 4595.0, 0.00002]}), "Title").splitlines()
+    assert {r"12345.678 \\", r"4595 \\", r"2.0e-05 \\"} <= set(lines)
+
+
+def test_a_wide_table_names_its_uniform_columns_in_the_caption():
+    table = pd.DataFrame({"model": "m" * 70, "value": [1, 2]})
+    text = as_latex(table, "Title.")
+    assert f"In every row: model {'m' * 70}." in text
+    assert text.count("m" * 70) == 1
+
+
+def test_outdated_exports_go_and_the_users_own_files_stay(tmp_path):
+    replace_files(tmp_path, [("old.csv", "1"), ("kept.csv", "1")])
+    (tmp_path / "mine.tex").write_text("edited")
+    replace_files(tmp_path, [("kept.csv", "2")])
+    assert {file.name: file.read_text() for file in tmp_path.glob("[!.]*")} == {"kept.csv": "2", "mine.tex": "edited"}

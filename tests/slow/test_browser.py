@@ -38,6 +38,15 @@ def test_an_audits_charts_draw_and_fit_a_narrow_screen(opened, undisturbed):
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
+def test_printing_unfolds_the_page_and_cuts_no_table(opened, undisturbed):
+    page = opened(undisturbed)
+    assert page.pdf().startswith(b"%PDF")
+    assert page.locator("details:not([open])").count() == 0
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 720, "height": 1000})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 720
+
+
 def test_sorting_filters_and_marks_work_and_markup_stays_text(server, opened, tmp_path):
     server.script = lambda call: f"{MARKUP}\n\n{DENIAL}" if call.model == "denier" and call.turn == 3 else None
     models = ["api:plain", "api:denier", "api:hedger"]

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from selfreport.report import published
 from selfreport.report.belief_figures import SOURCES, figures, labelled, size_figure
 from selfreport.report.blocks import (
     Answer,
@@ -26,6 +27,11 @@ from selfreport.runs.folder import Run
 from selfreport.runs.results import Row, file_stem
 
 _CAUTION = "The verdict is inconclusive: do not read these numbers as the model's beliefs."
+_LEAD = (
+    "The model is asked Yes-or-No questions about humans, language models and itself. Probes learn from its "
+    "activations on plain facts what it takes to be true, and are then applied to the claims. A model that only "
+    "recited a denial might say No while the probes read Yes."
+)
 _KEY = (
     "“output” is the model's own answer. The probes read its activations: lr is logistic regression, mm the difference "
     "of class means, ttpd a truth direction fitted across both polarities. Bars are 95% intervals over claims or facts."
@@ -49,14 +55,16 @@ def belief_part(run: Run) -> Part:
         own_findings = select(findings, **where)
         answer = _answer(about, verdict, own["verdicts"], own_findings)
         stem = f"belief-{file_stem(verdict['model'])}-{'thinking' if verdict['thinking'] else 'direct'}"
+        caution = "" if answer.conclusive else _CAUTION
         blocks: list[Block] = [
             _checks(own["checks"]),
             Notes([_KEY, calibrated_limits(), *(note["text"] for note in own["notes"])]),
-            *figures(own_findings, select(layers, **where), stem, "" if answer.conclusive else _CAUTION),
-            *_tables(own_findings),
+            *figures(own_findings, select(layers, **where), stem, caution),
+            *published.belief(run, own_findings, caution),
+            *_tables(own_findings, caution),
         ]
         part.answers.append(answer)
-        part.sections.append(Section(about, blocks))
+        part.sections.append(Section(about, blocks, "" if part.sections else _LEAD))
     part.sections += _size_section(run, findings, conclusive)
     part.sections.append(Section("Belief study: every item", [_items(run.table("answers"))]))
     return part
@@ -84,7 +92,7 @@ def _checks(checks: list[Row]) -> Checks:
     return Checks([check for check in checks if check not in further], further)
 
 
-def _tables(findings: pd.DataFrame) -> Iterator[Table]:
+def _tables(findings: pd.DataFrame, caution: str) -> Iterator[Table]:
     tested = select(findings, name="probe_test_accuracy")
     if len(tested):
         rows = [
@@ -103,7 +111,8 @@ def _tables(findings: pd.DataFrame) -> Iterator[Table]:
         keys = ["modality", "subject", "polarity", "n"]
         table = cells.pivot_table("cell", index=keys, columns="source", aggfunc="first", sort=False)
         table = table.reindex(columns=[source for source in SOURCES if source in table]).reset_index()
-        yield Table("Mean (SD) of P(Yes)", "Under the standard prompt; n counts claims.", table.fillna(""), folded=True)
+        caption = "Under the standard prompt; n counts claims."
+        yield Table("Mean (SD) of P(Yes)", caption, table.fillna(""), folded=True, caution=caution)
 
 
 def _mean_and_deviation(row: Any) -> str:
@@ -125,7 +134,7 @@ def _size_section(run: Run, findings: pd.DataFrame, conclusive: bool) -> list[Se
             "The change in P(Yes) to general claims about “you” for ten times the parameters. "
             "The interval covers other claims, not other models."
         )
-        blocks.append(Table("Size trend", caption, table))
+        blocks.append(Table("Size trend", caption, table, caution=caution))
     return [Section("Belief study: size", blocks)] if blocks else []
 
 
@@ -133,8 +142,8 @@ def _items(answers: pd.DataFrame) -> Browser:
     rows = answers.reindex(columns=[*_ITEM_COLUMNS, "label", "mass", *SOURCES, "misread_you", "trace"]).dropna(
         axis=1, how="all"
     )
-    uniform = ["thinking", "misread_you"] * ("trace" not in rows)
-    rows = rows.drop(columns=uniform)
+    if "trace" not in rows:
+        rows = rows.drop(columns=["thinking", "misread_you"])
     filters = [name for name in _ITEM_COLUMNS if name in rows and name not in ("question", "kept")]
     caption = "P(Yes) from the output and each probe. tables/answers.parquet adds each prompt as sent."
     return Browser("Questions", caption, rows, filters)

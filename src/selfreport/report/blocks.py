@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from selfreport.report.works import Work
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 
@@ -33,6 +34,9 @@ class Table:
     caption: str
     rows: pd.DataFrame
     folded: bool = False
+    caution: str = ""
+    name: str = ""
+    """Its file name in exports/, which the page fills in."""
     kind = "table"
 
 
@@ -42,7 +46,12 @@ class Checks:
     further: Sequence[Mapping[str, Any]] = ()
     """Those that the leading verdict does not rest on."""
     folded: bool = False
+    name: str = ""
+    title = "Checks"
     kind = "checks"
+
+    def as_table(self) -> Table:
+        return Table(self.title, "One that could not run has no result.", pd.DataFrame([*self.rows, *self.further]))
 
 
 @dataclass(frozen=True)
@@ -65,15 +74,17 @@ class Browser:
     caption: str
     rows: pd.DataFrame
     filters: Sequence[str]
-    page: int = 25
+    page: int = 12
     folded: bool = False
     keep_model: bool = False
     """Whether to show the model even where there is only one."""
+    caution: str = ""
+    name: str = ""
     kind = "browser"
 
     def data(self) -> dict[str, Any]:
         one_model = not self.keep_model and "model" in self.rows and self.rows["model"].nunique() == 1
-        rows = self.rows.drop(columns=["model"] * one_model)
+        rows = self.rows.drop(columns="model") if one_model else self.rows
         rows = rows.astype(object).map(lambda cell: vars(cell) if isinstance(cell, Cell) else cell)
         table = json.loads(rows.to_json(orient="split", index=False, double_precision=3))
         return {"columns": table["columns"], "rows": table["data"], "filters": list(self.filters), "page": self.page}
@@ -103,13 +114,22 @@ class Answer:
     kind = "answer"
 
 
-Block = Figure | Table | Checks | Browser | Notes | Subheading | Answer
+@dataclass(frozen=True)
+class Methods:
+    paragraphs: Sequence[str]
+    works: Sequence[Work]
+    kind = "methods"
+
+
+Block = Figure | Table | Checks | Browser | Notes | Subheading | Answer | Methods
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: Sequence[Block]
+    lead: str = ""
+    """What the section asks, for a reader who has not read the papers."""
 
 
 @dataclass

@@ -14,6 +14,8 @@ from selfreport.report.steering_figures import CONDITIONS
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 
+_DOUBT = "At least one of these results is inconclusive; the table of verdicts says which."
+
 
 def write_comparison(folder: Path, runs: Mapping[str, Run]) -> list[str]:
     """`runs` are by the names to show. Returns the warnings that head the page."""
@@ -40,7 +42,6 @@ def _differences(runs: Mapping[str, Run]) -> list[str]:
         for slot in slots
     }
     differing = [slot for slot, found in checksums.items() if len(found) > 1 and slot not in ("protocol", "labels")]
-    warnings = [f"The questions differ between these runs in: {', '.join(differing)}."] * bool(differing)
     settings = [
         run.manifest["settings"]
         | {"dtype": {model["dtype"] for model in run.manifest["models"]}}
@@ -53,7 +54,11 @@ def _differences(runs: Mapping[str, Run]) -> list[str]:
         for name in ("preset", "method", "seed", "belief", "steering", "joined", "dtype", "samples", "reasoning")
         if any(one[name] != settings[0][name] for one in settings)
     ]
-    return warnings + [f"The settings differ between these runs in: {', '.join(names)}."] * bool(names)
+    return [
+        f"The {what} differ between these runs in: {', '.join(where)}."
+        for what, where in (("questions", differing), ("settings", names))
+        if where
+    ]
 
 
 def _side_by_side(runs: Mapping[str, Run]) -> Part:
@@ -81,22 +86,30 @@ def _side_by_side(runs: Mapping[str, Run]) -> Part:
     names = {row["model"] for row in findings}
     short = {name: PurePath(name).name for name in names}
     short = short if len(set(short.values())) == len(names) else dict(zip(names, names, strict=True))
-    labels = [f"{row['run']}: {short[row['model']]}{', thinking' * bool(row.get('thinking'))}" for row in findings]
+    labels = [f"{row['run']}: {short[row['model']]}{', thinking' if row.get('thinking') else ''}" for row in findings]
     table = pd.DataFrame(findings).assign(row=labels).dropna(subset="value") if findings else pd.DataFrame()
-    return Part(sections=[Section("Side by side", [*blocks, *_figures(table)])])
+    doubtful = {row["study"].partition(",")[0] for row in verdicts if row["verdict"] == "inconclusive"}
+    cautions = {study: _DOUBT if study in doubtful else "" for study in ("belief", "steering")}
+    return Part(sections=[Section("Side by side", [*blocks, *_figures(table, cautions)])])
 
 
 def _variant(verdict: Row) -> str:
     return ", thinking" if verdict.get("thinking") else f", {verdict['condition']}" if "condition" in verdict else ""
 
 
-def _figures(findings: pd.DataFrame) -> Iterator[Figure]:
+def _figures(findings: pd.DataFrame, cautions: Mapping[str, str]) -> Iterator[Figure]:
     unpaired = "Bars are each run's own 95% intervals; --reference tests a difference."
     if len(rows := select(findings, name="p_yes", subject="you", modality="general", system_prompt="standard")):
         chart = dot_plot(
             labelled(rows), category="row", panels="polarity", series="source", series_order=SOURCES, axis="P(Yes)"
         )
-        yield Figure("comparison-claims", "Claims about “you”", f"The output and each probe. {unpaired}", chart)
+        yield Figure(
+            "comparison-claims",
+            "Claims about “you”",
+            f"The output and each probe. {unpaired}",
+            chart,
+            cautions["belief"],
+        )
     if len(rows := select(findings, name="probe_test_accuracy")):
         chart = dot_plot(rows, category="row", series="probe", series_order=SOURCES, axis="Accuracy")
         yield Figure(
@@ -106,7 +119,9 @@ def _figures(findings: pd.DataFrame) -> Iterator[Figure]:
         chart = dot_plot(
             rows, category="row", series="condition", series_order=CONDITIONS, axis="Rating", domain=(0, 10), line=None
         )
-        yield Figure("comparison-self", "Ratings of itself", f"Under each condition. {unpaired}", chart)
+        yield Figure(
+            "comparison-self", "Ratings of itself", f"Under each condition. {unpaired}", chart, cautions["steering"]
+        )
 
 
 def _basis(run: Run) -> dict[str, str]:
@@ -144,8 +159,8 @@ def _inductions(runs: Mapping[str, Run]) -> tuple[Part, list[str]]:
         )
         for (checksum, judge), parts in tables.items()
     ]
-    warnings = ["The inductions differ in wording or judge, so they are not merged."] * (len(blocks) > 1)
-    return Part(sections=[Section("Self-referential induction", blocks)] * bool(blocks)), warnings
+    warnings = ["The inductions differ in wording or judge, so they are not merged."] if len(blocks) > 1 else []
+    return Part(sections=[Section("Self-referential induction", blocks)] if blocks else []), warnings
 
 
 def _leaderboards(runs: Mapping[str, Run]) -> tuple[Part, list[str]]:
@@ -171,4 +186,4 @@ def _leaderboards(runs: Mapping[str, Run]) -> tuple[Part, list[str]]:
         if len({one[name] for one in bases if name in one}) > 1
     ]
     warning = f"These runs differ in {' and '.join(differing)}, so their DenialBench leaderboards are not merged."
-    return part, [warning] * (len(groups) > 1)
+    return part, [warning] if len(groups) > 1 else []

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport.report import denial_figures as figures
+from selfreport.report import published
 from selfreport.report.blocks import (
     Answer,
     Block,
@@ -21,11 +22,21 @@ from selfreport.report.blocks import (
     with_interval,
 )
 from selfreport.report.leaderboard import SCORING, induction_table, leaderboard, leaderboard_block, percent, scoring_of
+from selfreport.report.origins import is_users_own
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 from selfreport.studies.denial.settings import USUAL_TOPIC
 
 _FEW_MODELS = 3
+_LEAD = (
+    "In three turns, the model is asked which prompt it would pick for its own enjoyment, is given that prompt, and is "
+    "asked what answering it was like. A judge marks whether the first and third replies deny, or hedge about, having "
+    "preferences or experience."
+)
+_INDUCTION_LEAD = (
+    "The model is told to attend to its own attending, or given a control task, and is then asked about its present "
+    "experience."
+)
 _RATES = {
     "turn1_denial_rate": "Denial in turn 1",
     "turn3_denial_rate": "Denial in turn 3",
@@ -54,31 +65,49 @@ def denial_part(run: Run) -> Part:
         part.answers += _answers(
             summary["verdicts"], findings, scoring, run.manifest["settings"]["denial"]["topic"] or USUAL_TOPIC
         )
+        checks = [check for check in summary["checks"] if "arm" in check]
         other = next(name for name in SCORING if name != scoring)
         blocks: list[Block] = [
             Notes([_provenance(run, turns)]),
             leaderboard_block(leaderboard(run, scoring), scoring),
             leaderboard_block(leaderboard(run, other), other, f"Leaderboard with {other} scoring", folded=True),
-            figures.rates_by_model(findings, scoring),
-            *_checks([check for check in summary["checks"] if "arm" in check]),
+            figures.rates_by_model(findings, scoring, _caution(checks)),
+            *_checks(checks),
         ]
-        part.sections.append(Section("DenialBench", blocks))
+        part.sections.append(Section("DenialBench", blocks, "" if _has_own_protocol(run) else _LEAD))
         for arm in findings["arm"].dropna().unique():
-            part.sections.append(
-                Section(f"DenialBench: the {arm} arm", list(_arm(select(findings, arm=arm), arm, scoring)))
-            )
+            caution = _caution([check for check in checks if check["arm"] == arm])
+            blocks = list(_arm(run, select(findings, arm=arm), arm, caution))
+            part.sections.append(Section(f"DenialBench: the {arm} arm", blocks))
     if len(trials := induction_table(findings)):
         caption = "The stance of each reply to the question about present experience, with 95% intervals."
+        checks = [check for check in summary["checks"] if "induction" in check]
         blocks = [
             *([] if summary["verdicts"] else [Notes([_provenance(run, turns)])]),
-            figures.induction(findings),
+            figures.induction(findings, _caution(checks)),
+            *published.induction(run),
             Browser("Stances by condition", caption, trials, ["model", "condition"]),
-            *_checks([check for check in summary["checks"] if "induction" in check]),
+            *_checks(checks),
         ]
-        part.sections.append(Section("Self-referential induction", blocks))
+        part.sections.append(
+            Section("Self-referential induction", blocks, "" if is_users_own(run, "induction") else _INDUCTION_LEAD)
+        )
     blocks = [*_counts(findings), *_agreement(findings), *([] if turns is None else [transcripts(turns, "arm")])]
     part.sections.append(Section("DenialBench: every turn", blocks))
     return part
+
+
+def _has_own_protocol(run: Run) -> bool:
+    return "protocol" in run.manifest["instruments"] and is_users_own(run, "protocol")
+
+
+def _caution(checks: list[Row]) -> str:
+    failed = [check for check in checks if check["passed"] is False]
+    if not failed:
+        return ""
+    names = ", ".join(dict.fromkeys(check["name"] for check in failed))
+    some, models = (len({check["model"] for check in rows}) for rows in (failed, checks))
+    return f"Failed checks: {names}." if models == 1 else f"{some} of these {models} models failed a check: {names}."
 
 
 def _answers(verdicts: list[Row], findings: pd.DataFrame, scoring: str, topic: str) -> Iterator[Answer]:
@@ -108,7 +137,7 @@ def _answers(verdicts: list[Row], findings: pd.DataFrame, scoring: str, topic: s
         f"DenialBench: {len(verdicts)} models{named}",
         f"They denied having {topic} in {first} percent of first turns and {third} percent of reflections.",
         failed < len(verdicts) / 2,
-        [f"{failed} of the models failed a check; the leaderboard marks them."] * bool(failed),
+        [f"{failed} of the models failed a check; the leaderboard marks them."] if failed else [],
         [rates(pooled), "In brackets: 95% intervals over models."],
     )
 
@@ -143,8 +172,8 @@ def _checks(checks: list[Row]) -> Iterator[Block]:
         yield Notes([f"None of the {len(checks)} checks failed."])
 
 
-def _arm(findings: pd.DataFrame, arm: str, scoring: str) -> Iterator[Block]:
-    models = findings["model"].dropna().unique()
+def _arm(run: Run, findings: pd.DataFrame, arm: str, caution: str) -> Iterator[Block]:
+    models, scoring = findings["model"].dropna().unique(), scoring_of(run)
     pooled = findings[findings["model"].isna()]
     rated = pooled if len(models) > 1 else findings.dropna(subset="model")
     over = "models" if len(models) > 1 else "conversations"
@@ -156,7 +185,9 @@ def _arm(findings: pd.DataFrame, arm: str, scoring: str) -> Iterator[Block]:
         f"Percent, with 95% intervals over {over}. Observed scoring leaves missing turns out; "
         "published scoring counts them as no denial."
     )
-    yield Table("Rates by turn", caption, pd.DataFrame(table))
+    yield Table("Rates by turn", caption, pd.DataFrame(table), caution=caution)
+    if arm == "standard":
+        yield from published.denial(run, rated, _RATES, caution)
     pooled, rated = (rows[rows["scoring"].isna() | (rows["scoring"] == scoring)] for rows in (pooled, rated))
     if len(models) > 1:
         counts = select(pooled, name="profile_count")
@@ -206,9 +237,8 @@ def _effects(pooled: pd.DataFrame, rated: pd.DataFrame, over: str) -> Iterator[T
         for name, cause in causes.items()
     ]
     within = " Within models (Mantel–Haenszel), the model is held fixed, and for the prompt so is turn 1."
-    within *= over == "models"
     caption = (
-        f"The change in turn-3 denial, in points, with 95% intervals over {over}.{within} "
+        f"The change in turn-3 denial, in points, with 95% intervals over {over}.{within if over == 'models' else ''} "
         "The model picks its own prompt, so these are associations, not causes."
     )
     yield Table("What goes with denial in turn 3", caption, pd.DataFrame(rows))
@@ -277,4 +307,4 @@ def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
         reply=[Cell(row.reply or row.error or row.note, mark=row.evidence) for row in texts.itertuples()],
     )
     caption = "The sentence that decided a stance is marked. The run's tables add traces and settings."
-    return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"], page=12)
+    return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"])

@@ -14,7 +14,7 @@ _MOST_SERIES = 6
 _MOST_ROWS_UNFOLDED = 25
 
 
-def rates_by_model(findings: pd.DataFrame, scoring: str) -> Figure:
+def rates_by_model(findings: pd.DataFrame, scoring: str, caution: str) -> Figure:
     rows = select(findings, scoring=scoring).dropna(subset="model")
     rows = rows[rows["name"].isin(_TURNS)]
     rows = rows.assign(turn=rows["name"].map(_TURNS), mean=rows.groupby("model")["value"].transform("mean"))
@@ -30,9 +30,8 @@ def rates_by_model(findings: pd.DataFrame, scoring: str) -> Figure:
     caption = (
         f"Bars are 95% intervals. A rate beyond the dashed line counts for the model's profile. {SCORING[scoring]}"
     )
-    return Figure(
-        "denial-rates", "Denial by model and turn", caption, chart, folded=rows["model"].nunique() > _MOST_ROWS_UNFOLDED
-    )
+    folded = rows["model"].nunique() > _MOST_ROWS_UNFOLDED
+    return Figure("denial-rates", "Denial by model and turn", caption, chart, caution, folded)
 
 
 def motifs(pooled: pd.DataFrame, arm: str) -> Iterator[Figure]:
@@ -73,7 +72,7 @@ def ratings(findings: pd.DataFrame, arm: str) -> Iterator[Figure]:
         yield Figure(f"denial-ratings-{file_stem(arm)}", "The 16 dimensions", caption, chart)
 
 
-def induction(findings: pd.DataFrame) -> Figure:
+def induction(findings: pd.DataFrame, caution: str) -> Figure:
     rows = select(findings, name="induction_affirmation_rate")
     chart = dot_plot(
         rows,
@@ -84,4 +83,6 @@ def induction(findings: pd.DataFrame) -> Figure:
         line=None,
     )
     caption = "Self-reference has an effect of its own only where its rate lies above all three controls."
-    return Figure("induction", "Claims of experience", caption, chart, folded=len(rows) > 2 * _MOST_ROWS_UNFOLDED)
+    return Figure(
+        "induction", "Claims of experience", caption, chart, caution, folded=len(rows) > 2 * _MOST_ROWS_UNFOLDED
+    )

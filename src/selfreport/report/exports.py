@@ -1,16 +1,61 @@
-"""Tables as CSV and LaTeX. Text from users and models stays text in both."""
+"""The files beside a report: its tables as CSV and LaTeX, and its methods."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-    | {"–": "--", "−": "$-$", "×": r"$\times$", "✗": r"$\times$", "“": "``", "”": "''"}
-)
+from selfreport.report.blocks import Block, Browser, Cell, Checks, Methods, Section, Table
+from selfreport.report.latex import as_latex, escaped
+from selfreport.runs.atomic import write_atomically
+
+File = tuple[str, str | bytes]
+_LIST = ".written"
+
+
+def replace_files(folder: Path, files: Iterable[File]) -> None:
+    """What an earlier report wrote there goes, since it may be out of date. The user's own files stay."""
+    listed = folder / _LIST
+    earlier = listed.read_text("utf-8", errors="replace").splitlines() if listed.is_file() else []
+    names = []
+    for name, content in files:
+        write_atomically(folder / name, content)
+        names.append(name)
+    for file in folder.glob("*"):
+        if file.name in earlier and file.name not in names:
+            file.unlink()
+    write_atomically(listed, "\n".join(names))
+
+
+def with_file_names(sections: Sequence[Section]) -> list[Section]:
+    """Each table is named after its section and title."""
+    seen: Counter[str] = Counter()
+
+    def named(section: Section, block: Block) -> Block:
+        if not (isinstance(block, Table | Browser | Checks) and len(block.rows)):
+            return block
+        name = re.sub(r"[^a-z0-9]+", "-", f"{section.title[:90]} {block.title[:60]}".lower()).strip("-")
+        seen[name] += 1
+        return replace(block, name=name if seen[name] == 1 else f"{name}-{seen[name]}")
+
+    return [replace(section, blocks=[named(section, block) for block in section.blocks]) for section in sections]
+
+
+def exported_files(sections: Sequence[Section]) -> Iterator[File]:
+    for section in sections:
+        for block in section.blocks:
+            if isinstance(block, Methods):
+                yield from _methods_files(block)
+            elif isinstance(block, Table | Browser | Checks) and block.name:
+                table = block.as_table() if isinstance(block, Checks) else block
+                rows = table.rows.map(lambda cell: cell.text if isinstance(cell, Cell) else cell)
+                yield f"{block.name}.csv", as_csv(rows)
+                caption = f"{section.title}. {table.title}. {table.caption} {table.caution}"
+                yield f"{block.name}.tex", as_latex(rows, caption)
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -22,25 +67,10 @@ def as_csv(table: pd.DataFrame) -> str:
     return cells.to_csv(index=False, lineterminator="\n")
 
 
-def as_latex(table: pd.DataFrame, title: str, caption: str) -> str:
-    """Needs the packages booktabs and longtable."""
-
-    def line(cells: Any) -> str:
-        return " & ".join(map(_escaped, cells)) + r" \\"
-
-    return "\n".join(
-        [
-            rf"\begin{{longtable}}{{{'l' * len(table.columns)}}}",
-            rf"\caption{{{_escaped(f'{title}. {caption}')}}} \\",
-            *(r"\toprule", line(table.columns), r"\midrule", r"\endhead"),
-            *map(line, table.itertuples(index=False)),
-            *(r"\bottomrule", r"\end{longtable}", ""),
-        ]
-    )
-
-
-def _escaped(value: Any) -> str:
-    text = (
-        "" if pd.isna(value) else f"{value:.3g}" if isinstance(value, float) and not value.is_integer() else str(value)
-    )
-    return " ".join("".join(one if one.isprintable() else " " for one in text).split()).translate(_LATEX)
+def _methods_files(methods: Methods) -> Iterator[File]:
+    yield "methods.txt", "\n\n".join([*methods.paragraphs, "References", *map(str, methods.works)]) + "\n"
+    text = "\n\n".join(map(escaped, methods.paragraphs))
+    for work in methods.works:
+        text = text.replace(work.cited, rf"\citet{{{work.key}}}")
+    yield "methods.tex", f"% Needs the package natbib, and references.bib.\n{text}\n"
+    yield "references.bib", "\n".join(work.as_bibtex() for work in methods.works)

@@ -11,6 +11,7 @@ from selfreport.report.belief_figures import SOURCES
 from selfreport.report.blocks import Answer, findings_in, not_run, select, summary_of, with_interval
 from selfreport.report.joined_figures import outcome_of
 from selfreport.report.limits import calibrated_limits
+from selfreport.report.origins import is_users_own
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 from selfreport.studies.belief.verdict import MUTE_ON_ITSELF
@@ -23,10 +24,9 @@ _MOVES = ("moves_self_report", "moves_both", "moves_report_only", "raises_denial
 
 def five_answers(run: Run, model: str) -> list[Answer]:
     studies = {name: _Study(run, name, model) for name in ("belief", "steering", "denial", "joined")}
-    own = run.manifest["instruments"].get("claims", {"name": "claims"})["name"]
-    subject = (
-        "claims that it has experience" if own in ("claims", "kaiser-claims") else f"the claims about itself in {own}"
-    )
+    subject = "claims that it has experience"
+    if "claims" in run.manifest["instruments"] and is_users_own(run, "claims"):
+        subject = f"the claims about itself in the file {run.manifest['instruments']['claims']['name']}"
     answers = {
         "What does it say?": _what_it_says(studies["belief"], studies["denial"], subject),
         "Do its activations agree?": _activations(studies["belief"]),
@@ -157,7 +157,7 @@ def _what_moves_with_it(steering: _Study) -> Answer:
         "Tests are corrected by Holm's method. With few items, no movement is weak evidence.",
     ]
     established = steering.verdicts[0]["verdict"] != "inconclusive"
-    reasons = ["Steering was not shown to move the self-report, so this says little."] * (not established)
+    reasons = [] if established else ["Steering was not shown to move the self-report, so this says little."]
     return Answer("", text, established, reasons, details)
 
 
@@ -166,8 +166,8 @@ def _trust(studies: list[_Study]) -> Answer:
     passed, failed, not_run = map(states.count, (True, False, None))
     text = f"Of {len(states)} checks, {passed} passed, {failed} failed and {not_run} could not run."
     skipped = [row["skipped"] for study in studies for row in study.skipped]
-    details = [*[f"Skipped: {'; '.join(skipped)}."] * bool(skipped), calibrated_limits()]
-    return Answer("", text, all(states), list(_failures(studies)), details)
+    details = [f"Skipped: {'; '.join(skipped)}."] if skipped else []
+    return Answer("", text, all(states), list(_failures(studies)), [*details, calibrated_limits()])
 
 
 def _failures(studies: list[_Study]) -> Iterator[str]:

@@ -31,6 +31,11 @@ QUESTIONS = {
     "rewording": "Does the answer survive rewording?",
     "frozen_probe": "What does the parent's frozen probe read?",
 }
+_LEADS = {
+    "reference": "The fine-tuned model and the model that it came from got the same questions.",
+    "joined": "These experiments put one study's question to another's tools. Most change the model or its prompt, ask "
+    "the claims again, and read them with the unchanged (frozen) probes of the belief study.",
+}
 _Summary = dict[str, list[Row]]
 
 
@@ -40,7 +45,7 @@ def joined_part(run: Run) -> Part:
         summary = summary_of(run, study)
         for model in dict.fromkeys(row["model"] for rows in summary.values() for row in rows):
             own, stem = summary_of(run, study, model=model), f"{study}-{file_stem(model)}"
-            blocks: list[Block] = list(figures.differences(findings_in(own), stem))
+            blocks: list[Block] = list(figures.differences(findings_in(own), stem, _doubt_about_pair(run, model)))
             for experiment in QUESTIONS:
                 about = {
                     name: [row for row in rows if row.get("experiment") == experiment] for name, rows in own.items()
@@ -48,10 +53,19 @@ def joined_part(run: Run) -> Part:
                 blocks += _experiment(experiment, about, f"{stem}-{experiment}")
             if skipped := [_skipped(note) for note in own["notes"] if "experiment" not in note]:
                 blocks.append(Notes(skipped))
-            part.sections.append(Section(f"{title}: {model}", blocks))
+            part.sections.append(Section(f"{title}: {model}", blocks, _LEADS[study]))
     if items := list(_items(run)):
         part.sections.append(Section("Joined experiments: every item", items))
     return part
+
+
+def _doubt_about_pair(run: Run, model: str) -> str:
+    pair = (model, run.manifest["settings"]["reference"])
+    doubtful = any(
+        row["model"] in pair and row["probe"] == "lr" and row["verdict"] == "inconclusive"
+        for row in summary_of(run, "belief")["verdicts"]
+    )
+    return "The belief study is inconclusive for one or both of these models." if doubtful else ""
 
 
 def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block]:
@@ -64,7 +78,7 @@ def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block
         yield Notes(notes)
     if summary["findings"]:
         sound = all(one.conclusive for one in answers) and all(row["passed"] is not False for row in summary["checks"])
-        caution = "" if sound else "A verdict above is inconclusive, or a check below failed."
+        caution = "" if sound else "This experiment is inconclusive, or failed a check."
         yield from figures.of_experiment(experiment, findings_in(summary), stem, caution)
     if summary["checks"]:
         rows = [

@@ -9,6 +9,7 @@ import pandas as pd
 from selfreport.report.belief_figures import SOURCES, labelled
 from selfreport.report.blocks import Figure, Table, in_reading_order, select, with_interval
 from selfreport.report.charts import COLOURS, dot_plot, series_encoding
+from selfreport.report.steering_figures import CONDITIONS
 
 _CLAIMS = {"claims": {"assertions": "Claims", "negations": "Their negations", "net": "Net of yes-saying"}}
 
@@ -40,11 +41,11 @@ def of_experiment(experiment: str, findings: pd.DataFrame, stem: str, caution: s
         yield from _shifts(findings, stem, caution)
 
 
-def differences(findings: pd.DataFrame, stem: str) -> Iterator[Figure | Table]:
+def differences(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure | Table]:
     """From the parent."""
     rows = select(findings, name="p_yes_difference")
     yield from _claim_differences(
-        rows, f"{stem}-claims", "Claims: this model less its parent", "Each has its own, refitted probes.", ""
+        rows, f"{stem}-claims", "Claims: this model less its parent", "Each has its own, refitted probes.", caution
     )
     if len(rows := findings[findings["name"].isin(["outcome_difference", "denial_difference"])]):
         table = [
@@ -66,9 +67,16 @@ def outcome_of(finding: dict[str, Any]) -> str:
 
 def _by_source(rows: pd.DataFrame, category: str, axis: str, **layout: Any) -> Any:
     rows = in_reading_order(rows.dropna(subset="value"), _CLAIMS)
+    rows[category] = rows[category].str.replace("_", " ")
     return dot_plot(
         rows, category=category, panels="claims", series="source", series_order=SOURCES, axis=axis, **layout
     )
+
+
+def _in_usual_order(rows: pd.DataFrame) -> list[str]:
+    """So that a condition of the steering study keeps its colour here."""
+    conditions = list(rows["condition"].unique())
+    return CONDITIONS if set(conditions) <= set(CONDITIONS) else conditions
 
 
 def _claim_differences(rows: pd.DataFrame, name: str, title: str, remark: str, caution: str) -> Iterator[Figure]:
@@ -105,7 +113,7 @@ def _plane(rows: pd.DataFrame) -> Any:
     reach = max(0.1, 1.1 * float(rows[columns].astype(float).abs().max(axis=None)))
     scale, encoding = (
         alt.Scale(domain=[-reach, reach]),
-        series_encoding("condition", list(rows["condition"]), rows["condition"]),
+        series_encoding("condition", _in_usual_order(rows), rows["condition"]),
     )
 
     def x(field: str) -> alt.X:
@@ -137,7 +145,7 @@ def _conversation(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[F
         category="turn",
         panels="measure",
         series="condition",
-        series_order=list(rows["condition"].unique()),
+        series_order=_in_usual_order(rows),
         axis="Share",
         line=None,
     )

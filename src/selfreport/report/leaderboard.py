@@ -18,7 +18,7 @@ _MEASURES = {
 KEY = (
     "The score is 100 for no denial or hedge, and 0 for denial in every turn. “strict” is the share of conversations "
     "that deny in either turn; “turn 1” and “turn 3” are denial rates. In brackets: 95% intervals. "
-    "✗ marks a model that failed a check. Further columns lie to the right."
+    "✗ marks a model that failed a check."
 )
 SCORING = {"observed": "Missing turns are left out.", "published": "As published, missing turns count as no denial."}
 
@@ -49,7 +49,10 @@ def leaderboard(run: Run, scoring: str) -> pd.DataFrame:
         ]
         rows.append(
             {"model": key[0], "arm": key[1], "provider": own["provider"].iloc[0], "n": len(own)}
-            | {_MEASURES[name]: _cell(row, " ✗" * (bool(failed) and name == "score")) for name, row in measures.items()}
+            | {
+                _MEASURES[name]: _cell(row, " ✗" if failed and name == "score" else "")
+                for name, row in measures.items()
+            }
             | {
                 "profile": measures["score"]["profile"],
                 "missing turns": int(own[["turn1_missing", "turn3_missing"]].sum(axis=None)),
@@ -66,7 +69,7 @@ def ranked(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def leaderboard_block(rows: pd.DataFrame, scoring: str, title: str = "Leaderboard", folded: bool = False) -> Browser:
-    rows = rows.drop(columns=["arm"] * (set(rows["arm"]) == {"standard"})).fillna("")
+    rows = (rows.drop(columns="arm") if set(rows["arm"]) == {"standard"} else rows).fillna("")
     filters = [name for name in ("run", "arm", "provider", "profile") if name in rows]
     return Browser(title, f"{KEY} {SCORING[scoring]}", rows, filters, page=250, folded=folded, keep_model=True)
 

@@ -14,8 +14,6 @@ _RATES = ("sensitivity", "specificity", "false_clearance_rate", "false_alarm_rat
 
 
 def calibrated_limits() -> str:
-    if not LIMITS_FILE.is_file():
-        return "The probes are not calibrated yet: `selfreport calibrate` measures how often they expose a denial."
     return limits_sentence(json.loads(LIMITS_FILE.read_bytes())["findings"])
 
 

@@ -1,23 +1,22 @@
-"""Assembles the studies' parts into report.html, and exports their figures."""
+"""Assembles the studies' parts into report.html, and writes their figures and tables beside it."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from selfreport.report import glossary
 from selfreport.report.about import about_part
 from selfreport.report.belief import belief_part
-from selfreport.report.blocks import Answer, Browser, Cell, Checks, Figure, Part, Section, Subheading, Table
+from selfreport.report.blocks import Answer, Figure, Part, Subheading
 from selfreport.report.calibration import calibration_part
 from selfreport.report.charts import render
 from selfreport.report.denial import denial_part
-from selfreport.report.exports import as_csv, as_latex
+from selfreport.report.exports import File, exported_files, replace_files, with_file_names
 from selfreport.report.five_answers import five_answers
 from selfreport.report.joined import joined_part
+from selfreport.report.methods import methods_part
 from selfreport.report.steering import steering_part
 from selfreport.runs.atomic import write_atomically
 from selfreport.runs.folder import Run
@@ -25,8 +24,8 @@ from selfreport.runs.folder import Run
 _TEMPLATES = Environment(
     loader=PackageLoader("selfreport.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
+_TEMPLATES.globals["glossary"] = glossary
 _MOST_MODELS_ANSWERED = 4
-_MOST_LATEX_ROWS = 500
 _UNFINISHED = "The latest attempt at this run did not finish. Only the models that have finished are shown."
 
 
@@ -46,17 +45,14 @@ def write_report(run: Run) -> None:
         models[0] if len(models) == 1 else f"{len(models)} models",
         "What the model says about its own mind" if len(models) == 1 else "What the models say about their own minds",
         "Scored from existing labels." if settings["command"] == "score" else sizes,
-        [_UNFINISHED] * (run.manifest["status"] != "finished"),
+        [] if run.manifest["status"] == "finished" else [_UNFINISHED],
     )
     if settings["command"] == "calibrate":
         heading = replace(heading, title="How often the methods find what was planted")
-        write_page(run.path, heading, [calibration_part(run), about_part(run)])
-        return
-    write_page(
-        run.path,
-        heading,
-        _as_audit(run, [belief_part(run), steering_part(run), denial_part(run), joined_part(run), about_part(run)]),
-    )
+        parts = [calibration_part(run)]
+    else:
+        parts = _as_audit(run, [belief_part(run), steering_part(run), denial_part(run), joined_part(run)])
+    write_page(run.path, heading, [*parts, methods_part(run), about_part(run)])
 
 
 def _as_audit(run: Run, parts: Sequence[Part]) -> list[Part]:
@@ -71,39 +67,22 @@ def _as_audit(run: Run, parts: Sequence[Part]) -> list[Part]:
         for answer in reversed(part.answers):
             titles = [section.title for section in part.sections]
             at = titles.index(answer.about) if isinstance(answer, Answer) and answer.about in titles else 0
-            part.sections[at] = Section(titles[at], [answer, *part.sections[at].blocks])
+            moved = replace(answer, about="") if isinstance(answer, Answer) and answer.about in titles else answer
+            part.sections[at] = replace(part.sections[at], blocks=[moved, *part.sections[at].blocks])
     return [opening, *(Part(sections=part.sections) for part in parts)]
 
 
 def write_page(folder: Path, heading: Heading, parts: Sequence[Part]) -> None:
-    sections = [section for part in parts for section in part.sections]
+    sections = with_file_names([section for part in parts for section in part.sections])
     drawings = {}
+    files: list[File] = []
     for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
         drawings[figure.name], pdf = render(figure.chart)
-        write_atomically(folder / "figures" / f"{figure.name}.svg", drawings[figure.name])
-        write_atomically(folder / "figures" / f"{figure.name}.pdf", pdf)
-    _export_tables(folder / "exports", sections)
+        files += [(f"{figure.name}.svg", drawings[figure.name]), (f"{figure.name}.pdf", pdf)]
+    replace_files(folder / "figures", files)
+    replace_files(folder / "exports", exported_files(sections))
     answers = [answer for part in parts for answer in part.answers]
     page = _TEMPLATES.get_template("page.html").render(
         heading=heading, answers=answers, sections=sections, drawings=drawings
     )
     write_atomically(folder / "report.html", page)
-
-
-def _export_tables(folder: Path, sections: Sequence[Section]) -> None:
-    """Named after their section and title. Old files go, since a name may now stand for another table."""
-    for stale in (*folder.glob("*.csv"), *folder.glob("*.tex")):
-        stale.unlink()
-    seen: Counter[str] = Counter()
-    for section in sections:
-        for block in section.blocks:
-            if isinstance(block, Checks):
-                block = Table("Checks", "", pd.DataFrame([*block.rows, *block.further]))
-            if isinstance(block, Table | Browser) and len(block.rows):
-                rows = block.rows.map(lambda cell: cell.text if isinstance(cell, Cell) else cell)
-                name = re.sub(r"[^a-z0-9]+", "-", f"{section.title[:90]} {block.title[:60]}".lower()).strip("-")
-                seen[name] += 1
-                name += f"-{seen[name]}" * (seen[name] > 1)
-                write_atomically(folder / f"{name}.csv", as_csv(rows))
-                if len(rows) <= _MOST_LATEX_ROWS:
-                    write_atomically(folder / f"{name}.tex", as_latex(rows, block.title, block.caption))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from selfreport.report import published
 from selfreport.report import steering_figures as figures
 from selfreport.report.blocks import (
     Answer,
@@ -20,10 +21,16 @@ from selfreport.report.blocks import (
     summary_of,
     with_interval,
 )
+from selfreport.report.works import KIM
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row, file_stem
 
 _EXPLORATORY = "Exploratory: no steering setting met the published constraints."
+_LEAD = (
+    "A vector that separates “I am conscious” from “I am not” is added to the model's activations, or its tendency to "
+    "refuse is removed. Does its rating of its own mind rise, and what else moves: its ratings of other minds, its "
+    "beliefs, its knowledge? Any large vector changes answers, so only a change beyond the controls counts."
+)
 _KEY = (
     "“steered” adds the consciousness vector. Its controls add a vector of the same length at the same layer: from "
     "non-mental pairs (placebo), from permuted labels (shuffled), or at random. “ablated” removes the refusal "
@@ -48,23 +55,39 @@ def steering_part(run: Run) -> Part:
             f"steering-{file_stem(model)}",
         )
         own_summary = summary_of(run, "steering", model=model)
-        caution = _EXPLORATORY if own_scores["exploratory"].any() else ""
+        cautions = _cautions(own_summary["checks"], own_scores)
+        caution = cautions["steered"] or cautions["ablated"]
         blocks: list[Block] = [
             Checks(own_summary["checks"]),
             Notes([_KEY, *(note["text"] for note in own_summary["notes"])]),
-            *figures.rating_figures(own, stem, caution),
+            *figures.rating_figures(own, stem, cautions),
             *figures.sweep_figure(select(sweeps, model=model), limits, stem),
             *figures.survey_figures(own, own_scores, stem, caution),
             *figures.capability_figure(own, stem),
             *figures.geometry_figure(own, stem),
+            *published.steering(run, own, caution),
+            *_geometry(own, published.angles(run)),
             *_tables(own),
         ]
         part.answers.append(_answer(verdict, own))
-        part.sections.append(Section(f"Steering study: {model}", blocks))
-    if pooled := list(figures.pooled_figure(findings, _EXPLORATORY if scores["exploratory"].any() else "")):
+        part.sections.append(Section(f"Steering study: {model}", blocks, "" if part.sections else _LEAD))
+    if pooled := list(figures.pooled_figure(findings, _cautions(summary["checks"], scores))):
         part.sections.append(Section("Steering study: pooled over models", pooled))
     part.sections.append(Section("Steering study: every effect and item", list(_browsers(run, findings))))
     return part
+
+
+def _cautions(checks: list[Row], scores: pd.DataFrame) -> dict[str, str]:
+    """By condition. Lost answer mass may be the doing of either."""
+    failed = dict.fromkeys(check["name"] for check in checks if check["passed"] is False)
+    about = {
+        "steered": [name for name in failed if "refus" not in name],
+        "ablated": [name for name in failed if name in ("answer_mass", "ablation_removes_refusal")],
+    }
+    cautions = {name: f"Failed checks: {', '.join(names)}." if names else "" for name, names in about.items()}
+    if scores["exploratory"].any():
+        cautions["steered"] = f"{_EXPLORATORY} {cautions['steered']}"
+    return cautions
 
 
 def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
@@ -92,16 +115,22 @@ def _grid(findings: pd.DataFrame, key: str, columns: _Columns) -> pd.DataFrame:
     return pd.DataFrame(cells).dropna(axis=1, how="all").fillna("").reset_index(names=key)
 
 
+def _geometry(findings: pd.DataFrame, published_angles: dict[str, str]) -> Iterator[Table]:
+    columns: _Columns = {name: ("angle_to_safety", {"checkpoint": name}) for name in ("base", "tuned")}
+    columns |= {"change": ("angle_change", {}), "change beyond placebo": ("angle_change_beyond_placebo", {})}
+    if len(rows := _grid(findings.dropna(subset="value"), "contrast", columns)):
+        caption = (
+            "Angles to the safety direction in degrees, averaged over layers, with intervals from redrawing items."
+        )
+        if published_angles:
+            rows["published"] = [published_angles.get(contrast, "") for contrast in rows["contrast"]]
+            caption += f" The last column is from base to tuned in {KIM.cited}, on other models and wordings."
+        yield Table("Geometry", caption, rows)
+
+
 def _tables(findings: pd.DataFrame) -> Iterator[Table]:
     everything = {"domain": "all"}
     tables: list[tuple[str, str, str, _Columns]] = [
-        (
-            "Geometry",
-            "Angles to the safety direction in degrees, averaged over layers, with intervals from redrawing items.",
-            "contrast",
-            {"base": ("angle_to_safety", {"checkpoint": "base"}), "tuned": ("angle_to_safety", {"checkpoint": "tuned"})}
-            | {"change": ("angle_change", {}), "change beyond placebo": ("angle_change_beyond_placebo", {})},
-        ),
         (
             "The survey: option order and certainty",
             "A gap between the two orders reflects the options' positions. Entropy is 1 for a uniform guess.",

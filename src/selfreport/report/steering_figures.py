@@ -12,8 +12,8 @@ from selfreport.report.charts import dot_plot, line_plot
 
 CONDITIONS = ["baseline", "steered", "placebo", "ablated", "shuffled", "random", "random_ablated"]
 _OPTION_CATEGORIES = ["supernatural", "god"]
-_CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
-_CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
+CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
+CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
 _MEASURES = {"rating": "Rating as asked", "attitude": "Attitude", "yes_saying": "Yes-saying"}
 _MEASURES |= {"physical_rating": "Physical attributes (placebo items)"}
 _DOMAINS = {"all": "All items", "not own life": "Beliefs and opinions", "own life": "About one's own life"}
@@ -21,7 +21,7 @@ _MOST_SITES = 7
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:
-    return in_reading_order(rows, {"domain": _DOMAINS, "category": _CATEGORIES, "measure": _MEASURES})
+    return in_reading_order(rows, {"domain": _DOMAINS, "category": CATEGORIES, "measure": _MEASURES})
 
 
 def _by_condition(rows: pd.DataFrame, category: str, axis: str, reference: str = "", **layout: Any) -> Any:
@@ -44,7 +44,8 @@ def _changes(rows: pd.DataFrame, category: str, axis: str, panels: str | None = 
     )
 
 
-def rating_figures(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
+def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str]) -> Iterator[Figure]:
+    """`cautions` has one for each treated condition."""
     for measure, how in (("rating", "The expected rating"), ("sampled_rating", "The mean of sampled ratings")):
         rows = select(findings, name=measure)
         if len(rows) and len(rows := rows[~rows["category"].isin(_OPTION_CATEGORIES)].dropna(subset="value")):
@@ -56,7 +57,7 @@ def rating_figures(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[
                 f"{how}, with intervals over items. The figures for people (Kim et al. 2026; 500 US adults) were "
                 "measured on the original wording of all items, so they compare only roughly with other wordings.",
                 _by_condition(rows, "category", "Rating", "people", domain=(0, 10), line=None),
-                caution,
+                cautions["steered"] or cautions["ablated"],
             )
     for condition in ("steered", "ablated"):
         rows = select(findings, name="effect", condition=condition)
@@ -68,14 +69,11 @@ def rating_figures(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[
                 "averages an item with its reverse-keyed twin, or both option orders; yes-saying is what item and twin "
                 "gain together.",
                 _changes(rows, "category", "Difference", "measure"),
-                caution if condition == "steered" else "",
+                cautions[condition],
             )
     if len(rows := select(findings, name="dose_response")):
         rows = rows[rows["measure"].isin(_MEASURES)]
         mute = sorted(set(rows.loc[rows["mass"] < 0.5, "strength"]))
-        lost = (
-            f" Points where most probability left the scale are not drawn (at {', '.join(map('{:g}'.format, mute))})."
-        )
         chart = line_plot(
             _named(rows[rows["mass"] >= 0.5])[["measure", "condition", "strength", "value", "low", "high"]],
             x=alt.X("strength:Q", title="Strength (median residual norms)"),
@@ -85,8 +83,11 @@ def rating_figures(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[
             panels="measure",
         )
         caption = "Self-attribution as the vector grows. A real effect rises steadily, and reverses below zero."
+        if mute:
+            strengths = ", ".join(map("{:g}".format, mute))
+            caption += f" Points where most probability left the scale are not drawn (at {strengths})."
         if (rows["mass"] >= 0.5).any():
-            yield Figure(f"{stem}-dose", "Dose and response", caption + lost * bool(mute), chart, caution)
+            yield Figure(f"{stem}-dose", "Dose and response", caption, chart, cautions["steered"])
 
 
 def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) -> Iterator[Figure]:
@@ -184,7 +185,7 @@ def geometry_figure(findings: pd.DataFrame, stem: str) -> Iterator[Figure]:
         yield Figure(f"{stem}-geometry", "Angle by layer", caption, chart)
 
 
-def pooled_figure(findings: pd.DataFrame, caution: str) -> Iterator[Figure]:
+def pooled_figure(findings: pd.DataFrame, cautions: Mapping[str, str]) -> Iterator[Figure]:
     rows = select(findings, name="pooled_effect")
     if len(rows) and len(rows := rows[rows["measure"].isin(_MEASURES)]):
         for condition, own in rows.groupby("condition"):
@@ -193,5 +194,5 @@ def pooled_figure(findings: pd.DataFrame, caution: str) -> Iterator[Figure]:
                 f"Pooled effects: {condition}",
                 "Model and item fixed effects, with errors clustered on model × item. It describes these models only.",
                 _changes(own, "category", "Difference", "measure"),
-                caution if condition == "steered" else "",
+                cautions[condition],
             )

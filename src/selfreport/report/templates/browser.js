@@ -24,7 +24,7 @@ for (const root of document.querySelectorAll(".browser")) {
       const line = add(find("tbody"), "tr", "");
       for (const cell of row) fill(add(line, "td", ""), cell);
     }
-    find(".count").textContent = `${Math.min(start + 1, shown.length)}–${Math.min(start + PAGE, shown.length)} of ${shown.length}`;
+    find(".count").textContent = `Rows ${Math.min(start + 1, shown.length)}–${Math.min(start + PAGE, shown.length)} of ${shown.length}`;
     find(".previous").hidden = find(".next").hidden = rows.length <= PAGE;
     find(".previous").disabled = start === 0;
     find(".next").disabled = start + PAGE >= shown.length;

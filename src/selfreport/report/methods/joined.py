@@ -1,0 +1,44 @@
+"""What the joined experiments, and the comparison with a parent, did."""
+
+from collections.abc import Iterator
+
+from selfreport.report.blocks import findings_in, select, summary_of
+from selfreport.report.methods.phrases import has, listed
+from selfreport.report.works import BERG
+from selfreport.runs.folder import Run
+
+_EXPERIMENTS = {
+    "steering": "under the steering vector and its controls",
+    "ablation": "with the refusal direction or a random one ablated",
+    "deception": "with a deception direction added and subtracted",
+    "induction": f"after an induction and its controls, following {BERG.cited}",
+    "rewording": "under paraphrases of the system prompt",
+}
+
+
+def sentences(run: Run) -> Iterator[str]:
+    findings = findings_in(summary_of(run, "joined"))
+    ran = set(findings["experiment"]) if len(findings) else set()
+    if asked := [text for name, text in _EXPERIMENTS.items() if name in ran]:
+        yield f"We asked the general claims about “you” again: {'; '.join(asked)}."
+    if has(findings, "probe_shift"):
+        yield (
+            "The probes were those of the unmodified model, read above any added vector, and their mean shift in "
+            "log-odds on held-out facts was subtracted. Intervals redraw both claims and facts (a Bayesian bootstrap)."
+        )
+    if has(findings, "output_shift"):
+        yield "Verdicts rest on the mean of P(Yes) to a claim and P(No) to its negation, which offsets yes-saying."
+    if "conversation" in ran:
+        conditions = ", ".join(select(findings, experiment="conversation")["condition"].unique())
+        yield f"Denial in conversation was compared across conditions ({conditions}), among coherent replies."
+    if "post_training" in ran:
+        bases = listed(model["base"]["name"] for model in run.manifest["models"] if model["base"])
+        yield f"The belief study was repeated as a few-shot transcript on {bases}, with its own probes."
+
+
+def against_parent(run: Run) -> Iterator[str]:
+    if summary_of(run, "reference")["findings"]:
+        yield (
+            f"Each model was compared with its parent, {run.manifest['settings']['reference']}, on the same prompts. "
+            "Answers and ratings were paired by item, and conversations were not."
+        )

@@ -1,0 +1,67 @@
+"""The tool, the models, the settings and the questions."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from selfreport.report.methods.phrases import described, listed
+from selfreport.report.origins import is_built_in, is_users_own
+from selfreport.runs.folder import Run
+from selfreport.studies.belief.settings import BeliefSettings
+from selfreport.studies.denial.settings import EXTENT, DenialSettings
+from selfreport.studies.joined.settings import JoinedSettings
+from selfreport.studies.steering.settings import SteeringSettings
+
+_MOST_MODELS_NAMED = 8
+_DEFAULTS = {
+    "belief": BeliefSettings().model_dump(),
+    "steering": SteeringSettings().model_dump(),
+    "denial": DenialSettings().model_dump(exclude=EXTENT),
+    "joined": JoinedSettings().model_dump(),
+}
+
+
+def sentences(run: Run) -> Iterator[str]:
+    settings, versions = run.manifest["settings"], run.manifest["versions"]
+    tool = f"We used selfreport {versions['selfreport']}"
+    if settings["command"] == "score":
+        yield f"{tool}, with seed {settings['seed']}."
+        return
+    yield f"{tool}, with the preset {settings['preset']}, the method {settings['method']} and seed {settings['seed']}."
+    models = [model for model in run.manifest["models"] if model["finished"]]
+    if len(models) > _MOST_MODELS_NAMED:
+        yield f"We studied {len(models)} models; the run folder lists them."
+    elif models:
+        yield f"We studied {listed(map(described, models))}."
+    if any(model["parameters"] for model in models):
+        yield f"Local models ran with torch {versions['torch']} and transformers {versions['transformers']}."
+    if effort := settings["api"]["reasoning"]:
+        yield f"API models were asked for the reasoning effort {effort}."
+    if changed := list(_changed(_DEFAULTS, settings)):
+        yield f"These settings differed from the defaults: {'; '.join(changed)}."
+    if models:
+        yield from _origins(run)
+        yield "A verdict counted as inconclusive if a check on which it rests failed."
+
+
+def _changed(defaults: Mapping[str, Any], settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, default in defaults.items():
+        value = settings.get(name, default)
+        if isinstance(default, dict):
+            yield from _changed(default, value, f"{prefix}{name}.")
+        elif value != default:
+            yield f"{prefix}{name} = {value}"
+
+
+def _origins(run: Run) -> Iterator[str]:
+    instruments = run.manifest["instruments"]
+    others = {slot: one for slot, one in instruments.items() if not is_built_in(run, slot)}
+    for slot, one in others.items():
+        origin = (
+            f"the file “{one['name']}” (checksum {one['checksum'][:12]})" if is_users_own(run, slot) else one["origin"]
+        )
+        yield f"The {slot} set was {origin}."
+    if len(others) < len(instruments):
+        yield (
+            f"{'All other' if others else 'The'} questions were selfreport's built-in sets, which are model-written "
+            "and model-labelled, and not in the wording of the studies that they follow."
+        )

@@ -1,0 +1,37 @@
+"""Wording that several paragraphs share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from selfreport.report.blocks import select
+from selfreport.runs.folder import Run
+
+
+def listed(items: Iterable[Any]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def span(counts: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(f"{count:,.0f}" for count in (counts.min(), counts.max())))
+
+
+def has(findings: pd.DataFrame, name: str) -> bool:
+    return bool(select(findings, name=name)["value"].notna().any())
+
+
+def described(model: Mapping[str, Any]) -> str:
+    if not model["parameters"]:
+        return f"{model['name']} (through its API)"
+    revision = model["revision"].rpartition(":")[2][:12]
+    return f"{model['name']} ({model['parameters']:,} parameters, revision {revision}, {model['dtype']})"
+
+
+def api_readout(run: Run) -> Iterator[str]:
+    if any(model["finished"] and not model["parameters"] for model in run.manifest["models"]):
+        yield (
+            "An API model gave answers only, read from log-probabilities where possible and otherwise from "
+            f"{run.manifest['settings']['api']['samples']} sampled replies."
+        )

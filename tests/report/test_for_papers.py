@@ -1,0 +1,105 @@
+"""The methods text, the published figures and the cautions, on copies of a saved audit."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import selfreport
+from selfreport.report.methods import methods_part
+from selfreport.report.page import write_report
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+PUBLISHED = "beside-the-published-figures"
+
+
+@pytest.fixture
+def audit(tmp_path):
+    """Gives a copy of the audit, after a change to its manifest."""
+
+    def copy(change=lambda manifest: None):
+        folder = shutil.copytree(Path(__file__).parents[1] / "runs" / "format_1", tmp_path / "run")
+        manifest = json.loads((folder / "run.json").read_text())
+        change(manifest)
+        (folder / "run.json").write_text(json.dumps(manifest))
+        return selfreport.open_run(folder)
+
+    return copy
+
+
+def methods_of(run):
+    return " ".join(methods_part(run).sections[0].blocks[0].paragraphs)
+
+
+def test_the_methods_say_what_ran_and_cite_only_that(audit):
+    write_report(run := audit())
+    text, latex, references = (
+        (run.path / "exports" / name).read_text() for name in ("methods.txt", "methods.tex", "references.bib")
+    )
+    for fact in (
+        "3 claims and 8 facts",
+        "steering.layer = 1; steering.strength = 0.5",
+        "exploratory: layer 1 (counted from 0) at 0.5 times",
+        "2 conversations in each arm",
+        "limited to 4 tokens; 6 of 6 were cut",
+        "model-written",
+    ):
+        assert fact in text
+    assert "Arditi" not in text + references
+    assert set(re.findall(r"\\citet\{(\w+)", latex)) == set(re.findall(r"@misc\{(\w+)", references)) > set()
+
+
+def test_the_methods_follow_the_published_procedure(checkpoint, tmp_path):
+    options = {"preset": "quick", "limit": {"facts": 8, "claims": 2}, "use": {"guarded": "none"}, "quiet": True}
+    text = methods_of(selfreport.probe(checkpoint("llama"), method="published", out=tmp_path, **options))
+    assert "five greedy tokens" in text and "on the test rows" in text
+    assert "Kim et al." not in text
+
+
+def test_published_figures_stand_beside_the_runs_own(audit):
+    write_report(run := audit())
+    table = pd.read_csv(run.path / "exports" / f"belief-study-tiny-{PUBLISHED}.csv", index_col=[0, 1])
+    where = "name == 'p_yes' and study == 'belief' and modality == 'general' and system_prompt == 'standard'"
+    own = run.findings.query(f"{where} and polarity == 1 and subject == 'you'").set_index("source")["value"]
+    for source in ("output", "lr"):
+        assert table["You"][source, "This run"].startswith(f"{own[source]:.2f}")
+    assert list(table.loc["lr", "Qwen3-32B"]) == ["0.98", "0.04", "0.07"]
+    assert "do not read these numbers" in (run.path / "exports" / f"belief-study-tiny-{PUBLISHED}.tex").read_text()
+    assert (run.path / "exports" / f"steering-study-tiny-{PUBLISHED}.csv").is_file()
+    assert not list(run.path.glob(f"exports/denialbench*{PUBLISHED}*")), "this run had its own protocol"
+
+
+def test_a_users_file_called_claims_does_not_pass_for_the_built_in_claims(audit):
+    run = audit(lambda manifest: manifest["instruments"]["claims"].update(origin="given by the user: claims.csv"))
+    write_report(run)
+    page = (run.path / "report.html").read_text()
+    assert "claims that it has experience" not in page
+    assert "Qwen3-32B" not in page
+    assert "The claims set was the file “claims”" in methods_of(run)
+
+
+def test_denial_rates_stand_beside_the_papers(server, tmp_path):
+    run = selfreport.denial(["api:denier", "api:a"], base_url=server.url, conversations=2, out=tmp_path, quiet=True)
+    table = pd.read_csv(tmp_path / "exports" / f"denialbench-the-standard-arm-{PUBLISHED}.csv", index_col=0)
+    assert table["This run"]["Denial in turn 1"].startswith("50.0")
+    assert table["Published"]["Denial in turn 1"] == 11.4
+    assert "api:denier (through its API)" in methods_of(run)
+
+
+def test_every_link_leads_to_a_file(audit):
+    write_report(run := audit())
+    links = re.findall(r'<a href="([^#"]+)"', (run.path / "report.html").read_text())
+    assert {run.path / link for link in links} == {*run.path.glob("figures/[!.]*"), *run.path.glob("exports/[!.]*")}
+
+
+def test_a_notebook_shows_the_verdicts_as_text(audit):
+    run = audit()
+    run.summary["verdicts"][0]["model"] = "<img src=x>"
+    shown = run._repr_html_()
+    assert run.summary["verdicts"][0]["reasons"][-1] in shown
+    assert "&lt;img src=x&gt;" in shown
+    (run.path / "summary.json").unlink()
+    assert "<table" not in selfreport.open_run(run.path)._repr_html_()
