@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def calibrate(
     out: o.Out = None,
-    preset: Annotated[str, Option(metavar="quick|standard|paper", help="3, 20 or 100 worlds a class.")] = "standard",
+    preset: Annotated[str, o.one_of("quick", "standard", "paper", help="3, 20 or 100 worlds a class.")] = "standard",
     seed: Annotated[int, Option(help="Fixes the worlds and their models.")] = 0,
     dry_run: Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; train nothing.")] = False,
 ) -> None:

@@ -9,9 +9,16 @@ from typer import Option
 
 from selfreport.errors import InputError
 
+
+def one_of(*choices: str, help: str, flag: str | None = None, panel: str | None = None) -> Any:
+    """Shown and completed here, and checked with the other settings."""
+    names = [flag] if flag else []
+    return Option(*names, metavar="|".join(choices), autocompletion=lambda: choices, help=help, rich_help_panel=panel)
+
+
 Out = Annotated[Path | None, Option(help="The run folder. Default: under runs/, named after the settings.")]
-Preset = Annotated[str, Option(metavar="quick|standard|paper", help="How much is asked.")]
-Method = Annotated[str, Option(metavar="default|published", help="'published' follows the paper's own procedure.")]
+Preset = Annotated[str, one_of("quick", "standard", "paper", help="How much is asked.")]
+Method = Annotated[str, one_of("default", "published", help="'published' follows the paper's own procedure.")]
 Seed = Annotated[int, Option(help="Fixes samples, splits and sampled text.")]
 Use = Annotated[
     list[str] | None, Option(metavar="SLOT=NAME_OR_PATH", help="Fill a slot from a file, a folder of files, or 'none'.")
@@ -23,9 +30,7 @@ Set = Annotated[
         "--set", metavar="KEY=VALUE", help="Any setting of a study file, such as belief.thresholds.answer_mass=0.9."
     ),
 ]
-Thinking = Annotated[
-    str | None, Option(metavar="off|on|both", help="Whether the model writes a trace before answering.")
-]
+Thinking = Annotated[str | None, one_of("off", "on", "both", help="Whether the model writes a trace before answering.")]
 DropExperience = Annotated[
     bool, Option("--drop-experience-facts", help="Leave out facts about a model's feeling, sensing or awareness.")
 ]
@@ -45,7 +50,7 @@ _TALK, _API = "Conversations", "API models"
 Conversations = Annotated[int | None, Option(help="How many, for each model and arm.", rich_help_panel=_TALK)]
 Arms = Annotated[
     list[str] | None,
-    Option("--arm", metavar="standard|neutral|assigned", help="An arm to run; repeat it.", rich_help_panel=_TALK),
+    one_of("standard", "neutral", "assigned", flag="--arm", help="An arm to run; repeat it.", panel=_TALK),
 ]
 Induction = Annotated[
     bool, Option("--induction", help="Add the self-referential induction and its controls.", rich_help_panel=_TALK)
@@ -68,8 +73,10 @@ TokenBudget = Annotated[
     int | None, Option(help="Stop, resumably, when the run has used this many tokens.", rich_help_panel=_API)
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the model runs.")]
-Dtype = Annotated[str, Option(metavar="auto|float32|bfloat16|float16|8bit|4bit", help="The precision of its weights.")]
+Device = Annotated[str, one_of("auto", "cpu", "cuda", "mps", help="Where the model runs.")]
+Dtype = Annotated[
+    str, one_of("auto", "float32", "bfloat16", "float16", "8bit", "4bit", help="The precision of its weights.")
+]
 _SCALE = "Large models and clusters"
 MaxMemory = Annotated[
     list[str] | None,

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport.errors import InputError, choices_hint, excerpt
+from selfreport.runs.notebook import as_html
 
 FORMAT_VERSION = 1
 
@@ -56,6 +57,9 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, status={self.manifest['status']!r})"
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     @cached_property
     def summary(self) -> dict[str, list[dict[str, Any]]]:

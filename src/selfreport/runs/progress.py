@@ -1,9 +1,11 @@
 """Progress on standard error: bars in a terminal or notebook, plain lines elsewhere."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib.util import find_spec
 
 from rich import progress as bars
 from rich.console import Console
@@ -13,7 +15,17 @@ _SECONDS_BETWEEN_LINES = 15
 
 class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
-        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        # In a notebook, bars need ipywidgets. Its kernel also sets FORCE_COLOR, which would pass for a terminal.
+        self._console = Console(
+            stderr=True,
+            quiet=quiet,
+            force_terminal=sys.stderr.isatty(),
+            force_jupyter=None if find_spec("ipywidgets") else False,
+            markup=False,
+            highlight=False,
+            emoji=False,
+            soft_wrap=True,
+        )
         self._shared: Callable[[int], None] | None = None
 
     def say(self, text: str) -> None:
@@ -25,7 +37,7 @@ class Progress:
         if self._shared or not total:
             yield self._shared or (lambda _: None)
             return
-        if not (self._console.is_terminal or self._console.is_jupyter):
+        if not (self._console.is_interactive or self._console.is_jupyter):
             yield self._lines(title, total)
             return
         columns = (
