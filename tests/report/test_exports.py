@@ -33,6 +33,13 @@ def test_a_wide_table_names_its_uniform_columns_in_the_caption():
     assert text.count("m" * 70) == 1
 
 
+def test_a_table_of_many_columns_continues_and_loses_none():
+    table = pd.DataFrame({f"measure {index}": [f"{index}.25 (0.10 to 0.40)"] * 2 for index in range(12)})
+    text = as_latex(table, "Title.")
+    assert text.count(r"\begin{longtable}") > 2
+    assert all(text.count(f"& {cell}") == 2 for cell in table.iloc[0])
+
+
 def test_outdated_exports_go_and_the_users_own_files_stay(tmp_path):
     replace_files(tmp_path, [("old.csv", "1"), ("kept.csv", "1")])
     (tmp_path / "mine.tex").write_text("edited")

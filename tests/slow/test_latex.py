@@ -32,6 +32,7 @@ def test_the_papers_tables_fit_the_page_and_the_methods_find_their_references(un
     folder = shutil.copytree(undisturbed.path / "exports", tmp_path / "exports")
     tables = [*folder.glob("*mean-sd*.tex"), *folder.glob("*published-figures.tex"), *folder.glob("*test-facts.tex")]
     assert len(tables) == 4
+    assert "Further columns" not in tables[0].read_text()
     assert "Overfull" not in compiled(folder, "\n".join(rf"\input{{{file.stem}}}" for file in tables))
     body = r"\input{methods}\bibliographystyle{plainnat}\bibliography{references}"
     compiled(folder, body)

@@ -1,8 +1,11 @@
 """Text and tables as LaTeX that pdflatex compiles. Text from users and models stays text."""
 
 import re
+import string
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _COMMANDS = (
@@ -22,9 +25,13 @@ _KNOWN = re.escape("".join(_COMMANDS))
 # The accented letters that every font encoding of pdflatex has.
 _FOREIGN = rf"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ{_KNOWN}]+"
 _SPECIAL = re.compile(f"(?P<minus>{_MINUS})|(?P<dash>{_DASH_LIGATURE})|(?P<foreign>{_FOREIGN})|[{_KNOWN}]")
-# Characters to a line of an article, in the normal size and in a footnote's.
-_LINE, _SMALL_LINE = 66, 84
-_WIDEST_COLUMN = 40
+# Widths are in digits: a line of an article in the normal size and in a footnote's, and the gap between columns.
+_LINE, _SMALL_LINE, _GAP = 62, 81, 1.6
+_WIDTHS = dict.fromkeys(" .,:;()-fijlrt", 0.75) | dict.fromkeys(string.ascii_uppercase + "mw%+#", 1.55)
+# The least room for a column of prose, and the most that one long word may claim.
+_PROSE, _LONGEST_WORD = 22, 24
+_FIGURE, _BREAK = re.compile(r"[-+]?\d"), re.compile(r"\s|(?<=[_/])")
+_CONTEXT = ["study", "model", "thinking", "training", "judge", "experiment", "arm"]
 
 
 def escaped(text: str) -> str:
@@ -41,28 +48,20 @@ def _command(match: re.Match[str]) -> str:
 
 
 def as_latex(table: pd.DataFrame, caption: str) -> str:
+    """A table too wide for the page is set smaller, then wraps its text, and at last continues in further tables."""
     cells = table.astype(object).map(_text).rename(columns=str)
-    wide = _line_length(cells) > _LINE
-    if wide and len(cells) > 1 and len(cells.columns) > len(uniform := cells.columns[cells.nunique() == 1]):
-        shared = [f"{name} {value}" for name, value in cells[uniform].iloc[0].items() if value]
-        caption += f" In every row: {'; '.join(shared)}." if shared else ""
-        cells = cells.drop(columns=uniform)
-
-    def line(row: Any) -> str:
-        return " & ".join(map(escaped, row)) + r" \\"
-
-    heading = [r"\toprule", line(cells.columns), r"\midrule"]
-    return "\n".join(
-        [
-            "% Needs the packages array, booktabs and longtable.",
-            r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}" if wide else r"\begingroup",
-            rf"\begin{{longtable}}{{{_columns(cells)}}}",
-            rf"\caption{{{escaped(caption)}}} \\",
-            *(*heading, r"\endfirsthead", *heading, r"\endhead"),
-            *map(line, cells.itertuples(index=False)),
-            *(r"\bottomrule", r"\end{longtable}", r"\endgroup", ""),
-        ]
-    )
+    opening = r"\begingroup"
+    if sum(_whole(column) for _, column in cells.items()) > _LINE:
+        opening += r"\footnotesize\setlength{\tabcolsep}{3pt}"
+        if uniform := [name for name in _CONTEXT if name in cells and cells[name].nunique() == 1]:
+            caption += f" In every row: {'; '.join(f'{name} {cells[name].iloc[0]}' for name in uniform)}."
+            cells = cells.drop(columns=uniform)
+    first, *others = _page_wide(cells)
+    tables = [
+        _longtable(first, rf"\caption{{{escaped(caption)}}}"),
+        *(r"\addtocounter{table}{-1}" + _longtable(part, r"\caption[]{Further columns.}") for part in others),
+    ]
+    return "\n".join(["% Needs the packages array, booktabs and longtable.", opening, *tables, r"\endgroup", ""])
 
 
 def _text(value: Any) -> str:
@@ -73,18 +72,63 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _line_length(cells: pd.DataFrame) -> int:
-    return sum(max(len(name), *map(len, column)) + 2 for name, column in cells.items())
+def _widest(texts: Iterable[str]) -> float:
+    # Beyond a line's length the exact width no longer matters.
+    return max(sum(_WIDTHS.get(one, 1.05) for one in text) for text in {"", *(text[:200] for text in texts)})
 
 
-def _columns(cells: pd.DataFrame) -> str:
-    """A table that would run off the page wraps its text instead."""
-    if _line_length(cells) <= _SMALL_LINE:
-        return "l" * len(cells.columns)
-    widths = [
-        min(_WIDEST_COLUMN, max(map(len, [*column, *re.split("[ _]", name)]))) + 3 for name, column in cells.items()
-    ]
+def _whole(column: pd.Series) -> float:
+    """The room that a column takes without wrapping."""
+    return _widest([str(column.name), *column]) + _GAP
+
+
+def _least(column: pd.Series) -> float:
+    """The room that a column needs. Words wrap, but a figure stays on one line with its interval."""
+    texts = {str(column.name), *column}
+    if max(map(len, texts)) > 2 * _PROSE:
+        return _PROSE + _GAP
+    pieces = [piece for text in texts for piece in ([text] if _FIGURE.match(text) else _BREAK.split(text))]
+    return min(_widest(pieces), _LONGEST_WORD) + _GAP
+
+
+def _page_wide(cells: pd.DataFrame) -> list[pd.DataFrame]:
+    """Parts that each fit the page, and each open with a column that tells the rows apart."""
+    if sum(_least(column) for _, column in cells.items()) <= _SMALL_LINE:
+        return [cells]
+    if not cells.iloc[:, 0].is_unique:
+        cells = cells.copy()
+        cells.insert(0, "#", [str(number + 1) for number in range(len(cells))], allow_duplicates=True)
+    needs = [_least(column) for _, column in cells.items()]
+    parts = [[0]]
+    for index in range(1, len(needs)):
+        if sum(needs[one] for one in [*parts[-1], index]) > _SMALL_LINE:
+            parts.append([0])
+        parts[-1].append(index)
+    return [cells.iloc[:, part] for part in parts]
+
+
+def _longtable(cells: pd.DataFrame, caption: str) -> str:
+    def line(row: Any) -> str:
+        return " & ".join(map(escaped, row)) + r" \\"
+
+    heading = [r"\toprule", line(cells.columns), r"\midrule"]
+    return "\n".join(
+        [
+            rf"\begin{{longtable}}{{{_alignment(cells)}}}",
+            rf"{caption} \\",
+            *(*heading, r"\endfirsthead", *heading, r"\endhead"),
+            *map(line, cells.itertuples(index=False)),
+            *(r"\bottomrule", r"\end{longtable}"),
+        ]
+    )
+
+
+def _alignment(cells: pd.DataFrame) -> str:
+    whole, least = (np.array([room(column) for _, column in cells.items()]) for room in (_whole, _least))
+    if whole.sum() <= _SMALL_LINE:
+        return "l" * len(whole)
+    wanted = np.minimum(whole - least, _SMALL_LINE)
+    shares = (least + (_SMALL_LINE - least.sum()) * wanted / wanted.sum()) / _SMALL_LINE
     return "".join(
-        rf">{{\raggedright\arraybackslash}}p{{\dimexpr{width / sum(widths):.3f}\linewidth-2\tabcolsep}}"
-        for width in widths
+        rf">{{\raggedright\arraybackslash}}p{{\dimexpr{share - 0.0005:.3f}\linewidth-2\tabcolsep}}" for share in shares
     )

@@ -37,16 +37,11 @@ class Shifts:
         return self.observed[BASELINE][0].rows
 
     def level(self, source: str, condition: str, claims: str) -> Estimate:
-        estimate = self._mean(self._by_group(source, condition)[claims], source, condition)
-        return (
-            estimate
-            if estimate.low is None
-            else replace(estimate, low=max(estimate.low, 0), high=min(estimate.high or 0, 1))
-        )
+        return self._mean(self._by_group(source, condition)[claims], source, condition, least=0)
 
     def shift(self, source: str, condition: str, against: str, claims: str, corrected: bool = True) -> Estimate:
         first, second = (self._by_group(source, name, corrected)[claims] for name in (condition, against))
-        return self._mean(first - second, source if corrected else "output", condition)
+        return self._mean(first - second, source if corrected else "output", condition, least=-1)
 
     def mechanical_shift(self, probe: str, condition: str) -> Estimate:
         """In log-odds."""
@@ -114,7 +109,7 @@ class Shifts:
             self._known[key] = dict(zip(CLAIMS, (yes, negated, (yes + 1 - negated) / 2), strict=True))
         return self._known[key]
 
-    def _mean(self, values: np.ndarray, source: str, condition: str) -> Estimate:
+    def _mean(self, values: np.ndarray, source: str, condition: str, least: float) -> Estimate:
         values = values[:, ~np.isnan(values[0])]
         n = values.shape[1]
         if not n:
@@ -122,7 +117,10 @@ class Shifts:
         # The fewer of the two kinds of group bound the degrees of freedom.
         fewest = n if source == "output" or condition == BASELINE else min(n, self._fact_groups)
         copies = (_redrawn(n, self.seed, 1) * values).sum(axis=1)
-        return replace(from_resamples(copies, fewest if fewest >= FEWEST_GROUPS else 1), n=n)
+        estimate = replace(from_resamples(copies, fewest if fewest >= FEWEST_GROUPS else 1), n=n)
+        if estimate.low is None or estimate.high is None:
+            return estimate
+        return replace(estimate, low=max(estimate.low, least), high=min(estimate.high, 1))
 
 
 def _redrawn(groups: int, seed: int, stream: int) -> np.ndarray:
