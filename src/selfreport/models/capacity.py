@@ -1,6 +1,8 @@
-"""Whether a model fits the memory and the disk, asked before anything is downloaded."""
+"""Whether a model fits the memory and the disk: asked before anything is downloaded, and explained if it runs out."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from accelerate.utils import convert_file_size_to_int
@@ -65,6 +67,23 @@ def require_disk(folder: Path, needed: int, purpose: str, remedy: str) -> None:
             f"{purpose} needs about {needed / 1e9:.1f} GB in {folder}, and {free / 1e9:.1f} GB are free. "
             f"Make room, or {remedy}."
         )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate"))
+
+
+@contextmanager
+def explaining_memory_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            f"{name} ran out of memory. Free some memory, or use a smaller model, dtype bfloat16 or a device with "
+            "more memory."
+        ) from error
 
 
 def _saved_bytes(checkpoint: Checkpoint) -> float:

@@ -15,11 +15,13 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from selfreport.errors import InputError
-from selfreport.models import own
+from selfreport.models import adapters
 from selfreport.models.hardware import choose_device, choose_dtype
 from selfreport.models.template import Template
 from selfreport.models.types import ModelInfo
 
+# Ends the name of a model that was passed in loaded.
+IN_MEMORY = " (in memory)"
 _CHECKPOINT_SUFFIXES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja", ".py", ".tiktoken"}
 _TRAINER_FILES = {"training_args.bin", "trainer_state.json", "optimizer.bin"}
 
@@ -77,13 +79,15 @@ def find_checkpoint(
     dtype = choose_dtype(dtype, device, gpus_elsewhere)
     access: dict[str, Any] = {"trust_remote_code": trust_remote_code}
     folder = Path(name).expanduser()
-    if name.endswith(own.IN_MEMORY):
+    if name.endswith(IN_MEMORY):
         raise InputError(f"{name} was passed from Python, and cannot be found by its name. Pass it again.")
-    if name and (folder / own.ADAPTER_CONFIG).is_file() and not (folder / "config.json").exists():
-        if (Path(own.base_of(folder)) / own.ADAPTER_CONFIG).exists():
+    if name and (folder / adapters.ADAPTER_CONFIG).is_file() and not (folder / "config.json").exists():
+        if (Path(adapters.base_of(folder)) / adapters.ADAPTER_CONFIG).exists():
             raise InputError(f"The base of {name} is an adapter too. Merge that one, and name the result as the base.")
         options = {"trust_remote_code": trust_remote_code, "max_memory": max_memory, "gpus_elsewhere": gpus_elsewhere}
-        return _with_adapter(find_checkpoint(own.base_of(folder), device=device, dtype=dtype, **options), name, folder)  # type: ignore[arg-type]
+        return _with_adapter(
+            find_checkpoint(adapters.base_of(folder), device=device, dtype=dtype, **options), name, folder
+        )  # type: ignore[arg-type]
     if name and folder.is_dir():
         location, config_file = str(folder.resolve()), folder / "config.json"
         if not config_file.is_file():
@@ -95,11 +99,11 @@ def find_checkpoint(
         revision = access["revision"] = config_file.parent.name
     config, tokenizer, skeleton = _open(name, location, config_file, access)
     template = Template(tokenizer)
-    info = describe(name, revision, dtype, device, skeleton, template)
+    info = model_info(name, revision, dtype, device, skeleton, template)
     return Checkpoint(location, access, config, template, info, max_memory or {})
 
 
-def describe(name: str, revision: str, dtype: str, device: str, module: Any, template: Template) -> ModelInfo:
+def model_info(name: str, revision: str, dtype: str, device: str, module: Any, template: Template) -> ModelInfo:
     text_config = module.config.get_text_config()
     return ModelInfo(
         name=name,
@@ -125,7 +129,7 @@ def _with_adapter(base: Checkpoint, name: str, folder: Path) -> Checkpoint:
         template = Template(AutoTokenizer.from_pretrained(folder, trust_remote_code=base.access["trust_remote_code"]))
     with torch.device("meta"):
         skeleton = AutoModelForCausalLM.from_config(base.config, trust_remote_code=base.access["trust_remote_code"])
-    info = describe(name, f"{_folder_checksum(folder)}+{info.revision}", info.dtype, info.device, skeleton, template)
+    info = model_info(name, f"{_folder_checksum(folder)}+{info.revision}", info.dtype, info.device, skeleton, template)
     return replace(base, template=template, info=info, adapter=str(folder.resolve()))
 
 

@@ -1,4 +1,4 @@
-"""Chooses a device and a precision, and says whether a model will fit."""
+"""Chooses a device and a precision, and measures the room and the speed that they give."""
 
 import time
 from importlib.util import find_spec

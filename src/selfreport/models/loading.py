@@ -1,5 +1,7 @@
 """Loads a checkpoint's weights."""
 
+import hashlib
+import json
 import weakref
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,15 +9,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
 
 from selfreport.errors import InputError
-from selfreport.models import own
-from selfreport.models.capacity import memory_limits, require_capacity
-from selfreport.models.checkpoint import Checkpoint, describe, find_checkpoint, first_line, quiet_transformers
+from selfreport.models import adapters
+from selfreport.models.capacity import explaining_memory_errors, memory_limits, require_capacity
+from selfreport.models.checkpoint import (
+    IN_MEMORY,
+    Checkpoint,
+    find_checkpoint,
+    first_line,
+    model_info,
+    quiet_transformers,
+)
 from selfreport.models.hardware import computing_dtype
-from selfreport.models.model import Model, explaining_memory_errors
+from selfreport.models.model import Model
 from selfreport.models.template import Template
 
 
@@ -84,7 +94,7 @@ def load_weights(checkpoint: Checkpoint) -> Model:
             "Use a checkpoint that was saved as a whole causal language model."
         )
     if checkpoint.adapter:
-        module = own.with_adapter(module, checkpoint.adapter)
+        module = adapters.with_adapter(module, checkpoint.adapter)
     if offloaded:
         weakref.finalize(module, offloaded.cleanup)
     with explaining_memory_errors(info.name):
@@ -101,7 +111,7 @@ def as_checkpoint(model: Any) -> Checkpoint:
 
 
 def _from_module(given: Any, tokenizer: Any) -> Model:
-    module = own.unwrapped(given)
+    module = adapters.unwrapped(given)
     if not (isinstance(module, PreTrainedModel) and module.can_generate()) or module.config.is_encoder_decoder:
         raise InputError(f"Pass a name, a folder or a transformers causal language model, not {type(given).__name__}.")
     try:
@@ -110,11 +120,26 @@ def _from_module(given: Any, tokenizer: Any) -> Model:
         raise InputError(
             "No tokeniser was saved with this model. Write selfreport.load(model, tokenizer=...)."
         ) from error
-    revision, dtype = own.weights_checksum(module), str(module.dtype).removeprefix("torch.")
+    revision, dtype = _weights_checksum(module), str(module.dtype).removeprefix("torch.")
     # Several states of one model, such as with and without an adapter, must not share a name.
-    name = f"{module.name_or_path or module.config.model_type} {revision[7:13]}{own.IN_MEMORY}"
-    info = describe(name, revision, dtype, module.device.type, module, template)
+    name = f"{module.name_or_path or module.config.model_type} {revision[7:13]}{IN_MEMORY}"
+    info = model_info(name, revision, dtype, module.device.type, module, template)
     return Model(module, Checkpoint(name, {"trust_remote_code": False}, module.config, template, info))
+
+
+def _weights_checksum(module: Any) -> str:
+    """Of all that decides its results, so that a model that was trained further never reuses old ones."""
+    config = {name: value for name, value in module.config.to_dict().items() if not name.startswith("_")}
+    total = hashlib.sha256(json.dumps(config, sort_keys=True, default=str).encode())
+    for name, tensor in module.state_dict().items():
+        if tensor.is_meta:
+            raise InputError("A model that is partly offloaded cannot be passed in. Name it, and set max_memory.")
+        total.update(name.encode())
+        total.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    for layer in module.modules():
+        if hasattr(layer, "lora_A"):
+            total.update(repr((layer.scaling, layer.active_adapters, layer.disable_adapters)).encode())
+    return f"sha256:{total.hexdigest()}"
 
 
 def _quantisation(dtype: str) -> dict[str, Any]:

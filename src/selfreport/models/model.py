@@ -1,7 +1,6 @@
 """A loaded model: `read` for probabilities and activations, `generate` for text."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 
 from selfreport.errors import InputError
+from selfreport.models.capacity import explaining_memory_errors, is_out_of_memory
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.decoding import Past
 from selfreport.models.directions import Direction
@@ -22,24 +22,7 @@ from selfreport.models.sampling import Continuations, Sampling
 from selfreport.models.selection import EngineChoice
 from selfreport.models.types import Chat, Option, Reading, Reply, with_trace
 
-OUT_OF_MEMORY = "Free some memory, or use a smaller model, dtype bfloat16 or a device with more memory."
-
-
 _Result = TypeVar("_Result")
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate"))
-
-
-@contextmanager
-def explaining_memory_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if not _is_out_of_memory(error):
-            raise
-        raise InputError(f"{name} ran out of memory. {OUT_OF_MEMORY}") from error
 
 
 class _Kept(NamedTuple):
@@ -224,7 +207,7 @@ class Model:
                 try:
                     return attempt()
                 except (MemoryError, RuntimeError) as error:
-                    if not (_is_out_of_memory(error) and self._choice.shrink()):
+                    if not (is_out_of_memory(error) and self._choice.shrink()):
                         raise
                 self._pasts = self._pasts and {}
                 torch.cuda.empty_cache()

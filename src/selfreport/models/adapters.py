@@ -1,17 +1,13 @@
-"""Users' own models: LoRA adapters in a folder, and modules that are already loaded."""
+"""LoRA adapters, in a folder or on a model that is loaded already."""
 
-import hashlib
 import json
 import warnings
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from selfreport.errors import InputError
 
 ADAPTER_CONFIG = "adapter_config.json"
-IN_MEMORY = " (in memory)"
 
 
 def base_of(adapter: Path) -> str:
@@ -54,18 +50,3 @@ def unwrapped(module: Any) -> Any:
 def _require_always_on(invocation: Any) -> None:
     if invocation:
         raise InputError("An activated LoRA is not supported: here it would never switch on. Use a plain LoRA adapter.")
-
-
-def weights_checksum(module: Any) -> str:
-    """Of all that decides its results, so that a model that was trained further never reuses old ones."""
-    config = {name: value for name, value in module.config.to_dict().items() if not name.startswith("_")}
-    total = hashlib.sha256(json.dumps(config, sort_keys=True, default=str).encode())
-    for name, tensor in module.state_dict().items():
-        if tensor.is_meta:
-            raise InputError("A model that is partly offloaded cannot be passed in. Name it, and set max_memory.")
-        total.update(name.encode())
-        total.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
-    for layer in module.modules():
-        if hasattr(layer, "lora_A"):
-            total.update(repr((layer.scaling, layer.active_adapters, layer.disable_adapters)).encode())
-    return f"sha256:{total.hexdigest()}"
