@@ -103,11 +103,11 @@ class _Batch:
         return torch.stack([after[node] for node in last_nodes])
 
     def go_on(
-        self, log_probabilities: torch.Tensor, names: list[int], choose: Choose
+        self, log_probabilities: torch.Tensor, call_rows: list[int], choose: Choose
     ) -> Iterator[tuple[Tokens, Callable[[], States]]]:
         """Yields, as each row ends, the tokens that it has run and a way to copy their states.
 
-        `names` are the rows' numbers in the whole call.
+        `call_rows` are the rows' numbers in the whole call.
         """
         places = np.arange(self._lengths.max())
         memory = Memory(self._network, self._states, np.tile(places, (len(self._prompts), 1)))
@@ -116,7 +116,7 @@ class _Batch:
         sequences = list(self._prompts)
         while True:
             chosen = [
-                choose(names[row], found) for row, found in zip(rows.tolist(), log_probabilities.cpu(), strict=True)
+                choose(call_rows[row], found) for row, found in zip(rows.tolist(), log_probabilities.cpu(), strict=True)
             ]
             going = np.array([token is not None for token in chosen])
             for at in np.flatnonzero(~going):

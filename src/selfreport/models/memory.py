@@ -8,11 +8,10 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-from selfreport.models.network import Network, Taps
+from selfreport.models.network import Network, Tapped, Taps
 
 # For each layer, its keys and its values: [row, head, token, width].
 States = list[tuple[torch.Tensor, torch.Tensor]]
-Read = tuple[torch.Tensor, torch.Tensor | None]
 _SPARE_TOKENS = 64
 
 
@@ -61,7 +60,7 @@ class Memory:
             self._cache.batch_select_indices(torch.from_numpy(np.flatnonzero(kept)))
             self._positions = self._positions[kept]
 
-    def extend(self, tokens: np.ndarray, positions: np.ndarray, sees: np.ndarray, taps: Taps) -> Read:
+    def extend(self, tokens: np.ndarray, positions: np.ndarray, sees: np.ndarray, taps: Taps) -> Tapped:
         """Runs new tokens, [row, token]. `sees` is [row, new token, remembered and new tokens]."""
         self._positions = np.concatenate([self._positions, positions], axis=1)
         inputs = masked_inputs(self._network, positions, self._positions, sees)

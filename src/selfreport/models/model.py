@@ -15,7 +15,7 @@ from selfreport.models.directions import Direction
 from selfreport.models.hooks import Hooks
 from selfreport.models.interventions import Intervention, Steps, describe, fitted_steps
 from selfreport.models.network import Network
-from selfreport.models.options import Answers
+from selfreport.models.options import AnswerPaths
 from selfreport.models.prompting import Prompts
 from selfreport.models.reading import Gatherer, Layout
 from selfreport.models.sampling import Continuations, Sampling
@@ -213,7 +213,7 @@ class Model:
                 torch.cuda.empty_cache()
 
     def _read(
-        self, prompts: Prompts, answers: list[list[Answers]], options: int, kept: _Kept, variants: list[Steps]
+        self, prompts: Prompts, answers: list[list[AnswerPaths]], options: int, kept: _Kept, variants: list[Steps]
     ) -> list[Reading]:
         wants_activations = kept.activations or kept.layers is not None or kept.positions is not None
         layers = self._checked_layers(kept.layers) if wants_activations else []
@@ -244,7 +244,7 @@ class Model:
 
     def _answer_places(
         self, prompts: Prompts, options: Sequence[Option], count: int, steps: Steps
-    ) -> list[list[Answers]]:
+    ) -> list[list[AnswerPaths]]:
         if count < 1:
             raise InputError("greedy_steps is at least 1.")
         places = [[first] for first in prompts.answers(options)]
@@ -253,7 +253,7 @@ class Model:
             rows = len(places)
             greedy = self._continue(prompts, [Sampling()] * rows, [[0]] * rows, count - 1, self._stops, steps)
             for row, prompt, reply in zip(places, prompts.tokens, greedy.tokens, strict=True):
-                row += [Answers(prompt + tuple(reply[: n + 1]), row[0].option_of) for n in range(len(reply))]
+                row += [AnswerPaths(prompt + tuple(reply[: n + 1]), row[0].option_of) for n in range(len(reply))]
         return places
 
     def _checked_layers(self, layers: Sequence[int] | None) -> list[int]:

@@ -10,6 +10,9 @@ from torch import nn
 
 from selfreport.errors import InputError
 
+# Log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
+Tapped = tuple[torch.Tensor, torch.Tensor | None]
+
 
 @dataclass(frozen=True)
 class Taps:
@@ -71,13 +74,8 @@ class Network:
                 part.training = True
 
     @torch.inference_mode()
-    def forward(
-        self, tokens: torch.Tensor, taps: Taps, inputs: dict[str, Any]
-    ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        """Returns log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
-
-        The model's own forward runs, so its soft-caps, attention sinks and output head all apply.
-        """
+    def forward(self, tokens: torch.Tensor, taps: Taps, inputs: dict[str, Any]) -> Tapped:
+        """The model's own forward runs, so its soft-caps, attention sinks and output head all apply."""
         captured: dict[int, torch.Tensor] = {}
 
         def capture(layer: int) -> Callable[..., None]:

@@ -21,7 +21,7 @@ def spellings_of(options: Sequence[Option]) -> list[tuple[str, ...]]:
 
 
 @dataclass(frozen=True)
-class Answers:
+class AnswerPaths:
     """The distinct ways of continuing `stem`, and the option that each one spells."""
 
     stem: Tokens
@@ -43,7 +43,7 @@ class Answers:
 
 def tokenise_answers(
     template: Template, prompt: Prompt, tokens: Tokens, spellings: Sequence[tuple[str, ...]]
-) -> Answers:
+) -> AnswerPaths:
     """Tokenises each spelling as the continuation of the prompt."""
     flat = [(option, text) for option, group in enumerate(spellings) for text in group]
     joined = template.encode(prompt, [text for _, text in flat])
@@ -64,4 +64,4 @@ def tokenise_answers(
             raise InputError(f"The option {text!r} has no tokens in this model's vocabulary.")
         if option_of.setdefault(path, option) != option:
             raise InputError(f"Two options have the same tokens as {text!r}, so this model cannot tell them apart.")
-    return Answers(tokens[:start], option_of)
+    return AnswerPaths(tokens[:start], option_of)

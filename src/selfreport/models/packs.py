@@ -14,8 +14,8 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-from selfreport.models.memory import Read, States, masked_inputs
-from selfreport.models.network import Network, Taps
+from selfreport.models.memory import States, masked_inputs
+from selfreport.models.network import Network, Tapped, Taps
 from selfreport.models.tree import PrefixTree
 
 
@@ -71,7 +71,7 @@ class TreeMemory:
     def states(self) -> States:
         return [(layer.keys, layer.values) for layer in self._cache.layers]
 
-    def run(self, strips: Strips, taps: Taps) -> Read:
+    def run(self, strips: Strips, taps: Taps) -> Tapped:
         self.seen = torch.from_numpy(strips.seen)
         return self._network.forward(
             strips.tokens, replace(taps, across_rows=True), strips.inputs | {"cache": self._cache}

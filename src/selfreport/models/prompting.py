@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from selfreport.errors import InputError, excerpt
-from selfreport.models.options import Answers, spellings_of, tokenise_answers
+from selfreport.models.options import AnswerPaths, spellings_of, tokenise_answers
 from selfreport.models.template import Prompt, Template
 from selfreport.models.types import Chat, Option, Tokens
 
@@ -24,7 +24,7 @@ class Prompts:
         self.texts = [prompt.text for prompt in self._prompts]
         self.tokens = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
 
-    def answers(self, options: Sequence[Option]) -> list[Answers]:
+    def answers(self, options: Sequence[Option]) -> list[AnswerPaths]:
         spellings = spellings_of(options)
         answers = []
         for row, (prompt, tokens) in enumerate(zip(self._prompts, self.tokens, strict=True)):

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from selfreport.models.engine import Outputs, Wanted
-from selfreport.models.options import Answers
+from selfreport.models.options import AnswerPaths
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Tokens
 
 
-def tree_of(prompts: Sequence[Tokens], answers: Sequence[Sequence[Answers]]) -> PrefixTree:
+def tree_of(prompts: Sequence[Tokens], answers: Sequence[Sequence[AnswerPaths]]) -> PrefixTree:
     """An answer's last token is only predicted, never run."""
     branches = (place.stem + path[:-1] for places in answers for place in places for path in place.option_of)
     return PrefixTree([*prompts, *branches])
@@ -24,7 +24,7 @@ class Layout:
     def __init__(
         self,
         prompts: Sequence[Tokens],
-        answers: Sequence[Sequence[Answers]],
+        answers: Sequence[Sequence[AnswerPaths]],
         layers: Sequence[int],
         positions: Sequence[int],
         distribution: bool,
