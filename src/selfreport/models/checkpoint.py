@@ -82,12 +82,18 @@ def find_checkpoint(
     if name.endswith(IN_MEMORY):
         raise InputError(f"{name} was passed from Python, and cannot be found by its name. Pass it again.")
     if name and (folder / adapters.ADAPTER_CONFIG).is_file() and not (folder / "config.json").exists():
-        if (Path(adapters.base_of(folder)) / adapters.ADAPTER_CONFIG).exists():
+        base_name = adapters.base_of(folder)
+        if (Path(base_name) / adapters.ADAPTER_CONFIG).exists():
             raise InputError(f"The base of {name} is an adapter too. Merge that one, and name the result as the base.")
-        options = {"trust_remote_code": trust_remote_code, "max_memory": max_memory, "gpus_elsewhere": gpus_elsewhere}
-        return _with_adapter(
-            find_checkpoint(adapters.base_of(folder), device=device, dtype=dtype, **options), name, folder
-        )  # type: ignore[arg-type]
+        base = find_checkpoint(
+            base_name,
+            device=device,
+            dtype=dtype,
+            trust_remote_code=trust_remote_code,
+            max_memory=max_memory,
+            gpus_elsewhere=gpus_elsewhere,
+        )
+        return _with_adapter(base, name, folder)
     if name and folder.is_dir():
         location, config_file = str(folder.resolve()), folder / "config.json"
         if not config_file.is_file():
@@ -127,8 +133,7 @@ def _with_adapter(base: Checkpoint, name: str, folder: Path) -> Checkpoint:
     template, info = base.template, base.info
     if (folder / "tokenizer_config.json").is_file():
         template = Template(AutoTokenizer.from_pretrained(folder, trust_remote_code=base.access["trust_remote_code"]))
-    with torch.device("meta"):
-        skeleton = AutoModelForCausalLM.from_config(base.config, trust_remote_code=base.access["trust_remote_code"])
+    skeleton = _skeleton(base.config, base.access)
     info = model_info(name, f"{_folder_checksum(folder)}+{info.revision}", info.dtype, info.device, skeleton, template)
     return replace(base, template=template, info=info, adapter=str(folder.resolve()))
 
@@ -138,8 +143,7 @@ def _open(name: str, location: str, config_file: Path, access: dict[str, Any]) -
         with quiet_transformers():
             config = AutoConfig.from_pretrained(location, **access)
             _require_causal(name, config)
-            with torch.device("meta"):
-                skeleton = AutoModelForCausalLM.from_config(config, trust_remote_code=access["trust_remote_code"])
+            skeleton = _skeleton(config, access)
             tokenizer = AutoTokenizer.from_pretrained(location, **access)
     except InputError:
         raise
@@ -152,6 +156,12 @@ def _open(name: str, location: str, config_file: Path, access: dict[str, Any]) -
     if not tokenizer.encode("Yes", add_special_tokens=False):
         raise InputError(f"{name} has no tokeniser files. Save the tokeniser into the same folder.")
     return config, tokenizer, skeleton
+
+
+def _skeleton(config: Any, access: dict[str, Any]) -> Any:
+    """The model without weights."""
+    with torch.device("meta"):
+        return AutoModelForCausalLM.from_config(config, trust_remote_code=access["trust_remote_code"])
 
 
 def _has_remote_code(config_file: Path) -> bool:

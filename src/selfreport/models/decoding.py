@@ -1,5 +1,6 @@
 """Generation on the fast path: prompts run once as a tree, then each row goes on alone and leaves when it is done."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import partial
@@ -85,11 +86,12 @@ class _Batch:
             known, states = past.longest_start_of(prompt)
             if known:
                 self._store(np.full(known, row), np.arange(known), states, np.arange(known))
-                done[paths[row][:known]], home[paths[row][:known]] = True, row
+                done[paths[row][:known]] = True
+                home[paths[row][:known]] = row
         done[last_nodes] = False
         after: dict[int, torch.Tensor] = {}
         waiting = np.flatnonzero(~done)
-        for pack in np.array_split(waiting, -(-len(waiting) // limits.pack)):
+        for pack in np.array_split(waiting, math.ceil(len(waiting) / limits.pack)):
             seen = tree.sees(pack, np.arange(pack[-1] + 1)).any(axis=0)
             earlier = np.setdiff1d(np.flatnonzero(seen), pack)
             memory = TreeMemory(self._network, picked(self._states, home[earlier], tree.depths[earlier]))

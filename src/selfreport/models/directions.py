@@ -46,33 +46,26 @@ class Direction:
 
     def contents(self) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         """The tensors and metadata of its file."""
-        described = {
-            "format_version": DIRECTION_FORMAT,
-            "layer": self.layer,
-            "scale": self.scale,
-            "origin": self.origin,
+        metadata = {
+            "format_version": str(DIRECTION_FORMAT),
+            "layer": str(self.layer),
+            "scale": str(self.scale),
+            "origin": str(self.origin),
+            "model": json.dumps(vars(self.model)),
         }
-        metadata = {name: str(value) for name, value in described.items()}
-        return {"vector": np.ascontiguousarray(self.vector)}, metadata | {"model": json.dumps(vars(self.model))}
+        return {"vector": np.ascontiguousarray(self.vector)}, metadata
 
     def save(self, path: str | Path) -> None:
         tensors, metadata = self.contents()
         save_file(tensors, path, metadata)
 
     def require_fit(self, info: ModelInfo) -> None:
-        found, given = (
-            (self.model.architecture, self.model.layers, len(self.vector)),
-            (
-                info.architecture,
-                info.layers,
-                info.width,
-            ),
-        )
+        found = _shape(self.model.architecture, self.model.layers, len(self.vector))
+        given = _shape(info.architecture, info.layers, info.width)
         if found != given:
-            shape = "{}, {} layers, width {}".format
             raise InputError(
-                f"This direction was found in {self.model.name} ({shape(*found)}) and does not fit {info.name} "
-                f"({shape(*given)}). Run `selfreport steer` on that model to find its own."
+                f"This direction was found in {self.model.name} ({found}) and does not fit {info.name} "
+                f"({given}). Run `selfreport steer` on that model to find its own."
             )
 
     def warn_if_foreign(self, info: ModelInfo) -> None:
@@ -83,6 +76,10 @@ class Direction:
                 self.model.name,
                 info.name,
             )
+
+
+def _shape(architecture: str, layers: int, width: int) -> str:
+    return f"{architecture}, {layers} layers, width {width}"
 
 
 def load_direction(path: str | Path) -> Direction:

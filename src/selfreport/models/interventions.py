@@ -50,6 +50,7 @@ class Add:
             or not math.isfinite(chosen_scale)
         ):
             raise InputError("Add needs a whole-number layer and a finite scale.")
+        # A frozen dataclass refuses plain assignment.
         vars(self).update(vector=_own_copy(vector), layer=int(chosen_layer), scale=float(chosen_scale), direction=saved)
 
 
@@ -72,7 +73,9 @@ Intervention = Add | Ablate | Sequence[Add | Ablate] | None
 
 
 def steps_of(intervention: Intervention) -> Steps:
-    steps = () if intervention is None else intervention if isinstance(intervention, Sequence) else (intervention,)
+    if intervention is None:
+        return ()
+    steps = intervention if isinstance(intervention, Sequence) else (intervention,)
     if not all(isinstance(step, Add | Ablate) for step in steps):
         raise InputError("An intervention is an Add, an Ablate, or a list of them.")
     return tuple(steps)
@@ -97,10 +100,9 @@ def untouched_blocks(steps: Steps, blocks: int) -> int:
 
 def describe(intervention: Intervention) -> list[Any]:
     """JSON that is equal for equal interventions."""
-    return [
-        [
-            hashlib.sha256(step.vector.tobytes()).hexdigest(),
-            *([step.layer, step.scale] if isinstance(step, Add) else []),
-        ]
-        for step in steps_of(intervention)
-    ]
+    return [_described(step) for step in steps_of(intervention)]
+
+
+def _described(step: Add | Ablate) -> list[Any]:
+    checksum = hashlib.sha256(step.vector.tobytes()).hexdigest()
+    return [checksum, step.layer, step.scale] if isinstance(step, Add) else [checksum]

@@ -76,7 +76,7 @@ def load_weights(checkpoint: Checkpoint) -> Model:
                 dtype=computing_dtype(info.dtype),
                 device_map="auto" if info.device == "cuda" or limits else info.device,
                 max_memory=limits,
-                offload_folder=offloaded and offloaded.name,
+                offload_folder=offloaded.name if offloaded else None,
                 attn_implementation="eager" if capped else None,
                 output_loading_info=True,
                 **_quantisation(info.dtype),

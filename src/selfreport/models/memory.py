@@ -28,7 +28,8 @@ class _RoomyLayer(DynamicLayer):
     def __init__(self, keys: torch.Tensor, values: torch.Tensor) -> None:
         super().__init__()
         self.lazy_initialization(keys, values)
-        self.keys, self.values = self._room = keys, values
+        self._room = keys, values
+        self.keys, self.values = self._room
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, *_args: Any, **_kwargs: Any) -> tuple[Any, Any]:
         start, end = self.keys.shape[-2], self.keys.shape[-2] + keys.shape[-2]
@@ -40,7 +41,8 @@ class _RoomyLayer(DynamicLayer):
         return self.keys, self.values
 
     def batch_select_indices(self, rows: torch.Tensor) -> None:
-        self.keys, self.values = self._room = self.keys[rows.to(self.device)], self.values[rows.to(self.device)]
+        self._room = self.keys[rows.to(self.device)], self.values[rows.to(self.device)]
+        self.keys, self.values = self._room
 
 
 class Memory:

@@ -183,9 +183,8 @@ class Model:
         def attempt() -> Continuations:
             written = Continuations(sampling, seeds, limit, stops)
             if limit:
-                engine = self._choice.engine(
-                    max(map(len, prompts.tokens), default=0) + limit - 1, past=self._past(steps)
-                )
+                longest = max(map(len, prompts.tokens), default=0) + limit - 1
+                engine = self._choice.engine(longest, past=self._past(steps))
                 with self._hooks.applying(steps):
                     engine.decode(prompts.tokens, written.choose)
             return written
@@ -209,7 +208,8 @@ class Model:
                 except (MemoryError, RuntimeError) as error:
                     if not (is_out_of_memory(error) and self._choice.shrink()):
                         raise
-                self._pasts = self._pasts and {}
+                if self._pasts:
+                    self._pasts.clear()
                 torch.cuda.empty_cache()
 
     def _read(

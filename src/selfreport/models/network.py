@@ -52,7 +52,8 @@ def require_finite(values: torch.Tensor) -> None:
 
 class Network:
     def __init__(self, module: Any, owned: bool) -> None:
-        self.module, self._may_train = module.eval() if owned else module, not owned
+        self.module = module.eval() if owned else module
+        self._may_train = not owned
         self.config = module.config.get_text_config()
         self.blocks = find_blocks(module)
         embedding = module.get_input_embeddings()
@@ -84,16 +85,18 @@ class Network:
 
             return hook
 
-        narrowed = []
+        narrowed = False
 
         def narrow(_head: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-            narrowed.append(True)
+            nonlocal narrowed
+            narrowed = True
             return taps.of(arguments[0], taps.logits_at), *arguments[1:]
 
         with self.evaluating(), ExitStack() as hooks:
             # The last entry of `hidden_states` is normalised, so the blocks are read directly.
-            for layer in set(taps.layers) if len(taps.activations_at) else ():
-                hooks.enter_context(self.blocks[layer].register_forward_hook(capture(layer)))
+            if len(taps.activations_at):
+                for layer in set(taps.layers):
+                    hooks.enter_context(self.blocks[layer].register_forward_hook(capture(layer)))
             if (head := self.module.get_output_embeddings()) is not None:
                 hooks.enter_context(head.register_forward_pre_hook(narrow))
             logits = self.module(input_ids=tokens.to(self.device), **inputs).logits

@@ -27,13 +27,15 @@ class PackedEngine:
 
     def run(self, tree: PrefixTree, wanted: Wanted, variants: Sequence[Steps]) -> Iterator[tuple[int, Outputs]]:
         """The variant that leaves most blocks untouched leads; the others run only those above their change."""
-        untouched = [untouched_blocks(steps, len(self._network.blocks)) * self._share_blocks for steps in variants]
+        blocks = len(self._network.blocks)
+        untouched = [untouched_blocks(steps, blocks) if self._share_blocks else 0 for steps in variants]
         order = sorted(range(len(variants)), key=lambda variant: -untouched[variant])
         reused = max((untouched[variant] for variant in order[1:]), default=0)
         memories = [TreeMemory(self._network, []) for _ in variants]
         held = np.empty(0, dtype=np.int64)
         for pack in tree.packs(self._limits.pack):
-            strips, held = Strips.of(self._network, tree, held, pack, self._limits.strip), np.concatenate([held, pack])
+            strips = Strips.of(self._network, tree, held, pack, self._limits.strip)
+            held = np.concatenate([held, pack])
             # Depth first, all that later packs need from this one is the ancestors of the next node.
             needed = tree.sees(pack[-1:] + 1, held)[0]
             logits_at, activations_at = np.flatnonzero(wanted.logits[pack]), np.flatnonzero(wanted.activations[pack])

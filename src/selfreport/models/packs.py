@@ -80,6 +80,7 @@ class TreeMemory:
     def keep(self, kept: np.ndarray) -> None:
         """Also drops what filled the last strip."""
         index = torch.from_numpy(np.flatnonzero(kept))
-        for layer in filter(lambda layer: layer.is_initialized, self._cache.layers):  # a reused block stores nothing
-            layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
-            layer.values = layer.values.index_select(-2, index.to(layer.values.device))
+        for layer in self._cache.layers:
+            if layer.is_initialized:  # a reused block stores nothing
+                layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
+                layer.values = layer.values.index_select(-2, index.to(layer.values.device))

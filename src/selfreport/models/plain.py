@@ -15,7 +15,7 @@ from selfreport.models.network import Network, Taps, require_finite
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Tokens
 
-BATCH_TOKENS = 1024
+_BATCH_TOKENS = 1024
 
 
 class _Finished(Exception):
@@ -28,7 +28,8 @@ class PlainEngine:
 
     def run(self, tree: PrefixTree, wanted: Wanted, variants: Sequence[Steps]) -> Iterator[tuple[int, Outputs]]:
         for variant, steps in enumerate(variants):
-            yield from ((variant, outputs) for outputs in self._run_one(tree, wanted, steps))
+            for outputs in self._run_one(tree, wanted, steps):
+                yield variant, outputs
 
     def _run_one(self, tree: PrefixTree, wanted: Wanted, steps: Steps) -> Iterator[Outputs]:
         done = np.zeros(len(tree), dtype=bool)
@@ -83,6 +84,6 @@ class PlainEngine:
 
 def _batches_of_equal_length(sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
     for length, same in groupby(sorted(sequences, key=len), key=len):
-        members, rows = list(same), max(1, BATCH_TOKENS // length)
+        members, rows = list(same), max(1, _BATCH_TOKENS // length)
         for start in range(0, len(members), rows):
             yield members[start : start + rows]

@@ -38,7 +38,7 @@ class EngineChoice:
         windows = attention_windows(config)
         rescaled_from = (getattr(config, "rope_parameters", None) or {}).get("original_max_position_embeddings")
         self._unchecked = sorted(length for length in {*windows.values(), rescaled_from} if length)
-        self.limits = CPU_LIMITS if network.device.type == "cpu" else GPU_LIMITS
+        self._limits = CPU_LIMITS if network.device.type == "cpu" else GPU_LIMITS
         self.fallback_reason: str | None = None
         if not network.module.is_backend_compatible() or set(windows) - {"full_attention", "sliding_attention"}:
             self._fall_back("its layers do not take a tree-shaped attention mask")
@@ -51,14 +51,15 @@ class EngineChoice:
             self._check(longest)
         if self.fallback_reason:
             return self._plain
-        return PackedEngine(self._network, self._hooks, self.limits, variants > 1 and self._blocks_can_be_shared, past)
+        share_blocks = variants > 1 and self._blocks_can_be_shared
+        return PackedEngine(self._network, self._hooks, self._limits, share_blocks, past)
 
     def shrink(self) -> bool:
         """After running out of memory. False if nothing smaller is left to try."""
-        if self.fallback_reason or self.limits.pack <= _SMALLEST_PACK:
+        if self.fallback_reason or self._limits.pack <= _SMALLEST_PACK:
             return False
-        self.limits = self.limits.halved()
-        logger.warning("Out of memory; going on with %d tokens at a time.", self.limits.pack)
+        self._limits = self._limits.halved()
+        logger.warning("Out of memory; going on with %d tokens at a time.", self._limits.pack)
         return True
 
     def prepack(self) -> None:
@@ -91,7 +92,7 @@ class EngineChoice:
         plain = self._fingerprint(self._plain, sequences, variants[-1:])
         try:
             engine = PackedEngine(
-                self._network, self._hooks, replace(self.limits, pack=min(length + 1, self.limits.pack), strip=3)
+                self._network, self._hooks, replace(self._limits, pack=min(length + 1, self._limits.pack), strip=3)
             )
             packed = self._fingerprint(engine, sequences, variants)
         except (InputError, torch.OutOfMemoryError):

@@ -1,5 +1,6 @@
 """A prefix tree over token sequences. Knows token ids only."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -61,4 +62,4 @@ class PrefixTree:
 
     def packs(self, size: int) -> list[np.ndarray]:
         """The nodes in order, in nearly equal runs of at most `size`."""
-        return np.array_split(np.arange(len(self)), -(-len(self) // size)) if len(self) else []
+        return np.array_split(np.arange(len(self)), math.ceil(len(self) / size)) if len(self) else []

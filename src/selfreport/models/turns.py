@@ -54,7 +54,9 @@ def rough_tokens(text: str) -> int:
 
 
 def outcome_of(text: str, cut: bool) -> Outcome:
-    return "cut" if cut else "complete" if text.strip() else "empty"
+    if cut:
+        return "cut"
+    return "complete" if text.strip() else "empty"
 
 
 def today() -> str:
