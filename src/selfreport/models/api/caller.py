@@ -20,6 +20,8 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 30.0
 _ATTEMPTS_TO_CONNECT = 3
 _BAD_REQUEST = (400, 413, 422)
 _MESSAGE_LENGTH = 400
+# Shares of the concurrency.
+_KEPT_AFTER_RATE_LIMIT, _KEPT_AFTER_FAULT = 0.7, 0.9
 
 
 @dataclass
@@ -57,11 +59,16 @@ class Caller:
                     body = adapted
                     continue
                 # Being told to wait while other calls get through is no sign that this one never will.
-                attempts += not (failure.status == 429 and self._replies > replies_before)
+                if not (failure.status == 429 and self._replies > replies_before):
+                    attempts += 1
                 backoff = min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** min(max(attempts - 1, 0), 10))
                 wait = failure.retry_after + backoff * random.uniform(0.5, 1)
                 waited += wait
-                if failure.kind == "rejected" or attempts >= self._attempts(failure) or waited > self.settings.max_wait:
+                if (
+                    failure.kind == "rejected"
+                    or attempts >= self._most_attempts(failure)
+                    or waited > self.settings.max_wait
+                ):
                     return Said("failed", error=_described(failure), lasting=failure.status in _BAD_REQUEST)
                 await self._sleep_until(time.monotonic() + wait)
 
@@ -91,14 +98,15 @@ class Caller:
         try:
             said = wire.said_in(await self.line.connection.post(body), body, self.endpoint)
         except wire.Failure as failure:
-            self.line.reached |= UNREACHABLE not in failure.message
+            if UNREACHABLE not in failure.message:
+                self.line.reached = True
             if failure.kind == "filtered":
                 return Said("filtered", error=_described(failure), date=today(), sent=wire.settings_in(body))
             if failure.kind in ("key", "quota"):
                 self.line.halt = self.line.halt or self._halt_for(failure)
                 raise self.line.halt from None
             if failure.kind == "transient":
-                self.line.gate.slow_down(ticket, 0.7 if failure.status == 429 else 0.9)
+                self.line.gate.slow_down(ticket, _KEPT_AFTER_RATE_LIMIT if failure.status == 429 else _KEPT_AFTER_FAULT)
                 if failure.retry_after <= self.settings.max_wait:
                     self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
             raise
@@ -117,7 +125,7 @@ class Caller:
             )
         return change.applied(body)
 
-    def _attempts(self, failure: wire.Failure) -> int:
+    def _most_attempts(self, failure: wire.Failure) -> int:
         never_reached = UNREACHABLE in failure.message and not self.line.reached
         return min(self.settings.attempts, _ATTEMPTS_TO_CONNECT) if never_reached else self.settings.attempts
 

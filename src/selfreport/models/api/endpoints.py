@@ -68,7 +68,9 @@ def is_api(name: str) -> bool:
 
 def find_endpoint(name: str, base_url: str | None, reasoning: str | None) -> Endpoint:
     prefix, _, model = name.partition(":")
-    model, _, host = model.partition("@") if prefix == "openrouter" else (model, "", "")
+    host = ""
+    if prefix == "openrouter":
+        model, _, host = model.partition("@")
     if not model.strip():
         raise InputError(f"{name!r} names a provider but no model. Write {prefix}:NAME.")
     provider = PROVIDERS[prefix]
@@ -77,7 +79,20 @@ def find_endpoint(name: str, base_url: str | None, reasoning: str | None) -> End
         raise InputError(f"{name} needs --base-url, such as http://127.0.0.1:8000/v1.")
     url = checked_url(url)
     # A server reveals no revision, so its address stands in for one.
-    info = ModelInfo(name, url, API, API, API, 0, 0, 0, 0, "", False, [])
+    info = ModelInfo(
+        name,
+        revision=url,
+        dtype=API,
+        device=API,
+        architecture=API,
+        parameters=0,
+        layers=0,
+        width=0,
+        vocabulary=0,
+        template_checksum="",
+        can_think=False,
+        notes=[],
+    )
     return Endpoint(info, prefix, url, model, host or None, reasoning)
 
 
@@ -103,4 +118,6 @@ def vendor_of(name: str) -> str:
     remote = bool(colon) and prefix in PROVIDERS
     owner, _, model = (rest if remote else name).partition("/")
     named = model and "/" not in model and owner not in ("", ".", "..", "~") and not os.path.isdir(name)  # noqa: PTH112
-    return owner if named else prefix if remote else "local"
+    if named:
+        return owner
+    return prefix if remote else "local"

@@ -13,7 +13,8 @@ from selfreport.models.api.endpoints import Endpoint
 from selfreport.models.turns import Said, Turn, outcome_of, today
 
 Body = dict[str, Any]
-_LIMITS = ("max_tokens", "max_completion_tokens")
+_LIMIT, _OPENAI_LIMIT = "max_tokens", "max_completion_tokens"
+# Settings that can be dropped, and the words by which a rejection names each.
 _OPTIONAL = {
     "temperature": "temperature",
     "response_format": "response_format|json_schema|structured output",
@@ -53,7 +54,8 @@ class Failure(Exception):
 
 def body_for(endpoint: Endpoint, turn: Turn) -> Body:
     body: Body = {"model": endpoint.model, "messages": [dict(message) for message in turn.chat]}
-    body |= {"temperature": turn.temperature, _LIMITS[endpoint.provider == "openai"]: turn.max_new_tokens}
+    limit = _OPENAI_LIMIT if endpoint.provider == "openai" else _LIMIT
+    body |= {"temperature": turn.temperature, limit: turn.max_new_tokens}
     if turn.schema:
         schema = {"name": "verdict", "strict": True, "schema": turn.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -87,12 +89,12 @@ def change_for(body: Body, message: str) -> Change | None:
     for name, mentions in _OPTIONAL.items():
         if name in body and re.search(mentions, message, re.I):
             return Change(name, body[name], {})
-    name = next((name for name in _LIMITS if name in body), "")
+    name = next((name for name in (_LIMIT, _OPENAI_LIMIT) if name in body), "")
     if not name or not re.search(r"max(imum)?[ _](\w+[ _])?tokens|context (length|window)", message, re.I):
         return None
     if _TOO_LARGE.search(message) and not _UNSUPPORTED.search(message):
         return Change(name, body[name], {name: body[name] // 2}) if body[name] > _FEWEST_TOKENS else None
-    return Change(name, body[name], {_LIMITS[1]: body[name]} if name == _LIMITS[0] else {})
+    return Change(name, body[name], {_OPENAI_LIMIT: body[name]} if name == _LIMIT else {})
 
 
 def seconds_to_wait(headers: Mapping[str, str]) -> float:
@@ -154,19 +156,18 @@ def said_in(answer: Any, body: Body, endpoint: Endpoint) -> Said:
 def settings_in(body: Body) -> Body:
     return {
         "temperature": body.get("temperature"),
-        "token_limit": body.get(_LIMITS[0], body.get(_LIMITS[1])),
+        "token_limit": body.get(_LIMIT, body.get(_OPENAI_LIMIT)),
         "reasoning": body.get("reasoning_effort", _entry(body, "reasoning").get("effort")),
     }
 
 
 def _alternatives(tokens: Any) -> list[tuple[str, float]] | None:
     """Spaces and emphasis before the first word are passed over."""
-    for token in tokens if isinstance(tokens, list) else ():
+    for token in _list(tokens):
         if isinstance(token, dict) and _text(token.get("token")).strip(" \n*_`\"'"):
-            listed = token.get("top_logprobs")
             found = [
                 (_text(one.get("token")), exp(min(one["logprob"], 0)))
-                for one in (listed if isinstance(listed, list) else ())
+                for one in _list(token.get("top_logprobs"))
                 if isinstance(one, dict) and isinstance(one.get("logprob"), int | float) and isfinite(one["logprob"])
             ]
             # A server that lists only the token it chose says nothing of the others.
@@ -176,6 +177,10 @@ def _alternatives(tokens: Any) -> list[tuple[str, float]] | None:
 
 def _entry(parent: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return parent[name] if isinstance(parent.get(name), dict) else {}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def _text(content: Any) -> str:
