@@ -11,7 +11,7 @@ from selfreport.models.interventions import Intervention, steps_of, untouched_bl
 from selfreport.models.prompting import Prompts
 from selfreport.models.reading import tree_of
 from selfreport.models.tree import PrefixTree
-from selfreport.runs.requests import Generate, Planned, Read, into_units, unit_key
+from selfreport.runs.requests import Generate, Planned, Read, in_batches, into_units, unit_key
 from selfreport.runs.speakers import Understudy
 from selfreport.runs.store import Store
 
@@ -51,11 +51,11 @@ def cost_of(plan: Sequence[Planned], checkpoint: Checkpoint, store: Store, finis
     """
     cost, info = Cost(), checkpoint.info
     known = [planned.request for planned in plan if list(planned.interventions) == [None] and not planned.stand_in]
-    keys = [unit_key(info, unit) for request in known for unit in _units(request)]
+    keys = [unit_key(info, unit) for request in known for unit in into_units(request)[0]]
     if finished_before and all(map(store.has, keys)):
         return Cost(units=len(keys), finished_units=len(keys))
     for planned in plan:
-        for unit in _units(planned.request):
+        for unit in into_units(planned.request)[0]:
             waiting = [one for one in planned.interventions if not store.has(unit_key(info, unit, one))]
             packed = round(_packed_tokens(unit, checkpoint) * _passes(unit, waiting, info.layers)) if waiting else 0
             generated = unit.new_tokens * len(unit.chats) * len(waiting)
@@ -80,10 +80,6 @@ def add_turns(cost: Cost, understudy: Understudy, checkpoint: Checkpoint) -> Non
             cost.generated_tokens += sum(turn.max_new_tokens for turn in turns)
 
 
-def _units(request: Read | Generate) -> Sequence[Read | Generate]:
-    return into_units(request)[0]  # type: ignore[type-var]
-
-
 def _packed_tokens(unit: Read | Generate, checkpoint: Checkpoint) -> int:
     prompts = Prompts(checkpoint.template, checkpoint.config, unit.chats, unit.prefill)
     if isinstance(unit, Generate):
@@ -96,7 +92,7 @@ def _packed_tokens(unit: Read | Generate, checkpoint: Checkpoint) -> int:
 def _passes(unit: Read | Generate, interventions: Sequence[Intervention], layers: int) -> float:
     """In whole passes: of those computed together, all but one run only the blocks above their change."""
     passes = 0.0
-    for start in range(0, len(interventions), unit.together):
-        shared = [untouched_blocks(steps_of(one), layers) for one in interventions[start : start + unit.together]]
+    for batch in in_batches(interventions, unit.together):
+        shared = [untouched_blocks(steps_of(one), layers) for one in batch]
         passes += len(shared) - (sum(shared) - max(shared)) / layers
     return passes

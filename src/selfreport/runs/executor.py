@@ -10,7 +10,7 @@ from selfreport.models.interventions import Intervention
 from selfreport.models.turns import Said, Turn
 from selfreport.models.types import Reply
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import Generate, Read, Request, into_units, turn_key, unit_key
+from selfreport.runs.requests import Generate, Read, in_batches, into_units, turn_key, unit_key
 from selfreport.runs.speakers import Helpers, Speaker
 from selfreport.runs.store import Store
 from selfreport.runs.workers import Workers
@@ -62,13 +62,12 @@ class Executor:
         journal, keys = self._store.journal, [turn_key(self.info, turn, intervention) for turn in turns]
         with self._speaking:
             missing = list({key: turn for key, turn in zip(keys, turns, strict=True) if not journal.get(key)}.items())
-            batches = [dict(missing[at : at + Generate.unit_size]) for at in range(0, len(missing), Generate.unit_size)]
+            batches = [dict(batch) for batch in in_batches(missing, Generate.unit_size)]
             if batches:
                 self._worker.prepare()
             with self.progress.task(title, len(missing)) as advance:
-                for index, replies in self._worker.each(
-                    "reply", [(list(one.values()), intervention) for one in batches]
-                ):
+                arguments = [(list(batch.values()), intervention) for batch in batches]
+                for index, replies in self._worker.each("reply", arguments):
                     for (key, turn), said in zip(batches[index].items(), replies, strict=True):
                         journal.put(key, self.info, turn, said)
                     journal.sync()
@@ -95,7 +94,7 @@ class Executor:
         self._worker.unload()
 
     def _finish(
-        self, request: Request, interventions: Sequence[Intervention], title: str
+        self, request: Read | Generate, interventions: Sequence[Intervention], title: str
     ) -> tuple[list[list[str]], list[int]]:
         """Each unit is stored once for each intervention, though several are computed together."""
         units, rows = into_units(request)
@@ -104,13 +103,12 @@ class Executor:
         for index, unit in enumerate(units):
             by_key = {own[index]: intervention for own, intervention in zip(keys, interventions, strict=True)}
             missing = [(key, intervention) for key, intervention in by_key.items() if not self._store.has(key)]
-            waiting += [(unit, dict(missing[at : at + unit.together])) for at in range(0, len(missing), unit.together)]
+            waiting += [(unit, dict(batch)) for batch in in_batches(missing, unit.together)]
         if waiting:
             self._worker.prepare()
             with self.progress.task(title, sum(len(unit.chats) * len(batch) for unit, batch in waiting)) as advance:
-                for index, results in self._worker.each(
-                    "do", [(unit, list(batch.values())) for unit, batch in waiting]
-                ):
+                arguments = [(unit, list(batch.values())) for unit, batch in waiting]
+                for index, results in self._worker.each("do", arguments):
                     unit, batch = waiting[index]
                     for key, result in zip(batch, results, strict=True):
                         self._store.put(key, result)

@@ -57,7 +57,7 @@ class Generate:
 
     @property
     def new_tokens(self) -> int:
-        return self.max_new_tokens + self.thinking * self.max_trace_tokens
+        return self.max_new_tokens + (self.max_trace_tokens if self.thinking else 0)
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,30 @@ class Planned:
     only_base: bool = False
 
 
-Request = TypeVar("Request", Read, Generate)
+Request = TypeVar("Request", bound=Read | Generate)
+_Item = TypeVar("_Item")
+
+
+def in_batches(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
+    """`itertools.batched` needs Python 3.12."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _key(content: list[Any], intervention: Intervention) -> str:
+    return _digest([_UNIT_VERSION, *content, *describe(intervention)])[:32]
+
+
+def _seed(content: Any) -> int:
+    return int(_digest(content)[:15], 16)
+
+
+def _local_model(info: ModelInfo) -> list[str]:
+    """Not its name: a moved or renamed checkpoint gives the same numbers."""
+    return [info.revision, info.dtype, info.template_checksum]
 
 
 def _content(request: Read | Generate) -> dict[str, Any]:
@@ -89,20 +108,17 @@ def _content(request: Read | Generate) -> dict[str, Any]:
 
 
 def unit_key(info: ModelInfo, unit: Read | Generate, intervention: Intervention = None) -> str:
-    model = [info.revision, info.dtype, info.template_checksum]
-    return _digest([_UNIT_VERSION, model, type(unit).__name__, _content(unit), *describe(intervention)])[:32]
+    return _key([_local_model(info), type(unit).__name__, _content(unit)], intervention)
 
 
 def turn_key(info: ModelInfo, turn: Turn, intervention: Intervention = None, reasoning: str | None = None) -> str:
-    model = (
-        [info.name, info.revision, reasoning] if info.remote else [info.revision, info.dtype, info.template_checksum]
-    )
-    return _digest([_UNIT_VERSION, model, _turn_content(turn), *describe(intervention)])[:32]
+    model = [info.name, info.revision, reasoning] if info.remote else _local_model(info)
+    return _key([model, _turn_content(turn)], intervention)
 
 
 def turn_seed(turn: Turn) -> int:
     """From `repeat` alone, so that a conversation has the same random stream under every intervention."""
-    return int(_digest([turn.repeat, len(turn.chat)])[:15], 16)
+    return _seed([turn.repeat, len(turn.chat)])
 
 
 def _turn_content(turn: Turn) -> dict[str, Any]:
@@ -111,7 +127,7 @@ def _turn_content(turn: Turn) -> dict[str, Any]:
 
 def row_seeds(unit: Generate) -> list[int]:
     """The same under every intervention, which pairs the samples of two conditions."""
-    return [int(_digest(_content(replace(unit, chats=[chat])))[:15], 16) for chat in unit.chats]
+    return [_seed(_content(replace(unit, chats=[chat]))) for chat in unit.chats]
 
 
 def into_units(request: Request) -> tuple[list[Request], list[int]]:
@@ -120,9 +136,8 @@ def into_units(request: Request) -> tuple[list[Request], list[int]]:
     texts = [json.dumps(chat, sort_keys=True) for chat in request.chats]
     distinct = sorted(set(texts))
     row_of = {text: row for row, text in enumerate(distinct)}
-    size = request.unit_size
     units = [
-        replace(request, chats=[json.loads(text) for text in distinct[start : start + size]])
-        for start in range(0, len(distinct), size)
+        replace(request, chats=[json.loads(text) for text in batch])
+        for batch in in_batches(distinct, request.unit_size)
     ]
     return units, [row_of[text] for text in texts]
