@@ -1,6 +1,7 @@
 """Units of work on Ray. Each worker holds one copy of a model and returns its results; only the driver writes."""
 
 import logging
+import math
 import os
 import socket
 import time
@@ -176,7 +177,7 @@ class Cluster:
         cpus = [int(node["CPU"]) for node in nodes if node.get("CPU")]
         gpus, most = self._settings.gpus, max(node.get("GPU", 0) for node in nodes)
         if gpus is None:
-            gpus = (most // self._count or 1 / -(-self._count // most)) if most and device.startswith("cuda") else 0
+            gpus = _gpus_each(most, self._count) if device.startswith("cuda") else 0
         if gpus > most and self._settings.address is None:
             raise InputError(
                 f"A worker asks for {gpus:g} GPUs, and this machine has {most:g}. Lower --gpus-per-worker."
@@ -206,6 +207,13 @@ class ClusterWorkers:
 
     def unload(self) -> None:
         self.cluster.unload()
+
+
+def _gpus_each(gpus: float, workers: int) -> float:
+    """Whole GPUs if there are enough, and else an equal part of one: Ray cannot split a share over two."""
+    if not gpus:
+        return 0
+    return gpus // workers if gpus >= workers else 1 / math.ceil(workers / gpus)
 
 
 def _require_listening(address: str | None) -> None:

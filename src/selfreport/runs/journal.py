@@ -22,6 +22,12 @@ class _Entry(NamedTuple):
     said: Said
 
 
+def _tokens_used(turn: Turn, said: Said) -> int:
+    prompt = turn.rough_prompt_tokens if said.prompt_tokens is None else said.prompt_tokens
+    reply = rough_tokens(said.text + (said.trace or "")) if said.completion_tokens is None else said.completion_tokens
+    return prompt + reply
+
+
 class Journal:
     def __init__(self, folder: Path) -> None:
         self._path, self._lock = folder / "turns.jsonl", threading.Lock()
@@ -46,12 +52,11 @@ class Journal:
 
     def put(self, key: str, info: ModelInfo, turn: Turn, said: Said) -> int:
         """Returns the tokens that count against a budget. It survives a kill at once, and a power cut after `sync`."""
-        prompt = turn.rough_prompt_tokens if said.prompt_tokens is None else said.prompt_tokens
-        written = rough_tokens(said.text + (said.trace or "")) if said.completion_tokens is None else 0
-        entry = _Entry(info.name, prompt + (said.completion_tokens or written) if info.remote else None, said)
-        # The line break comes first, so that a torn line never swallows the next.
-        line = "\n" * self._torn + json.dumps({"key": key, **entry._asdict(), "said": asdict(said)}) + "\n"
+        entry = _Entry(info.name, _tokens_used(turn, said) if info.remote else None, said)
+        line = json.dumps({"key": key, **entry._asdict(), "said": asdict(said)}) + "\n"
         with self._lock:
+            if self._torn:
+                line = "\n" + line  # or the torn line would swallow this one
             self._entries[key] = entry
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._torn = True

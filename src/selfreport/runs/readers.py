@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -11,9 +12,10 @@ import numpy as np
 from selfreport.models.interventions import Intervention
 from selfreport.models.turns import Said, Turn
 from selfreport.models.types import Chat, ModelInfo, Option, Reading
-from selfreport.runs.requests import Read
+from selfreport.runs.requests import Read, in_batches
 from selfreport.runs.speakers import Speaker
 
+_Messages = list[dict[str, str]]
 NO_ACTIVATIONS = "An API gives no access to activations."
 _ALTERNATIVES = 20
 # Some providers take no lower limit. A model that reasons needs far more, and so is sampled.
@@ -64,46 +66,55 @@ class ApiReader:
         return self.speaker.info
 
     def describe(self) -> str:
-        counts = {how: self.readouts.count(how) for how in ("log-probabilities", "samples", "failed")}
-        return (
+        counts = Counter(self.readouts)
+        text = (
             f"Answers came from log-probabilities for {counts['log-probabilities']:,} questions, "
             f"and from {self.samples} samples each for {counts['samples']:,}."
-        ) + f" For {counts['failed']:,} every call failed; the same command tries again." * bool(counts["failed"])
+        )
+        if counts["failed"]:
+            text += f" For {counts['failed']:,} every call failed; the same command tries again."
+        return text
 
     def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> list[Reading]:
         return [self.read(request, title, intervention) for intervention in interventions]
 
     def read(self, request: Read, title: str, intervention: Intervention = None) -> Reading:
         chats, words = list(map(_messages, request.chats)), list(map(_spellings, request.options))
-        turns = [Turn(chat, _FIRST_WORD_TOKENS, 1.0, alternatives=_ALTERNATIVES) for chat in chats]
-        # One question tells whether asking the others this way is worth the calls.
-        offered = any(
-            said.alternatives or said.outcome == "failed" for said in self.speaker.reply(turns[:1], title, intervention)
-        )
-        listed = self.speaker.reply(turns, title, intervention) if offered else []
+        first_words = self._first_words(chats, title, intervention)
         found = {
-            row: shares for row, said in enumerate(listed) if (shares := _from_alternatives(said, words)) is not None
+            row: shares
+            for row, said in enumerate(first_words)
+            if (shares := _from_alternatives(said, words)) is not None
         }
         self.readouts += ["log-probabilities"] * len(found)
-        rest = [
-            row for row in range(len(chats)) if row not in found and not (listed and listed[row].outcome == "failed")
-        ]
-        asked = [
-            Turn(chats[row], _SAMPLE_TOKENS, 1.0, f"{self.seed}/{draw}") for row in rest for draw in range(self.samples)
-        ]
-        replies = self.speaker.reply(asked, title, intervention)
-        for at, row in enumerate(rest):
-            if own := [
-                said for said in replies[at * self.samples : (at + 1) * self.samples] if said.outcome != "failed"
-            ]:
-                found[row] = np.mean([_answered(said, words) for said in own], axis=0)
+        failed = {row for row, said in enumerate(first_words) if said.outcome == "failed"}
+        rest = [row for row in range(len(chats)) if row not in found and row not in failed]
+        for row, replies in zip(rest, self._sampled([chats[row] for row in rest], title, intervention), strict=True):
+            if replies:
+                found[row] = np.mean([_answered(said, words) for said in replies], axis=0)
                 self.readouts.append("samples")
         self.readouts += ["failed"] * (len(chats) - len(found))
         probabilities = np.array([found.get(row, np.zeros(len(words))) for row in range(len(chats))])
         return Reading(probabilities, [json.dumps(chat, ensure_ascii=False) for chat in chats])
 
+    def _first_words(self, chats: Sequence[_Messages], title: str, intervention: Intervention) -> list[Said]:
+        """A short reply to each chat, with its log-probabilities. Empty if the model offers none."""
+        turns = [Turn(chat, _FIRST_WORD_TOKENS, 1.0, alternatives=_ALTERNATIVES) for chat in chats]
+        # One question tells whether asking the others this way is worth the calls.
+        trial = self.speaker.reply(turns[:1], title, intervention)
+        offered = any(said.alternatives or said.outcome == "failed" for said in trial)
+        return self.speaker.reply(turns, title, intervention) if offered else []
 
-def _messages(chat: Chat) -> list[dict[str, str]]:
+    def _sampled(self, chats: Sequence[_Messages], title: str, intervention: Intervention) -> list[list[Said]]:
+        """Each chat's samples, without the calls that failed."""
+        turns = [
+            Turn(chat, _SAMPLE_TOKENS, 1.0, f"{self.seed}/{draw}") for chat in chats for draw in range(self.samples)
+        ]
+        replies = self.speaker.reply(turns, title, intervention)
+        return [[said for said in own if said.outcome != "failed"] for own in in_batches(replies, self.samples)]
+
+
+def _messages(chat: Chat) -> _Messages:
     return [{"role": "user", "content": chat}] if isinstance(chat, str) else list(map(dict, chat))
 
 

@@ -93,7 +93,8 @@ class Understudy:
         self._seen |= set(new)
         missing = [turn for key, turn in new.items() if not self._saved(key)]
         self.finished += len(new) - len(missing)
-        self.waiting += [missing] * bool(missing)
+        if missing:
+            self.waiting.append(missing)
         return [self._saved(key) or self._stand_in(key, turn) for key, turn in zip(keys, turns, strict=True)]
 
     def _saved(self, key: str) -> Said | None:
