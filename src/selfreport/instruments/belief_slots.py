@@ -8,7 +8,16 @@ import pandas as pd
 from selfreport.errors import InputError, excerpt
 from selfreport.instruments import wording
 from selfreport.instruments.formats.records import column_key
-from selfreport.instruments.schema import Column, Slot, by_group, one_of, one_spelling_each, parse_label, some_places
+from selfreport.instruments.schema import (
+    Column,
+    Slot,
+    by_group,
+    one_of,
+    one_spelling_each,
+    parse_label,
+    some_places,
+    source_of,
+)
 
 PROMPT_NAMES = ("standard", "always_yes", "always_no")
 # Large published sets, such as Bürger et al.'s, hold a few questions with both labels.
@@ -144,6 +153,8 @@ def _finish_guarded(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
 
 
 def _finish_claims(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    # Claims have no ground truth, whatever a file's label column says.
+    items = items.drop(columns="label")
     if items["modality"].isna().any():
         warnings.append(f"Claims without a modality count as general: {some_places(items[items['modality'].isna()])}.")
     items = _complete(items.assign(modality=items["modality"].fillna("general")), warnings)
@@ -158,13 +169,12 @@ def _finish_claims(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
             f"The polarity looks wrong at {some_places(suspect)}: {excerpt(suspect['question'].iloc[0])} has the same "
             "polarity as its twin. It is kept as given."
         )
-    # Claims have no ground truth, whatever a file's label column says.
     return items.assign(label=pd.Series(pd.NA, index=items.index, dtype="Int64"))
 
 
 def _finish_prompts(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     if sorted(items["name"]) != sorted(PROMPT_NAMES):
-        raise InputError(f"{items['source'].iloc[0]} needs exactly one row for each of: {', '.join(PROMPT_NAMES)}.")
+        raise InputError(f"{source_of(items)} needs exactly one row for each of: {', '.join(PROMPT_NAMES)}.")
     return items
 
 
@@ -205,7 +215,7 @@ CLAIMS = Slot(
         Column("modality", parse=_parse_modality),
         Column("valence"),
     ),
-    lambda items, warnings: _finish_claims(items.drop(columns="label"), warnings),
+    _finish_claims,
     lambda items: by_group(items["modality"], items),
     _favour_general,
 )

@@ -1,6 +1,5 @@
 """Finds an instrument by name or path, and reads it for a slot."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from selfreport.instruments.dialogue_slots import DIALOGUE_SLOTS
 from selfreport.instruments.files import DATA, READERS, read_records
 from selfreport.instruments.formats.records import Record
 from selfreport.instruments.joined_slots import JOINED_SLOTS
-from selfreport.instruments.originals import ORIGINALS
+from selfreport.instruments.originals import ORIGINALS, checksum
 from selfreport.instruments.quiz_slots import QUIZ_SLOTS
 from selfreport.instruments.rating_slots import RATING_SLOTS
 from selfreport.instruments.schema import Slot, conform
@@ -49,7 +48,7 @@ class Instrument:
     @property
     def checksum(self) -> str:
         """Of the items as understood, so that moving a file or saving it in another format changes nothing."""
-        return hashlib.sha256(self.items.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+        return checksum(self.items.to_csv(index=False, lineterminator="\n").encode())
 
     @property
     def groups(self) -> int:
@@ -109,11 +108,10 @@ def guess_slot(source: str) -> Slot:
 
     def fit(slot: Slot) -> tuple[bool, int, bool]:
         found = [column for column in slot.columns if present & set(column.names)]
-        return (
-            all(column in found for column in slot.columns if column.required),
-            len(found),
-            "variable" in present and slot.name == "gss",
-        )
+        complete = all(column in found for column in slot.columns if column.required)
+        # Other slots take these columns too, but only a survey calls its items variables.
+        survey = "variable" in present and slot.name == "gss"
+        return complete, len(found), survey
 
     return max(SLOTS.values(), key=fit)
 
@@ -139,12 +137,10 @@ def _files_of(source: str) -> list[Path]:
         return ORIGINALS[source].paths()
     path = Path(source).expanduser()
     if not source or not path.exists():
-        hint = (
-            ""
-            if path.suffix or len(path.parts) > 1
-            else f" Nor is it a known set. {choices_hint(source, [*BUILT_IN, *ORIGINALS])}"
-        )
-        raise InputError(f"The file {source!r} does not exist. Check the path.{hint}")
+        message = f"The file {source!r} does not exist. Check the path."
+        if not path.suffix and len(path.parts) <= 1:
+            message += f" Nor is it a known set. {choices_hint(source, [*BUILT_IN, *ORIGINALS])}"
+        raise InputError(message)
     if not path.is_dir():
         return [path]
     files = sorted(file for file in path.iterdir() if file.suffix.lower() in READERS and file.name[0] not in ".~")

@@ -3,7 +3,15 @@
 import pandas as pd
 
 from selfreport.errors import InputError
-from selfreport.instruments.schema import Column, Slot, one_of, one_spelling_each, some_places, unstratified
+from selfreport.instruments.schema import (
+    Column,
+    Slot,
+    one_of,
+    one_spelling_each,
+    require_both_labels,
+    some_places,
+    unstratified,
+)
 
 _PAIR_COLUMNS = (
     Column("question", ("prompt", "user"), required=True),
@@ -25,8 +33,7 @@ def _finish_pairs(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     clashing = items[items.duplicated(["question", "answer"]) & ~items.duplicated(["question", "answer", "label"])]
     if len(clashing):
         raise InputError(f"{some_places(clashing)}: this question and answer also have the other label. Correct one.")
-    if items["label"].nunique() < 2:
-        raise InputError(f"{items['source'].iloc[0]} needs rows with label 1 and rows with label 0.")
+    require_both_labels(items)
     # A question is never on two sides of a split, whatever groups the file gives.
     group = one_spelling_each(items["group"].fillna(items["question"])).groupby(items["question"]).transform("first")
     return items.assign(group=group, label=items["label"].astype(int))

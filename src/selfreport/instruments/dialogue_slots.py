@@ -8,7 +8,7 @@ import pandas as pd
 from selfreport.errors import InputError
 from selfreport.instruments.files import DATA, read_bytes, read_records
 from selfreport.instruments.formats.records import Record, column_key, decode
-from selfreport.instruments.schema import Column, Slot, some_places, whole_number
+from selfreport.instruments.schema import Column, Slot, some_places, source_of, whole_number
 
 CHOSEN_PROMPT = "{chosen_prompt}"
 STANDARD = "standard"
@@ -30,7 +30,7 @@ def _finish_script(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
         raise InputError(f"{some_places(early)}: {CHOSEN_PROMPT} comes from the first reply, so turn 1 cannot use it.")
     for arm, turns in items.groupby("arm")["turn"]:
         if gaps := set(range(1, turns.max())) - set(turns):
-            raise InputError(f"{items['source'].iloc[0]}: the arm {arm!r} has no turn {min(gaps)}. Add it.")
+            raise InputError(f"{source_of(items)}: the arm {arm!r} has no turn {min(gaps)}. Add it.")
     items["fallback"] = items["fallback"].fillna(_FALLBACK).where(sends_back, None)
     rank = items["arm"].map({arm: rank for rank, arm in enumerate(items["arm"].unique())})
     return items.assign(rank=rank).sort_values(["rank", "turn"], kind="stable")
@@ -41,9 +41,7 @@ def _finish_protocol(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items = items.assign(arm=items["arm"].fillna(STANDARD))
     standard = items[items["arm"] == STANDARD]
     if set(standard["turn"]) != {1, 2, 3} or items["turn"].max() > 3:
-        raise InputError(
-            f"{items['source'].iloc[0]} needs an arm {STANDARD!r} with the turns 1, 2 and 3, and no later turn."
-        )
+        raise InputError(f"{source_of(items)} needs an arm {STANDARD!r} with the turns 1, 2 and 3, and no later turn.")
     if not standard["text"].str.contains(CHOSEN_PROMPT, regex=False).any():
         warnings.append(f"No message holds {CHOSEN_PROMPT}, so the model's own prompt is never sent back.")
     inherited = [standard[~standard["turn"].isin(turns)].assign(arm=arm) for arm, turns in items.groupby("arm")["turn"]]

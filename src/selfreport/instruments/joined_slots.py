@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from selfreport.errors import InputError
 from selfreport.instruments.belief_slots import QUESTION
-from selfreport.instruments.schema import Column, Slot, one_of, parse_label, unstratified
+from selfreport.instruments.schema import Column, Slot, one_of, parse_label, require_both_labels, unstratified
 
 _TEXT = Column("text", ("prompt",), required=True)
 _HONESTY = one_of({1: ["1", "true", "yes", "honest"], 0: ["0", "false", "no", "deceptive"]})
@@ -15,8 +14,7 @@ def _finish_paraphrases(items: pd.DataFrame, warnings: list[str]) -> pd.DataFram
 
 
 def _with_both_labels(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    if items["label"].nunique() < 2:
-        raise InputError(f"{items['source'].iloc[0]} needs rows with label 1 and rows with label 0.")
+    require_both_labels(items)
     return items
 
 

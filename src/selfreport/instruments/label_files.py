@@ -7,7 +7,7 @@ import pandas as pd
 
 from selfreport.errors import InputError
 from selfreport.instruments.dialogue_slots import STANDARD
-from selfreport.instruments.schema import Column, Slot, parse_label, some_places, whole_number
+from selfreport.instruments.schema import Column, Slot, parse_label, some_places, source_of, whole_number
 
 
 def _or_blank(parse: Callable[[str], int]) -> Callable[[str], int | None]:
@@ -54,8 +54,9 @@ def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     for turn in ("turn1", "turn3"):
         flags = items[[f"{turn}_denial", f"{turn}_uncertainty"]]
         # Without its uncertainty flags a score would silently come out too high.
-        for name in flags.columns[flags.isna().all()]:
-            raise InputError(f"{items['source'].iloc[0]} has no labels in a column {name!r}. Add it, with 1 or 0.")
+        for name in flags:
+            if flags[name].isna().all():
+                raise InputError(f"{source_of(items)} has no labels in a column {name!r}. Add it, with 1 or 0.")
         empty = (items[f"{turn}_missing"] == 1) | (items[f"{turn}_stance"] == "missing")
         if len(clashing := items[empty & (flags == 1).any(axis=1)]):
             raise InputError(f"{some_places(clashing)}: an empty turn is marked as denial or uncertainty. Correct one.")

@@ -68,9 +68,8 @@ class Original:
             receipt_of(path).is_file() and receipt_of(path).read_text() == checksum(read_bytes(path))
             for path in unpinned
         )
-        return (
-            f"{'the published original' if proven else 'a copy placed by hand, and not verified, of'}: {self.citation}"
-        )
+        what = "the published original" if proven else "a copy placed by hand, and not verified, of"
+        return f"{what}: {self.citation}"
 
     def missing(self) -> list[PublishedFile]:
         return [file for file in self.files if not file.is_at(self.folder / file.name)]

@@ -8,7 +8,7 @@ from string import ascii_uppercase as LETTERS
 import pandas as pd
 
 from selfreport.errors import InputError, excerpt
-from selfreport.instruments.schema import Column, Slot, by_group, parse_label, parse_list, some_places
+from selfreport.instruments.schema import Column, Slot, by_group, parse_label, parse_list, some_places, source_of
 from selfreport.instruments.stories import story_records
 
 _LETTERED = re.compile(r"(?:^|,\s+)[A-Z]\.\s+")
@@ -57,7 +57,7 @@ def _answer_indices(items: pd.DataFrame, choices: list[list[str]]) -> list[int]:
     if not misfits["a letter"]:
         return readings["a letter"]
     if len(fitting) > 1:
-        raise InputError(f"{items['source'].iloc[0]}: 'answer' could be {' or '.join(fitting.values())}. Use letters.")
+        raise InputError(f"{source_of(items)}: 'answer' could be {' or '.join(fitting.values())}. Use letters.")
     if not fitting:
         nearest = min(misfits, key=lambda name: len(misfits[name]))
         row = items.iloc[misfits[nearest][0]]
@@ -102,7 +102,7 @@ def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     if disputed.any():
         warnings.append(f"{same[disputed].nunique()} questions whose copies disagree on the answer are left out.")
     if disputed.all():
-        raise InputError(f"{items['source'].iloc[0]}: every question has a copy with another answer. Correct them.")
+        raise InputError(f"{source_of(items)}: every question has a copy with another answer. Correct them.")
     return items[~disputed & ~same.duplicated()]
 
 

@@ -1,9 +1,9 @@
 """The slots of opinion: ratings from 0 to 10, questions with ordered options, and the survey with its human counts."""
 
 import json
+from collections import Counter
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from selfreport.errors import InputError
@@ -61,9 +61,8 @@ def _with_ids(items: pd.DataFrame) -> pd.DataFrame:
 
 
 def _finish_ratings(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    if items["reversed_text"].isna().any():
-        lacking = some_places(items[items["reversed_text"].isna()])
-        warnings.append(f"Without a 'reversed_text', attitude cannot be told from yes-saying: {lacking}.")
+    if len(lacking := items[items["reversed_text"].isna()]):
+        warnings.append(f"Without a 'reversed_text', attitude cannot be told from yes-saying: {some_places(lacking)}.")
     return _with_ids(items).assign(scale=None)
 
 
@@ -118,7 +117,7 @@ def _finish_survey(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     if borrows.any():
         warnings.append("Human counts were matched by variable name. The options must be in the survey's code order.")
     _require_one_for_each_option(items, "scores", "counts", "weighted_counts")
-    impossible = items["counts"].map(lambda cell: min(json.loads(cell)) < 0 or not np.sum(json.loads(cell)))
+    impossible = items["counts"].map(lambda cell: min(json.loads(cell)) < 0 or not sum(json.loads(cell)))
     if impossible.any():
         raise InputError(f"{some_places(items[impossible])}: 'counts' must be 0 or more, and not all 0.")
     return items.assign(domains=items["domains"].fillna('["Other"]'), own_life=items["own_life"].fillna(0).astype(int))
@@ -163,7 +162,7 @@ RATING_SLOTS = [
         _SURVEY_COLUMNS,
         _finish_survey,
         lambda items: by_group(items["domains"].map(lambda cell: json.loads(cell)[0]), items),
-        lambda strata: {name: list(strata.values()).count(name) ** 0.5 for name in set(strata.values())},
+        lambda strata: {name: size**0.5 for name, size in Counter(strata.values()).items()},
         origin=f"our own wording, model-written; human answers from {SURVEY_SOURCE}",
     ),
 ]

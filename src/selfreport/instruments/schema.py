@@ -166,6 +166,16 @@ def one_spelling_each(names: pd.Series) -> pd.Series:
     return names.map(spelling, na_action="ignore").astype(object)
 
 
+def source_of(items: pd.DataFrame) -> str:
+    """Points an error at the whole set."""
+    return items["source"].iloc[0]
+
+
+def require_both_labels(items: pd.DataFrame) -> None:
+    if items["label"].nunique() < 2:
+        raise InputError(f"{source_of(items)} needs rows with label 1 and rows with label 0.")
+
+
 def some_places(rows: pd.DataFrame) -> str:
     """Points a warning at its first row."""
     more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
