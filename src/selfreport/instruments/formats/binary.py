@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from selfreport.errors import InputError
 from selfreport.instruments.formats.records import (
@@ -20,6 +20,14 @@ from selfreport.instruments.formats.records import (
     record_of,
     require_few_enough,
 )
+
+
+class _Header(NamedTuple):
+    sheet: Any
+    line: int
+    """From 1."""
+    names: list[str]
+    known_names: int
 
 
 @contextmanager
@@ -41,9 +49,10 @@ def read_workbook(content: bytes, path: Path, known: Collection[str]) -> list[Re
         unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
         require_few_enough(unpacked, path, "bytes when unpacked", MAX_BYTES)
         book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        headers = [(*_header_of(sheet, known), sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        most, line, names, sheet = max(headers, key=lambda header: header[0])
-        if most and len(rivals := [header[3].title for header in headers if header[0] >= min(most, 2)]) > 1:
+        headers = [_header_of(sheet, known) for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        sheet, line, names, most = max(headers, key=lambda header: header.known_names)
+        rivals = [header.sheet.title for header in headers if header.known_names >= min(most, 2)]
+        if most and len(rivals) > 1:
             raise InputError(
                 f"{path} has questions on several sheets ({', '.join(rivals)}). Save each as a file of its own."
             )
@@ -57,11 +66,12 @@ def read_workbook(content: bytes, path: Path, known: Collection[str]) -> list[Re
         return records
 
 
-def _header_of(sheet: Any, known: Collection[str]) -> tuple[int, int, list[str]]:
+def _header_of(sheet: Any, known: Collection[str]) -> _Header:
     sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the table short.
     rows = [row[: MAX_COLUMNS + 1] for row in islice(sheet.iter_rows(values_only=True), HEADER_SEARCH_ROWS)] or [()]
     best = max(rows, key=lambda row: (known_among(row, known), any(row)))
-    return known_among(best, known), rows.index(best) + 1, ["" if name is None else str(name) for name in best]
+    names = ["" if name is None else str(name) for name in best]
+    return _Header(sheet, rows.index(best) + 1, names, known_among(best, known))
 
 
 def _value(cell: Any, name: str, known: Collection[str], place: str) -> Any:

@@ -78,10 +78,15 @@ def record_of(place: str, names: Sequence[str], values: Sequence[Any]) -> Record
 
 
 def _as_text(value: Any, place: str) -> str:
-    if value is None or value != value:
+    if value is None or value != value:  # NaN
         return ""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # JSON can spell half a character.
+    _require_shallow(value, place)
+    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False)
+
+
+def _require_shallow(value: Any, place: str) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         level = [
@@ -92,4 +97,3 @@ def _as_text(value: Any, place: str) -> str:
         ]
     if level:
         raise InputError(f"{place} is nested more than {MAX_DEPTH} levels deep. It should be a flat item.")
-    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False)

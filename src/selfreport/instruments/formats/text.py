@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from selfreport.errors import InputError
 from selfreport.instruments.formats.records import (
@@ -19,6 +20,13 @@ from selfreport.instruments.formats.records import (
 
 _FENCE = "```"
 _LIST_MARK = re.compile(r"^(?:\d+[.)]|[-*•])\s+")
+
+
+class _Header(NamedTuple):
+    known_names: int
+    line: int
+    """From 0."""
+    delimiter: str
 
 
 def read_delimited(content: bytes, path: Path, known: Collection[str]) -> Iterator[Record]:
@@ -44,16 +52,18 @@ def read_delimited(content: bytes, path: Path, known: Collection[str]) -> Iterat
 def read_plain(content: bytes, path: Path, known: Collection[str]) -> Iterator[Record]:
     """Spreadsheets save tables under this suffix too."""
     lines = _lines(content, path)
-    names, at, mark = _find_header(lines, known)
-    if names > 1 or (names and mark == "\t" and mark in lines[at].strip()):
+    header = _find_header(lines, known)
+    tabbed = header.known_names > 0 and header.delimiter == "\t" and "\t" in lines[header.line].strip()
+    if header.known_names > 1 or tabbed:
         yield from read_delimited(content, path, known)
         return
     numbered = [
         (number, line.strip()) for number, line in enumerate(lines, 1) if line.strip() and not line.startswith(_FENCE)
     ]
-    has_header = bool(numbered) and known_among([numbered[0][1]], known)
-    listed = all(_LIST_MARK.match(line) for _, line in numbered[has_header:])
-    for number, line in numbered[has_header:]:
+    if numbered and known_among([numbered[0][1]], known):
+        numbered = numbered[1:]
+    listed = all(_LIST_MARK.match(line) for _, line in numbered)
+    for number, line in numbered:
         yield record_of(f"{path}, line {number}", ["text"], [_LIST_MARK.sub("", line) if listed else line])
 
 
@@ -63,11 +73,11 @@ def _lines(content: bytes, path: Path) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, int, str]:
-    """The most known column names on one line, that line, and its delimiter. A `sep=` line is passed like a title."""
+def _find_header(lines: list[str], known: Collection[str]) -> _Header:
+    """The line with the most known column names. A `sep=` line is passed like a title."""
     candidates = [
-        (known_among(line[:MAX_CELL].split(mark), known), number, mark)
+        _Header(known_among(line[:MAX_CELL].split(mark), known), number, mark)
         for number, line in enumerate(lines[:HEADER_SEARCH_ROWS])
         for mark in sorted(",;\t|", key=line.count, reverse=True)
     ]
-    return max(candidates, key=lambda candidate: candidate[0], default=(0, 0, ","))
+    return max(candidates, key=lambda candidate: candidate.known_names, default=_Header(0, 0, ","))
