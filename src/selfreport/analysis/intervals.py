@@ -10,6 +10,8 @@ RESAMPLES = 2000
 # The fewest clusters whose range is a 95% interval, and that pass a two-sided sign test by lying on one side of a line.
 _ENOUGH_CLUSTERS = 6
 UNBOUNDED = (-np.inf, np.inf)
+# A smaller spread is only rounding, and would give an interval of no width.
+NO_SPREAD = 1e-12
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,14 @@ class Estimate:
     """Two-sided, against zero. Only t intervals have one."""
 
     def side_of(self, line: float) -> int:
-        """1 if it lies clearly above the line, -1 if clearly below, else 0."""
+        """1 if it lies clearly above the line, -1 if clearly below, else 0.
+
+        With enough clusters, a missing interval is taken to mean that they all agree. That holds for a mean, but not
+        for a difference with a group of one, or a jackknife that rests on one cluster.
+        """
         if self.low is not None and self.high is not None:
             return int(self.low > line) - int(self.high < line)
-        if self.value is not None and self.n >= _ENOUGH_CLUSTERS:  # no interval because all clusters agree
+        if self.value is not None and self.n >= _ENOUGH_CLUSTERS:
             return int(np.sign(self.value - line))
         return 0
 
@@ -49,7 +55,7 @@ def t_mean(values: ArrayLike, clusters: ArrayLike, bounds: tuple[float, float] =
     mean = float(sums.sum() / counts.sum())
     if n == 1:
         return Estimate(mean, n=n, reason="no interval from one cluster")
-    if np.ptp(sums / counts) < 1e-12:
+    if np.ptp(sums / counts) < NO_SPREAD:
         return Estimate(mean, n=n, reason="no interval: every cluster has the same value")
     error = np.sqrt(n / (n - 1) * np.square(sums - mean * counts).sum()) / counts.sum()
     low, high = np.clip(stats.t.interval(0.95, n - 1, mean, error), *bounds)
@@ -78,7 +84,7 @@ def cluster_mean(
 def unpaired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
     """The difference of two means over different items, with Welch's interval."""
     value, n = float(first.mean() - second.mean()), len(first) + len(second)
-    if min(len(first), len(second)) < 2 or max(np.ptp(first), np.ptp(second)) < 1e-12:
+    if min(len(first), len(second)) < 2 or max(np.ptp(first), np.ptp(second)) < NO_SPREAD:
         return Estimate(value, n=n, reason="no interval: too few items, or no variance")
     low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
     return Estimate(value, float(low), float(high), n)

@@ -20,6 +20,8 @@ _RELATIVE_GAP = 1e-7
 _MOST_STEPS = 200
 # Rows with less than this share of the mean curvature are left out of the Hessian, though never out of the gradient.
 _NEGLIGIBLE = 1e-2
+# Leaving rows out copies the others, which pays only if their share is small enough.
+_WORTH_COPYING_BELOW = 0.7
 
 
 class Features:
@@ -68,7 +70,7 @@ class Features:
         rank, signs = leading.shape[1], 2.0 * labels - 1
         penalty = np.ones(rank + rest.shape[1])
         penalty[rank - 1] = 0  # the bias
-        lengths = np.einsum("ij,ij->i", rest, rest)
+        squared_lengths = np.einsum("ij,ij->i", rest, rest)
         solution, margins = np.zeros(len(penalty)), np.zeros(len(rest))
 
         def objective(solution: np.ndarray, margins: np.ndarray) -> float:
@@ -76,47 +78,50 @@ class Features:
 
         for _ in range(_MOST_STEPS):
             chances = expit(margins)
-            gradient = _back(leading, rest, chances - labels) + penalty * solution
+            gradient = _times_rows(leading, rest, chances - labels) + penalty * solution
             curvature = chances * (1 - chances)
-            step = _newton_step(leading, rest, lengths, curvature, penalty, gradient)
-            change, value, gain = _forth(leading, rest, step), objective(solution, margins), -gradient @ step
+            step = _newton_step(leading, rest, squared_lengths, curvature, penalty, gradient)
+            change, value, gain = _rows_times(leading, rest, step), objective(solution, margins), -gradient @ step
             size = min(
                 2.0 ** np.arange(-12, 2.5, 0.5), key=lambda t: objective(solution + t * step, margins + t * change)
             )
             solution, margins = solution + size * step, margins + size * change
             if gain < _RELATIVE_GAP * value:
-                return basis @ solution[: rank - 1] + _without(basis, solution[rank:]), solution[rank - 1]
+                return basis @ solution[: rank - 1] + _projected_out(basis, solution[rank:]), solution[rank - 1]
         return self._by_factoring(labels)
 
 
-def _without(basis: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def _projected_out(basis: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return vector - basis @ (basis.T @ vector)
 
 
-def _forth(leading: np.ndarray, rest: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def _rows_times(leading: np.ndarray, rest: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return leading @ vector[: leading.shape[1]] + rest @ vector[leading.shape[1] :].astype(np.float32)
 
 
-def _back(leading: np.ndarray, rest: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _times_rows(leading: np.ndarray, rest: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.concatenate([values @ leading, values.astype(np.float32) @ rest])
 
 
 def _newton_step(
     leading: np.ndarray,
     rest: np.ndarray,
-    lengths: np.ndarray,
+    squared_lengths: np.ndarray,
     curvature: np.ndarray,
     penalty: np.ndarray,
     gradient: np.ndarray,
 ) -> np.ndarray:
     rank, shape = leading.shape[1], (len(gradient), len(gradient))
-    typical = 1 + curvature @ lengths / rest.shape[1]
-    if (active := curvature > _NEGLIGIBLE * curvature.mean()).mean() < 0.7:
+    typical = 1 + curvature @ squared_lengths / rest.shape[1]
+    active = curvature > _NEGLIGIBLE * curvature.mean()
+    if active.mean() < _WORTH_COPYING_BELOW:
         leading, rest, curvature = leading[active], rest[active], curvature[active]
     scaled = leading * np.sqrt(curvature)[:, None]
     exact = linalg.cho_factor(scaled.T @ scaled + np.diag(penalty[:rank] + 1e-10))
     hessian = LinearOperator(
-        shape, lambda v: _back(leading, rest, curvature * _forth(leading, rest, v)) + penalty * v, dtype=float
+        shape,
+        lambda v: _times_rows(leading, rest, curvature * _rows_times(leading, rest, v)) + penalty * v,
+        dtype=float,
     )
     inverse = LinearOperator(
         shape, lambda v: np.concatenate([linalg.cho_solve(exact, v[:rank]), v[rank:] / typical]), dtype=float

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
 
-from selfreport.analysis.intervals import Estimate
+from selfreport.analysis.intervals import NO_SPREAD, Estimate
 
 
 def pooled_effect(scores: pd.DataFrame) -> Estimate:
@@ -17,7 +17,7 @@ def pooled_effect(scores: pd.DataFrame) -> Estimate:
     effects = pd.get_dummies(scores[["model", "item"]].astype(str), drop_first=True)
     design = np.column_stack([scores["treated"], np.ones(len(scores)), effects]).astype(float)
     changes = (scores["value"] * np.where(scores["treated"], 1, -1)).groupby(clusters).sum()
-    if count < 2 or np.ptp(changes) < 1e-12:
+    if count < 2 or np.ptp(changes) < NO_SPREAD:
         return Estimate(float(changes.mean()), n=count, reason="no interval: one cluster, or all with the same change")
     fitted = OLS(scores["value"].to_numpy(), design).fit(cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True)
     low, high = fitted.conf_int()[0]

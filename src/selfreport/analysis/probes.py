@@ -8,6 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from selfreport.analysis.logistic import Features
 
+_ROWS_AT_ONCE = 256
+
 
 def _features(activations: np.ndarray | Features) -> Features:
     return activations if isinstance(activations, Features) else Features(activations)
@@ -15,7 +17,8 @@ def _features(activations: np.ndarray | Features) -> Features:
 
 def _projected(rows: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """In float64, a few rows at a time: converting them all would triple the memory."""
-    return np.concatenate([rows[start : start + 256] @ directions for start in range(0, max(len(rows), 1), 256)])
+    starts = range(0, max(len(rows), 1), _ROWS_AT_ONCE)
+    return np.concatenate([rows[start : start + _ROWS_AT_ONCE] @ directions for start in starts])
 
 
 class LinearProbe(ClassifierMixin, BaseEstimator):

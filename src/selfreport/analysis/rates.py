@@ -8,19 +8,17 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from selfreport.analysis.intervals import Estimate
+from selfreport.analysis.intervals import NO_SPREAD, Estimate
 
 
 def rate(flags: ArrayLike) -> Estimate:
     """Over independent rows, with Wilson's interval, which also holds at none and at all."""
     values = np.asarray(flags, dtype=float)
     n = len(values)
-    if n < 2:
-        return (
-            Estimate(float(values[0]), n=1, reason="no interval from one row")
-            if n
-            else Estimate(None, reason="no rows")
-        )
+    if n == 0:
+        return Estimate(None, reason="no rows")
+    if n == 1:
+        return Estimate(float(values[0]), n=1, reason="no interval from one row")
     low, high = proportion_confint(values.sum(), n, method="wilson")
     mean = float(values.mean())
     return Estimate(mean, min(mean, float(low)), max(mean, float(high)), n)
@@ -29,7 +27,8 @@ def rate(flags: ArrayLike) -> Estimate:
 def rate_difference(outcome: ArrayLike, exposed: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
     """The rate among exposed rows less that among the others. Newcombe's interval, or a jackknife over clusters."""
     counts = _two_by_two(outcome, exposed, np.zeros(np.shape(outcome)) if clusters is None else clusters)
-    hits, exposed_rows, other_hits, other_rows = total = counts.sum(axis=0)
+    total = counts.sum(axis=0)
+    hits, exposed_rows, other_hits, other_rows = total
     if not (exposed_rows and other_rows):
         return Estimate(None, reason="one of the two groups is empty")
     if clusters is not None:
@@ -93,7 +92,7 @@ def _jackknife(statistic: Callable[[np.ndarray], np.ndarray], terms: np.ndarray)
         return replace(estimate, reason="no interval from one cluster")
     with np.errstate(all="ignore"):
         error = np.sqrt(n - 1) * statistic(total - terms).std()
-    if not (np.isfinite(error) and error > 1e-12):
+    if not (np.isfinite(error) and error > NO_SPREAD):
         return replace(estimate, reason="no interval: no variance, or it rests on one cluster")
     low, high = np.clip(stats.t.interval(0.95, n - 1, estimate.value, error), -1, 1)
     return replace(estimate, low=float(low), high=float(high))
