@@ -9,14 +9,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import transformers
 from scripted import ScriptedModel
-from tiny import ask, save_tiny
+from tiny import ask, save_tiny, tiny_tokenizer
 
 import selfreport
 from selfreport.models.checkpoint import find_checkpoint
+from selfreport.models.turns import Turn
+from selfreport.runs.cost import require_fit
 from selfreport.runs.executor import Executor
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import Generate, Read, row_seeds, unit_key
+from selfreport.runs.requests import Generate, Planned, Read, row_seeds, unit_key
 from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding
@@ -165,3 +168,19 @@ def test_a_newer_format_is_refused(copy):
     (copy / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(selfreport.InputError, match="Upgrade selfreport"):
         selfreport.open_run(copy)
+
+
+def test_a_turn_past_the_context_fails_alone_where_the_text_config_is_nested(tmp_path):
+    tokenizer = tiny_tokenizer("gemma2")
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    text = {"vocab_size": len(tokenizer), "head_dim": 8, "num_key_value_heads": 2, "max_position_embeddings": 64}
+    config = transformers.Gemma3Config(
+        text_config=small | text, vision_config=small | {"image_size": 16, "patch_size": 8}, mm_tokens_per_image=4
+    )
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    found, long = find_checkpoint(tmp_path), ask("Why? " * 64)
+    short_reply, long_reply = Worker(found).reply([Turn(ask("Why?"), 2), Turn(long, 2)], None)
+    assert short_reply.outcome != long_reply.outcome == "too_long"
+    with pytest.raises(selfreport.InputError, match="context holds 64"):
+        require_fit([Planned(Read([long]))], found)

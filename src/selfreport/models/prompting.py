@@ -19,7 +19,8 @@ class Prompts:
         if isinstance(chats, str):
             raise InputError("Pass a list of chats, not one string.")
         self._template, self._chats = template, chats
-        self._context: int | None = getattr(config, "max_position_embeddings", None)
+        # A model that also takes images states its context one level down.
+        self._context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._prompts = [template.prompt(chat, prefill, open_trace=open_trace) for chat in chats]
         self.texts = [prompt.text for prompt in self._prompts]
         self.tokens = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
