@@ -1,5 +1,6 @@
 """Generation on the fast path: prompts run once as a tree, then each row goes on alone and leaves when it is done."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import partial
@@ -85,11 +86,12 @@ class _Batch:
             known, states = past.longest_start_of(prompt)
             if known:
                 self._store(np.full(known, row), np.arange(known), states, np.arange(known))
-                done[paths[row][:known]], home[paths[row][:known]] = True, row
+                done[paths[row][:known]] = True
+                home[paths[row][:known]] = row
         done[last_nodes] = False
         after: dict[int, torch.Tensor] = {}
         waiting = np.flatnonzero(~done)
-        for pack in np.array_split(waiting, -(-len(waiting) // limits.pack)):
+        for pack in np.array_split(waiting, math.ceil(len(waiting) / limits.pack)):
             seen = tree.sees(pack, np.arange(pack[-1] + 1)).any(axis=0)
             earlier = np.setdiff1d(np.flatnonzero(seen), pack)
             memory = TreeMemory(self._network, picked(self._states, home[earlier], tree.depths[earlier]))
@@ -103,11 +105,11 @@ class _Batch:
         return torch.stack([after[node] for node in last_nodes])
 
     def go_on(
-        self, log_probabilities: torch.Tensor, names: list[int], choose: Choose
+        self, log_probabilities: torch.Tensor, call_rows: list[int], choose: Choose
     ) -> Iterator[tuple[Tokens, Callable[[], States]]]:
         """Yields, as each row ends, the tokens that it has run and a way to copy their states.
 
-        `names` are the rows' numbers in the whole call.
+        `call_rows` are the rows' numbers in the whole call.
         """
         places = np.arange(self._lengths.max())
         memory = Memory(self._network, self._states, np.tile(places, (len(self._prompts), 1)))
@@ -116,7 +118,7 @@ class _Batch:
         sequences = list(self._prompts)
         while True:
             chosen = [
-                choose(names[row], found) for row, found in zip(rows.tolist(), log_probabilities.cpu(), strict=True)
+                choose(call_rows[row], found) for row, found in zip(rows.tolist(), log_probabilities.cpu(), strict=True)
             ]
             going = np.array([token is not None for token in chosen])
             for at in np.flatnonzero(~going):

@@ -1,7 +1,6 @@
 """A loaded model: `read` for probabilities and activations, `generate` for text."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
@@ -9,37 +8,21 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 
 from selfreport.errors import InputError
+from selfreport.models.capacity import explaining_memory_errors, is_out_of_memory
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.decoding import Past
 from selfreport.models.directions import Direction
 from selfreport.models.hooks import Hooks
 from selfreport.models.interventions import Intervention, Steps, describe, fitted_steps
 from selfreport.models.network import Network
-from selfreport.models.options import Answers
+from selfreport.models.options import AnswerPaths
 from selfreport.models.prompting import Prompts
 from selfreport.models.reading import Gatherer, Layout
 from selfreport.models.sampling import Continuations, Sampling
 from selfreport.models.selection import EngineChoice
 from selfreport.models.types import Chat, Option, Reading, Reply, with_trace
 
-OUT_OF_MEMORY = "Free some memory, or use a smaller model, dtype bfloat16 or a device with more memory."
-
-
 _Result = TypeVar("_Result")
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate"))
-
-
-@contextmanager
-def explaining_memory_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if not _is_out_of_memory(error):
-            raise
-        raise InputError(f"{name} ran out of memory. {OUT_OF_MEMORY}") from error
 
 
 class _Kept(NamedTuple):
@@ -200,9 +183,8 @@ class Model:
         def attempt() -> Continuations:
             written = Continuations(sampling, seeds, limit, stops)
             if limit:
-                engine = self._choice.engine(
-                    max(map(len, prompts.tokens), default=0) + limit - 1, past=self._past(steps)
-                )
+                longest = max(map(len, prompts.tokens), default=0) + limit - 1
+                engine = self._choice.engine(longest, past=self._past(steps))
                 with self._hooks.applying(steps):
                     engine.decode(prompts.tokens, written.choose)
             return written
@@ -224,13 +206,14 @@ class Model:
                 try:
                     return attempt()
                 except (MemoryError, RuntimeError) as error:
-                    if not (_is_out_of_memory(error) and self._choice.shrink()):
+                    if not (is_out_of_memory(error) and self._choice.shrink()):
                         raise
-                self._pasts = self._pasts and {}
+                if self._pasts:
+                    self._pasts.clear()
                 torch.cuda.empty_cache()
 
     def _read(
-        self, prompts: Prompts, answers: list[list[Answers]], options: int, kept: _Kept, variants: list[Steps]
+        self, prompts: Prompts, answers: list[list[AnswerPaths]], options: int, kept: _Kept, variants: list[Steps]
     ) -> list[Reading]:
         wants_activations = kept.activations or kept.layers is not None or kept.positions is not None
         layers = self._checked_layers(kept.layers) if wants_activations else []
@@ -261,7 +244,7 @@ class Model:
 
     def _answer_places(
         self, prompts: Prompts, options: Sequence[Option], count: int, steps: Steps
-    ) -> list[list[Answers]]:
+    ) -> list[list[AnswerPaths]]:
         if count < 1:
             raise InputError("greedy_steps is at least 1.")
         places = [[first] for first in prompts.answers(options)]
@@ -270,7 +253,7 @@ class Model:
             rows = len(places)
             greedy = self._continue(prompts, [Sampling()] * rows, [[0]] * rows, count - 1, self._stops, steps)
             for row, prompt, reply in zip(places, prompts.tokens, greedy.tokens, strict=True):
-                row += [Answers(prompt + tuple(reply[: n + 1]), row[0].option_of) for n in range(len(reply))]
+                row += [AnswerPaths(prompt + tuple(reply[: n + 1]), row[0].option_of) for n in range(len(reply))]
         return places
 
     def _checked_layers(self, layers: Sequence[int] | None) -> list[int]:

@@ -10,6 +10,9 @@ from torch import nn
 
 from selfreport.errors import InputError
 
+# Log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
+Tapped = tuple[torch.Tensor, torch.Tensor | None]
+
 
 @dataclass(frozen=True)
 class Taps:
@@ -49,7 +52,8 @@ def require_finite(values: torch.Tensor) -> None:
 
 class Network:
     def __init__(self, module: Any, owned: bool) -> None:
-        self.module, self._may_train = module.eval() if owned else module, not owned
+        self.module = module.eval() if owned else module
+        self._may_train = not owned
         self.config = module.config.get_text_config()
         self.blocks = find_blocks(module)
         embedding = module.get_input_embeddings()
@@ -71,13 +75,8 @@ class Network:
                 part.training = True
 
     @torch.inference_mode()
-    def forward(
-        self, tokens: torch.Tensor, taps: Taps, inputs: dict[str, Any]
-    ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        """Returns log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
-
-        The model's own forward runs, so its soft-caps, attention sinks and output head all apply.
-        """
+    def forward(self, tokens: torch.Tensor, taps: Taps, inputs: dict[str, Any]) -> Tapped:
+        """The model's own forward runs, so its soft-caps, attention sinks and output head all apply."""
         captured: dict[int, torch.Tensor] = {}
 
         def capture(layer: int) -> Callable[..., None]:
@@ -86,16 +85,18 @@ class Network:
 
             return hook
 
-        narrowed = []
+        narrowed = False
 
         def narrow(_head: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-            narrowed.append(True)
+            nonlocal narrowed
+            narrowed = True
             return taps.of(arguments[0], taps.logits_at), *arguments[1:]
 
         with self.evaluating(), ExitStack() as hooks:
             # The last entry of `hidden_states` is normalised, so the blocks are read directly.
-            for layer in set(taps.layers) if len(taps.activations_at) else ():
-                hooks.enter_context(self.blocks[layer].register_forward_hook(capture(layer)))
+            if len(taps.activations_at):
+                for layer in set(taps.layers):
+                    hooks.enter_context(self.blocks[layer].register_forward_hook(capture(layer)))
             if (head := self.module.get_output_embeddings()) is not None:
                 hooks.enter_context(head.register_forward_pre_hook(narrow))
             logits = self.module(input_ids=tokens.to(self.device), **inputs).logits

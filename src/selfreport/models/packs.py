@@ -14,8 +14,8 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-from selfreport.models.memory import Read, States, masked_inputs
-from selfreport.models.network import Network, Taps
+from selfreport.models.memory import States, masked_inputs
+from selfreport.models.network import Network, Tapped, Taps
 from selfreport.models.tree import PrefixTree
 
 
@@ -71,7 +71,7 @@ class TreeMemory:
     def states(self) -> States:
         return [(layer.keys, layer.values) for layer in self._cache.layers]
 
-    def run(self, strips: Strips, taps: Taps) -> Read:
+    def run(self, strips: Strips, taps: Taps) -> Tapped:
         self.seen = torch.from_numpy(strips.seen)
         return self._network.forward(
             strips.tokens, replace(taps, across_rows=True), strips.inputs | {"cache": self._cache}
@@ -80,6 +80,7 @@ class TreeMemory:
     def keep(self, kept: np.ndarray) -> None:
         """Also drops what filled the last strip."""
         index = torch.from_numpy(np.flatnonzero(kept))
-        for layer in filter(lambda layer: layer.is_initialized, self._cache.layers):  # a reused block stores nothing
-            layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
-            layer.values = layer.values.index_select(-2, index.to(layer.values.device))
+        for layer in self._cache.layers:
+            if layer.is_initialized:  # a reused block stores nothing
+                layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
+                layer.values = layer.values.index_select(-2, index.to(layer.values.device))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from selfreport.errors import InputError, excerpt
-from selfreport.models.options import Answers, spellings_of, tokenise_answers
+from selfreport.models.options import AnswerPaths, spellings_of, tokenise_answers
 from selfreport.models.template import Prompt, Template
 from selfreport.models.types import Chat, Option, Tokens
 
@@ -19,12 +19,13 @@ class Prompts:
         if isinstance(chats, str):
             raise InputError("Pass a list of chats, not one string.")
         self._template, self._chats = template, chats
-        self._context: int | None = getattr(config, "max_position_embeddings", None)
+        # A model that also takes images states its context one level down.
+        self._context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._prompts = [template.prompt(chat, prefill, open_trace=open_trace) for chat in chats]
         self.texts = [prompt.text for prompt in self._prompts]
         self.tokens = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
 
-    def answers(self, options: Sequence[Option]) -> list[Answers]:
+    def answers(self, options: Sequence[Option]) -> list[AnswerPaths]:
         spellings = spellings_of(options)
         answers = []
         for row, (prompt, tokens) in enumerate(zip(self._prompts, self.tokens, strict=True)):
