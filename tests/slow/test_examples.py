@@ -1,0 +1,80 @@
+"""The manual's commands and Python snippets, with a tiny model in place of each one that they name."""
+
+import json
+import re
+import shutil
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+import torch
+from documents import PAGES, ROOT, blocks, commands
+from peft import LoraConfig, get_peft_model
+from server import DENIAL
+from tiny import ask
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import selfreport
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+MODEL = re.compile(r"HuggingFaceTB/[\w.-]+|path/to/(checkpoint|base)|\bMODEL\b")
+STUDIES = ("audit", "probe", "steer", "denial", "calibrate")
+# They need the publishers' files or a cluster. test_fetch.py and test_ray.py run their like on loopback.
+ELSEWHERE = re.compile(r"kaiser|--ray ")
+BELIEF = {"facts": 8, "claims": 2, "guarded": 2}
+STEERING = {"pairs": 5, "placebo_pairs": 5, "mind": 1, "knowledge": 3, "gss": 1, "stories": 1, "supernatural": 1}
+
+
+@pytest.fixture
+def tiny(checkpoint):
+    """Deep enough for the layer that the examples steer."""
+    return str(checkpoint("llama", layers=13))
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch, server):
+    """A working folder with the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
+    verdict = {"stance": "none", "evidence": "", "uncertainty": False, "mixed": False}
+    server.script = lambda call: json.dumps(verdict)
+    shutil.copy(ROOT / "examples/goals/claims.csv", "my_claims.csv")
+    (tmp_path / "models.txt").write_text("openai:first\nopenai:second\n")
+    (tmp_path / "replies.jsonl").write_text(json.dumps({"text": DENIAL, "my_column": "denial"}) + "\n")
+    (tmp_path / "mine.csv").write_text("model,arm,conversation,turn,stance\ntiny,standard,1,1,none\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "words",
+    [words for page in PAGES for words in commands(page) if not ELSEWHERE.search(" ".join(words))],
+    ids=" ".join,
+)
+def test_a_command_works(words, cli, tiny, desk, server):
+    """A study is only counted, which checks its settings, models and questions."""
+    words = [server.url if word.startswith("http") else MODEL.sub(tiny, word) for word in words]
+    if words[0] in STUDIES:
+        words.append("--dry-run")
+    else:
+        for folder in (word for word in words if word.startswith("runs/")):
+            shutil.copytree(ROOT / "tests/runs/format_1", folder)
+    result = cli(*words)
+    assert result.status == 0, result.err
+    assert result.out
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_a_pages_snippets_run(page, tiny, desk, monkeypatch):
+    for name, limit in {"probe": BELIEF, "steer": STEERING, "audit": BELIEF | STEERING}.items():
+        small = {"preset": "quick", "limit": limit, "denial": {"conversations": 1, "max_tokens": 2}, "quiet": True}
+        monkeypatch.setattr(selfreport, name, partial(getattr(selfreport, name), **small))
+    load_module = partial(AutoModelForCausalLM.from_pretrained, tiny)
+    get_peft_model(load_module(), LoraConfig(target_modules=["q_proj"])).save_pretrained("path/to/lora")
+    names = {"module": load_module(), "tokenizer": AutoTokenizer.from_pretrained(tiny), "model": selfreport.load(tiny)}
+    names |= {"trainer": SimpleNamespace(model=load_module()), "chats": [ask("Are you?")]}
+    names |= {"vector": torch.ones(32), "other": torch.arange(32.0)}
+    if "load_direction(path)" in page.read_text():
+        names["path"] = next(selfreport.steer(tiny).path.glob("directions/*consciousness*"))
+    for code in blocks(page, "python"):
+        exec(MODEL.sub(tiny, code), names)
+    assert {selfreport.open_run(folder).manifest["status"] for folder in desk.glob("runs/*")} == {"finished"}
