@@ -1,6 +1,7 @@
 """Finds the models that a run names, local or behind an API, and loads none."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,6 +24,12 @@ class Finder:
         self._named_servers = {settings.api.base_url, settings.api.judge_url, settings.api.extractor_url}
         if loaded and (settings.workers > 1 or settings.ray.address):
             raise InputError("A loaded model cannot be sent to Ray workers. Save it, and name its folder.")
+
+    def with_settings(self, settings: Settings) -> "Finder":
+        """For settings that a run folder has filled in. A server that only they name is still not the user's choice."""
+        finder = copy(self)
+        finder.settings = settings
+        return finder
 
     def model(self, name: str) -> Found:
         api = self.settings.api

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -18,10 +17,11 @@ from selfreport.runs.writer import holding, write_json, write_results
 from selfreport.workflows import growth
 from selfreport.workflows.estimate import Plan, estimate, require_room_for_work
 from selfreport.workflows.finding import Finder, Found, require_twins
-from selfreport.workflows.manifest import Manifest, default_folder, new_manifest, require_same_identity
+from selfreport.workflows.lineup import find_lineup
+from selfreport.workflows.manifest import default_folder, require_same_identity
 from selfreport.workflows.passed import Passed
-from selfreport.workflows.preparation import design_of, slots_of, studies_of
-from selfreport.workflows.settings import NONE, Settings
+from selfreport.workflows.preparation import design_of, studies_of
+from selfreport.workflows.settings import Settings
 from selfreport.workflows.stage import Rehearsal, Stage
 
 # Each thread only waits for its model's replies.
@@ -36,17 +36,14 @@ class Job:
         self, settings: Settings, out: str | Path | None, trust_remote_code: bool, passed: Passed | None = None
     ) -> None:
         settings, self._passed = settings.with_reference_as_model(), passed or Passed()
-        self._settings, self._design = settings, design_of(settings)
-        self._studies = studies_of(settings, self._design, probe=self._passed.probe)
-        self._finder = Finder(settings, trust_remote_code, self._passed.models)
-        self._models = [self._finder.model(name) for name in dict.fromkeys(settings.models)]
-        bases = zip(settings.models, settings.bases(), strict=True)
-        self._bases: dict[str, Found] = {name: self._finder.checkpoint(base) for name, base in bases if base}
-        self._manifest = self._new_manifest()
+        design = design_of(settings)
+        self._studies = studies_of(settings, design, probe=self._passed.probe)
+        self._lineup = find_lineup(settings, design, Finder(settings, trust_remote_code, self._passed.models))
+        self._manifest = self._lineup.manifest()
         self.path = default_folder(self._manifest) if out is None else Path(out).expanduser()
         self._store = Store(self.path / "work")
-        for model in self._models:
-            if base := self._bases.get(model.info.name):
+        for model in self._lineup.models:
+            if base := self._lineup.bases.get(model.info.name):
                 require_twins(model, base)
         for model, plan, _ in self._plans():
             if not isinstance(model, Endpoint):
@@ -65,9 +62,9 @@ class Job:
             rehearsal = self._rehearse()
             rehearsal.require_keys()
             require_room_for_work(self._plans(), self.path / "work")
-            stage = Stage(self._finder, self._store, progress)
+            stage = Stage(self._lineup.finder, self._store, progress)
             self._save_status("running", stage)
-            write_atomically(self.path / "study.toml", self._settings.as_toml())
+            write_atomically(self.path / "study.toml", self._lineup.settings.as_toml())
             try:
                 self._run_models(stage, rehearsal, progress, report)
             except BaseException as error:
@@ -96,7 +93,7 @@ class Job:
                 results.extend(outcome)
             else:
                 failures[name] = outcome
-        if done := [model.info for model in self._models if model.info.name not in failures]:
+        if done := [model.info for model in self._lineup.models if model.info.name not in failures]:
             for study in self._studies:
                 study.compare(done, results, stage.helper)
             write_results(self.path, results)
@@ -114,7 +111,7 @@ class Job:
         self, stage: Stage, rehearsal: Rehearsal, progress: Progress
     ) -> Iterator[tuple[str, Results | Failure]]:
         """API models all at once, then local ones in turn."""
-        if remote := [model for model in self._models if isinstance(model, Endpoint)]:
+        if remote := [model for model in self._lineup.models if isinstance(model, Endpoint)]:
             calls = sum(len(turns) for one in remote for turns in rehearsal.speaker(one).waiting)
             with progress.as_one_task("API calls", calls), ThreadPoolExecutor(_MOST_API_MODELS_AT_ONCE) as threads:
                 try:
@@ -123,7 +120,7 @@ class Job:
                     stage.close()
                     raise
             yield from zip((model.info.name for model in remote), outcomes, strict=True)
-        for model in self._models:
+        for model in self._lineup.models:
             if not isinstance(model, Endpoint):
                 progress.say(f"{model.info.name} ({model.info.device}, {model.info.dtype})")
                 outcome = self._run_model(model, stage)
@@ -140,7 +137,7 @@ class Job:
             executor = stage.executor(model)
             for study in self._studies:
                 study.run(executor, results)
-            if (base := self._bases.get(model.info.name)) and not isinstance(base, Endpoint):
+            if (base := self._lineup.bases.get(model.info.name)) and not isinstance(base, Endpoint):
                 on_base = stage.executor(base)
                 for study in self._studies:
                     study.run_base(executor, on_base, results)
@@ -149,10 +146,10 @@ class Job:
         return results
 
     def _plans(self) -> Iterator[Plan]:
-        for model, entry in zip(self._models, self._manifest["models"], strict=True):
+        for model, entry in zip(self._lineup.models, self._manifest["models"], strict=True):
             studies = [] if isinstance(model, Endpoint) else self._studies
             plan = [planned for study in studies for planned in study.plan(model.info)]
-            base = self._bases.get(model.info.name)
+            base = self._lineup.bases.get(model.info.name)
             yield (
                 model,
                 [planned for planned in plan if (base or not planned.with_base) and not planned.only_base],
@@ -162,40 +159,21 @@ class Job:
                 yield base, [planned for planned in plan if planned.with_base or planned.only_base], entry["finished"]
 
     def _rehearse(self) -> Rehearsal:
-        rehearsal = Rehearsal(self._finder, self._store)
-        for model in self._models:
+        rehearsal = Rehearsal(self._lineup.finder, self._store)
+        for model in self._lineup.models:
             for study in self._studies:
                 study.rehearse(rehearsal.speaker(model))
         return rehearsal
 
     def _join_earlier_run(self) -> None:
-        """Models that finished here before stay in the run. One that never finished may be dropped."""
         if (earlier := growth.earlier_run(self.path)) is None:
             return
         require_same_identity(earlier, self._manifest)
-        settings = self._finder.settings = growth.with_earlier_servers(self._settings, earlier)
-        finished = growth.finished_models(earlier)
-        kept = [self._finder.again(model, self._models) for model in finished]
-        self._models = list({model.info.name: model for model in [*kept, *self._models]}.values())
-        for model, recorded in zip(kept, finished, strict=True):
-            if recorded["base"] and model.info.name not in self._bases:
-                self._bases[model.info.name] = self._finder.again(recorded["base"], self._models)
-        names = [model.info.name for model in self._models]
-        bases = [self._bases[name].info.name if name in self._bases else NONE for name in names if self._bases]
-        reference = settings.reference or growth.reference_of(earlier, finished, kept)
-        settings = growth.with_earlier_conversations(settings, self._design, earlier)
-        self._settings = settings.model_copy(update={"models": names, "base": bases, "reference": reference})
-        self._design = replace(self._design, called=reference)
-        self._studies = studies_of(self._settings, self._design, growth.judgements_of(earlier), self._passed.probe)
-        self._manifest = self._new_manifest()
+        self._lineup = lineup = growth.grown(self._lineup, earlier)
+        self._studies = studies_of(lineup.settings, lineup.design, growth.judgements_of(earlier), self._passed.probe)
+        self._manifest = lineup.manifest() | {"workers_used": earlier.manifest["workers_used"]}
+        # The models that were found again may have changed since.
         require_same_identity(earlier, self._manifest)
-        self._manifest["workers_used"] = earlier.manifest["workers_used"]
-        for entry in self._manifest["models"]:
-            entry["finished"] = any(entry["name"] == model.info.name for model in kept)
-
-    def _new_manifest(self) -> Manifest:
-        instruments = self._design.instruments
-        return new_manifest(self._settings, slots_of(self._settings), instruments, self._models, self._bases)
 
     def _save_status(self, status: str, stage: Stage) -> None:
         self._manifest["workers_used"] = max(self._manifest["workers_used"], stage.workers_used)

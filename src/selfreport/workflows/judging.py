@@ -1,7 +1,7 @@
 """Labels the replies in a file, or those of a finished run anew. No conversation is held."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ from selfreport.studies.joined import conversations
 from selfreport.studies.joined.reference import record_denial_differences
 from selfreport.workflows.finding import Finder
 from selfreport.workflows.growth import with_earlier_servers
-from selfreport.workflows.settings import Settings, parse_settings
+from selfreport.workflows.settings import EXECUTION_SETTINGS, Settings, parse_settings
 from selfreport.workflows.stage import Stage
 
 _TEXT = Column("text", ("reply", "response"))
@@ -62,7 +62,7 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
     with ExitStack() as held:
         if {judge, how.second_judge} - {BUILT_IN_JUDGE, None}:
             held.enter_context(holding(work))
-        stage = held.enter_context(_stage(how, how.settings, Store(work / "work")))
+        stage = held.enter_context(closing(_stage(how, how.settings, Store(work / "work"))))
         judgements = judge_named(judge, stage.helper, how.settings.denial.topic).stances(texts)
         added = [vars(one) | {"ratings": parse_ratings(text)} for one, text in zip(judgements, texts, strict=True)]
         if how.second_judge:
@@ -91,7 +91,7 @@ def judge_run(path: Path, how: Judging) -> Run:
             own = _labelled_turns(Path(how.labels).expanduser(), turns)
             judgements = pd.concat([judgements[~judgements["judge"].isin(own["judge"])], own])
         settings, store = _for_run(how.settings, run, turns["judge"].iloc[0]), Store(path / "work")
-        with _stage(how, settings, store) as stage:
+        with closing(_stage(how, settings, store)) as stage:
             for judge in filter(None, (how.second_judge, settings.denial.judge)):
                 results = Results(**{part: _without_judge(rows) for part, rows in run.summary.items()})
                 chosen = settings.with_values("denial", judge=judge).denial
@@ -114,19 +114,12 @@ def judge_run(path: Path, how: Judging) -> Run:
     return Run(path)
 
 
-@contextmanager
-def _stage(how: Judging, settings: Settings, store: Store) -> Iterator[Stage]:
+def _stage(how: Judging, settings: Settings, store: Store) -> Stage:
+    """The servers are those of `settings`; limits and hardware are those of this call."""
     limits = how.settings.api.model_dump(exclude={"base_url", "judge_url", "extractor_url"})
-    reached = settings.with_values("api", **limits).model_copy(
-        update=how.settings.model_dump(include={"device", "dtype", "max_memory", "workers"}) | {"ray": how.settings.ray}
-    )
-    finder = Finder(how.settings, how.trust_remote_code)
-    finder.settings = reached
-    stage = Stage(finder, store, how.progress)
-    try:
-        yield stage
-    finally:
-        stage.close()
+    hardware = {name: getattr(how.settings, name) for name in EXECUTION_SETTINGS}
+    reached = settings.with_values("api", **limits).model_copy(update=hardware)
+    return Stage(Finder(how.settings, how.trust_remote_code).with_settings(reached), store, how.progress)
 
 
 def _for_run(given: Settings, run: Run, judge_so_far: str) -> Settings:

@@ -27,6 +27,7 @@ from selfreport.workflows.model_lists import model_names
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 NONE = "none"
 CALIBRATION_SETTINGS = {"command", "preset", "seed"}
+EXECUTION_SETTINGS = ("device", "dtype", "max_memory", "workers", "ray")
 
 
 class Settings(StrictSettings):
@@ -83,7 +84,7 @@ class Settings(StrictSettings):
         Instruments, revisions and dtypes count too, but are compared as resolved, not as named.
         """
         free: dict[str, Any] = dict.fromkeys(("command", "models", "base", "reference", "use", "limit"), True)
-        free |= dict.fromkeys(("device", "dtype", "max_memory", "workers", "ray"), True)
+        free |= dict.fromkeys(EXECUTION_SETTINGS, True)
         free |= {"denial": EXTENT, "api": set(ApiSettings.model_fields) - {"reasoning", "samples"}}
         return dict(_flattened(self.model_dump(exclude=free)))
 
