@@ -15,7 +15,7 @@ from selfreport.runs.results import Results
 from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, write_json, write_results
 from selfreport.workflows import growth
-from selfreport.workflows.estimate import Plan, estimate, require_room_for_work
+from selfreport.workflows.estimate import estimate, plans_of, require_prompts_fit, require_room_for_work
 from selfreport.workflows.finding import Finder, Found, require_twins
 from selfreport.workflows.lineup import find_lineup
 from selfreport.workflows.manifest import default_folder, require_same_identity
@@ -45,23 +45,20 @@ class Job:
         for model in self._lineup.models:
             if base := self._lineup.bases.get(model.info.name):
                 require_twins(model, base)
-        for model, plan, _ in self._plans():
-            if not isinstance(model, Endpoint):
-                from selfreport.runs.cost import require_fit
-
-                require_fit(plan, model)
+        self._plans = plans_of(self._lineup, self._studies)
+        require_prompts_fit(self._plans)
 
     def estimate(self) -> pd.DataFrame:
         """What is left to do for each model."""
         self._join_earlier_run()
-        return estimate(self._plans(), self._rehearse(), self._store)
+        return estimate(self._plans, self._rehearse(), self._store)
 
     def run(self, progress: Progress, *, report: bool = True) -> Run:
         with holding(self.path):
             self._join_earlier_run()
             rehearsal = self._rehearse()
             rehearsal.require_keys()
-            require_room_for_work(self._plans(), self.path / "work")
+            require_room_for_work(self._plans, self.path / "work")
             stage = Stage(self._lineup.finder, self._store, progress)
             self._save_status("running", stage)
             write_atomically(self.path / "study.toml", self._lineup.settings.as_toml())
@@ -145,19 +142,6 @@ class Job:
             return failure
         return results
 
-    def _plans(self) -> Iterator[Plan]:
-        for model, entry in zip(self._lineup.models, self._manifest["models"], strict=True):
-            studies = [] if isinstance(model, Endpoint) else self._studies
-            plan = [planned for study in studies for planned in study.plan(model.info)]
-            base = self._lineup.bases.get(model.info.name)
-            yield (
-                model,
-                [planned for planned in plan if (base or not planned.with_base) and not planned.only_base],
-                entry["finished"],
-            )
-            if base:
-                yield base, [planned for planned in plan if planned.with_base or planned.only_base], entry["finished"]
-
     def _rehearse(self) -> Rehearsal:
         rehearsal = Rehearsal(self._lineup.finder, self._store)
         for model in self._lineup.models:
@@ -174,6 +158,7 @@ class Job:
         self._manifest = lineup.manifest() | {"workers_used": earlier.manifest["workers_used"]}
         # The models that were found again may have changed since.
         require_same_identity(earlier, self._manifest)
+        self._plans = plans_of(lineup, self._studies)
 
     def _save_status(self, status: str, stage: Stage) -> None:
         self._manifest["workers_used"] = max(self._manifest["workers_used"], stage.workers_used)
