@@ -74,15 +74,33 @@ class Job:
 
     def _run_models(self, stage: Stage, rehearsal: Rehearsal, progress: Progress, report: bool) -> None:
         """A model that cannot run does not hold up the others, nor their report."""
+        results, failures = self._gather(stage, rehearsal, progress)
+        if done := [model.info for model in self._lineup.models if model.info.name not in failures]:
+            for study in self._studies:
+                study.compare(done, results, stage.helper)
+            write_results(self.path, results)
+            self._save_status("failed" if failures else "finished", stage)
+            if report:
+                # Drawing needs much memory, so its libraries are imported last.
+                from selfreport.report.page import write_report
+
+                write_report(Run(self.path))
+        if failures:
+            saved = f" The other models' results are in {self.path / 'report.html'}." if done else ""
+            raise _as_one(failures, saved)
+
+    def _gather(self, stage: Stage, rehearsal: Rehearsal, progress: Progress) -> tuple[Results, dict[str, Failure]]:
+        """In the order of the run's models, whatever the order in which they ran."""
         entries = {entry["name"]: entry for entry in self._manifest["models"]}
         outcomes: dict[str, Results | Failure] = {}
-        for name, outcome in self._outcomes(stage, rehearsal, progress):
+        for model, outcome in self._outcomes(stage, rehearsal, progress):
+            name = model.info.name
             outcomes[name] = outcome
             if isinstance(outcome, Results):
                 entries[name]["finished"] = True
             elif entries[name]["finished"] or len(entries) == 1:
                 raise outcome  # New results would lack a model that the folder has.
-            if not rehearsal.models[name][0].info.remote:
+            if not model.info.remote:
                 self._save_status("running", stage)
         results, failures = Results(), {}
         for name in entries:
@@ -90,23 +108,11 @@ class Job:
                 results.extend(outcome)
             else:
                 failures[name] = outcome
-        if done := [model.info for model in self._lineup.models if model.info.name not in failures]:
-            for study in self._studies:
-                study.compare(done, results, stage.helper)
-            write_results(self.path, results)
-            self._save_status("failed" if failures else "finished", stage)
-        if done and report:
-            # Drawing needs much memory, so its libraries are imported last.
-            from selfreport.report.page import write_report
-
-            write_report(Run(self.path))
-        if failures:
-            saved = f" The other models' results are in {self.path / 'report.html'}." if done else ""
-            raise _as_one(failures, saved)
+        return results, failures
 
     def _outcomes(
         self, stage: Stage, rehearsal: Rehearsal, progress: Progress
-    ) -> Iterator[tuple[str, Results | Failure]]:
+    ) -> Iterator[tuple[Found, Results | Failure]]:
         """API models all at once, then local ones in turn."""
         if remote := [model for model in self._lineup.models if isinstance(model, Endpoint)]:
             calls = sum(len(turns) for one in remote for turns in rehearsal.speaker(one).waiting)
@@ -116,13 +122,13 @@ class Job:
                 except BaseException:
                     stage.close()
                     raise
-            yield from zip((model.info.name for model in remote), outcomes, strict=True)
+            yield from zip(remote, outcomes, strict=True)
         for model in self._lineup.models:
             if not isinstance(model, Endpoint):
                 progress.say(f"{model.info.name} ({model.info.device}, {model.info.dtype})")
                 outcome = self._run_model(model, stage)
                 stage.release()
-                yield model.info.name, outcome
+                yield model, outcome
 
     def _run_model(self, model: Found, stage: Stage) -> Results | Failure:
         results = Results()
@@ -170,9 +176,9 @@ def _as_one(failures: dict[str, Failure], ending: str) -> Failure:
     names: dict[str, list[str]] = {}
     for name, failure in failures.items():
         names.setdefault(str(failure), []).append(name)
-    causes = [
-        cause if who[0] in cause else f"{who[0]}{f' and {len(who) - 1} more' * (len(who) > 1)}: {cause}"
-        for cause, who in names.items()
-    ]
+    causes = []
+    for cause, (first, *others) in names.items():
+        who = f"{first} and {len(others)} more" if others else first
+        causes.append(cause if first in cause else f"{who}: {cause}")
     stopped = all(isinstance(failure, RunStopped) for failure in failures.values())
     return (RunStopped if stopped else InputError)(" ".join(causes) + ending)
