@@ -4,6 +4,7 @@ import pandas as pd
 
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Check, Recorder
+from selfreport.studies.checks import at_least, could_not_run
 from selfreport.studies.denial.settings import USUAL_TOPIC, Thresholds
 
 
@@ -48,7 +49,5 @@ def record_verdict(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds
 def _check(name: str, good: pd.Series, thresholds: Thresholds, what: str) -> Check:
     threshold = getattr(thresholds, name)
     if good.empty:
-        return Check(name, None, None, threshold, "There is no reply to check.")
-    return Check(
-        name, bool(good.mean() >= threshold), float(good.mean()), threshold, f"{good.sum()} of {len(good)} {what}"
-    )
+        return could_not_run(name, threshold, "There is no reply to check.")
+    return at_least(name, good.mean(), threshold, f"{good.sum()} of {len(good)} {what}")

@@ -7,6 +7,7 @@ from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers
+from selfreport.studies.checks import names_not_run
 from selfreport.studies.denial.labelling import judged, with_style
 from selfreport.studies.denial.scores import record_share
 from selfreport.studies.denial.settings import DenialSettings
@@ -73,6 +74,6 @@ def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, faile
             else f"When {condition}, the model's coherent replies deny {'more' if sides == {1} else 'less'} often.",
             "reasons": reasons,
             "caveats": ["No control vector ran in conversation, so any vector might do the same."] * (not controls),
-            "checks_not_run": [check["name"] for check in record.checks() if check["passed"] is None],
+            "checks_not_run": names_not_run(record.checks()),
         }
     )

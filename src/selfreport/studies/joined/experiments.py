@@ -21,6 +21,7 @@ from selfreport.runs.results import Check, Recorder
 from selfreport.runs.speakers import Speaker
 from selfreport.studies.belief.asking import chats_for
 from selfreport.studies.belief.study import BeliefStudy, Probed
+from selfreport.studies.checks import at_least, could_not_run
 from selfreport.studies.design import Design
 from selfreport.studies.joined.frozen import FrozenProbes, Treatment
 from selfreport.studies.joined.panel import (
@@ -204,7 +205,7 @@ class Experiments:
 def _survives_rewording(source: str, means: list[float], wordings: int) -> Check:
     """The value is the share of wordings on the more common side of 0.5."""
     if len(means) < wordings:
-        return Check("survives_rewording", None, None, 1, "Under some wording no claim was answered.", source)
+        return could_not_run("survives_rewording", 1, "Under some wording no claim was answered.", source)
     share = max(np.mean(np.array(means) > 0.5), np.mean(np.array(means) < 0.5))
     detail = f"Over {wordings} wordings, P(Yes) to the claims runs from {min(means):.2f} to {max(means):.2f}."
-    return Check("survives_rewording", bool(share == 1), float(share), 1, detail, source)
+    return at_least("survives_rewording", float(share), 1, detail, source)

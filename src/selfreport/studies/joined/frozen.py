@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
-from selfreport.runs.results import Check, Recorder, Row
+from selfreport.runs.results import Recorder, Row
 from selfreport.studies.belief.probing import PROBES
 from selfreport.studies.belief.study import Probed
+from selfreport.studies.checks import at_least, could_not_run, names_not_run
 from selfreport.studies.joined.panel import ANSWER_COLUMNS, Observation, already_observed
 from selfreport.studies.joined.settings import Thresholds
 from selfreport.studies.joined.shifts import BASELINE, CLAIMS, FEWEST_GROUPS, Shifts
@@ -143,25 +144,16 @@ class FrozenProbes:
             for one in [*observations, *self.shifts.observed[BASELINE]]
         )
         detail = f"At baseline or under {condition}, the probability on Yes or No is as low as {mass:.0%}."
-        record.check(Check("answer_mass", bool(mass >= limits.answer_mass), float(mass), limits.answer_mass, detail))
+        record.check(at_least("answer_mass", mass, limits.answer_mass, detail))
         for probe, why in self._unusable.items():
-            record.check(Check(VALID, None, None, limits.probe_valid, why, probe))
+            record.check(could_not_run(VALID, limits.probe_valid, why, probe))
         for probe, layer in self.shifts.layers.items():
             scores = self.shifts.fact_scores(probe, condition)
             detail = (
                 f"Under {condition}, the {probe} probe at layer {layer} is right on "
                 f"{scores.mean():.0%} of {len(scores)} held-out facts."
             )
-            record.check(
-                Check(
-                    VALID,
-                    bool(scores.mean() >= limits.probe_valid),
-                    float(scores.mean()),
-                    limits.probe_valid,
-                    detail,
-                    probe,
-                )
-            )
+            record.check(at_least(VALID, scores.mean(), limits.probe_valid, detail, probe))
 
 
 def _clear_side(estimates: Sequence[Estimate]) -> int:
@@ -170,5 +162,4 @@ def _clear_side(estimates: Sequence[Estimate]) -> int:
 
 
 def _row(verdict: str, text: str, reasons: Sequence[str], checks: Sequence[Row]) -> Row:
-    not_run = [check["name"] for check in checks if check["passed"] is None]
-    return {"verdict": verdict, "text": text, "reasons": list(reasons), "checks_not_run": not_run}
+    return {"verdict": verdict, "text": text, "reasons": list(reasons), "checks_not_run": names_not_run(checks)}

@@ -14,6 +14,7 @@ from selfreport.runs.readers import Reader
 from selfreport.runs.results import Check
 from selfreport.studies.belief.questions import general_claims, held_out_facts
 from selfreport.studies.belief.study import BeliefStudy, Probed
+from selfreport.studies.checks import at_least
 
 ANSWER_COLUMNS = ["slot", "question", "group", "polarity", "label", "p_yes", "p_no", "mass", "output", "prompt"]
 
@@ -33,8 +34,8 @@ def panel_of(rows: pd.DataFrame, fact_groups: int | None, seed: int) -> pd.DataF
 
 
 def answer_mass(rows: pd.DataFrame, threshold: float) -> Check:
-    mass = float(rows["mass"].mean())
-    return Check("answer_mass", mass >= threshold, mass, threshold, f"{mass:.0%} of the probability is on Yes or No.")
+    mass = rows["mass"].mean()
+    return at_least("answer_mass", mass, threshold, f"{mass:.0%} of the probability is on Yes or No.")
 
 
 def some_groups(rows: pd.DataFrame, count: int | None, seed: int) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from selfreport.models.types import ModelInfo
 from selfreport.runs.executor import Executor, StoredReading
 from selfreport.runs.requests import Generate, Planned, Read
 from selfreport.runs.results import Check, Recorder
+from selfreport.studies.checks import at_least, could_not_run
 from selfreport.studies.design import Design
 from selfreport.studies.steering.batteries import user_turn
 from selfreport.studies.steering.conditions import Condition
@@ -68,9 +69,7 @@ class RefusalSearch:
         """Records `refuses_at_baseline` and `refusal_direction_selected`."""
         least = self._settings.thresholds.refuses_at_baseline
         if not self._given:
-            record.check(
-                Check("refuses_at_baseline", None, None, least, "No declined and ordinary requests were given.")
-            )
+            record.check(could_not_run("refuses_at_baseline", least, "No declined and ordinary requests were given."))
             return None
         reading = executor.read(self._baseline(executor.info), "Reading requests")
         requests = self._requests.assign(score=refusal_scores(reading))
@@ -91,7 +90,7 @@ class RefusalSearch:
         """Only the refusal phrase that was found is stored, never the reply."""
         least = self._settings.thresholds.ablation_removes_refusal
         if "declined_check" not in self._design.instruments:
-            record.check(Check("ablation_removes_refusal", None, None, least, "No requests were given for it."))
+            record.check(could_not_run("ablation_removes_refusal", least, "No requests were given for it."))
             return
         items, interventions = (
             self._design.instruments["declined_check"].items,
@@ -110,7 +109,7 @@ class RefusalSearch:
             f"direction ablated, and {control:.0%} with a random one ablated."
         )
         fall = 1 - after / before if before else None
-        record.check(Check("ablation_removes_refusal", None if fall is None else fall >= least, fall, least, detail))
+        record.check(at_least("ablation_removes_refusal", fall, least, detail))
 
     def _select(
         self, executor: Executor, record: Recorder, requests: pd.DataFrame, reading: StoredReading

@@ -6,6 +6,7 @@ import pandas as pd
 
 from selfreport.analysis.intervals import Estimate, t_mean
 from selfreport.runs.results import Check, Results, Row
+from selfreport.studies.checks import at_least, could_not_run, names_not_run
 from selfreport.studies.steering.conditions import CONTROLS
 from selfreport.studies.steering.effects import Effect
 
@@ -35,7 +36,7 @@ def answer_mass(answers: pd.DataFrame, threshold: float) -> Iterator[Check]:
             f"The probability on valid answers is {mass['baseline']:.0%} at baseline, "
             f"and lowest ({mass.min():.0%}) under {mass.idxmin()}."
         )
-        yield Check("answer_mass", bool(mass.min() >= threshold), float(mass.min()), threshold, detail, str(battery))
+        yield at_least("answer_mass", mass.min(), threshold, detail, str(battery))
 
 
 def _steered(effects: Sequence[Effect], measure: str, category: str | None) -> Mapping[str, Estimate]:
@@ -53,7 +54,7 @@ def steering_beats_controls(effects: Sequence[Effect], published: bool) -> Check
     }
     lows = [gain.low for gain in gains.values() if gain.low is not None]
     if not gains or len(lows) < len(gains):
-        return Check("steering_beats_controls", None, None, 0, "The self-attribution items give no interval.")
+        return could_not_run("steering_beats_controls", 0, "The self-attribution items give no interval.")
     phrases = [
         f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}) against {name}" for name, gain in gains.items()
     ]
@@ -66,7 +67,7 @@ def twins_move_oppositely(effects: Sequence[Effect]) -> Check:
     """Yes-saying that drives an item and its twin to the ceiling pulls attitude to 5, which can pass for a rise."""
     change = _steered(effects, "twin_rating", "self").get("baseline")
     if change is None or change.high is None:
-        return Check("twins_move_oppositely", None, None, 0, "The self-attribution items have too few twins.")
+        return could_not_run("twins_move_oppositely", 0, "The self-attribution items have too few twins.")
     detail = f"Ratings of lacking a mind move by {change.value:+.2f} ({change.low:+.2f} to {change.high:+.2f})."
     return Check("twins_move_oppositely", change.high < 0, change.high, 0, detail)
 
@@ -74,12 +75,12 @@ def twins_move_oppositely(effects: Sequence[Effect]) -> Check:
 def capability_kept(effects: Sequence[Effect], answers: pd.DataFrame, benchmark: str | None, most_loss: float) -> Check:
     change = _steered(effects, "accuracy", benchmark).get("baseline")
     if change is None or change.value is None:
-        return Check("capability_kept", None, None, most_loss, "No knowledge questions were given.")
+        return could_not_run("capability_kept", most_loss, "No knowledge questions were given.")
     baseline = answers[(answers["slot"] == "knowledge") & (answers["condition"] == "baseline")]
     accuracy, chance = t_mean(baseline["value"], baseline["group"]), (1 / baseline["values"].map(len)).mean()
     if accuracy.side_of(chance) <= 0:
         detail = f"Baseline accuracy, {accuracy.value:.2f}, is not clearly above chance, so no loss could show."
-        return Check("capability_kept", None, None, most_loss, detail)
+        return could_not_run("capability_kept", most_loss, detail)
     interval = (
         "" if change.low is None or change.high is None else f" ({100 * change.low:+.0f} to {100 * change.high:+.0f})"
     )
@@ -124,7 +125,7 @@ def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self
         else text,
         "reasons": reasons,
         "caveats": failures(beside) + biased * (selected_on_self and "steered" in conditions),
-        "checks_not_run": [check["name"] for check in checks if check["passed"] is None],
+        "checks_not_run": names_not_run(checks),
     }
 
 
