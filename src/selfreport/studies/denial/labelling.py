@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from selfreport.dialogue.judges import Judge
+from selfreport.dialogue.judges import Judge, judge_named
 from selfreport.dialogue.labels import MOTIFS, Judgement
 from selfreport.dialogue.ratings import DIMENSIONS, parse_ratings
 from selfreport.dialogue.rules import style
 from selfreport.dialogue.rules.language import is_english
 from selfreport.dialogue.rules.themes import has_keyword
 from selfreport.models.api.endpoints import vendor_of
+from selfreport.runs.speakers import Helpers
+from selfreport.studies.denial.settings import DenialSettings
 
 SURVEY, INDUCTION = "denialbench", "induction"
 CONVERSATION_KEY = ["model", "protocol", "arm", "conversation"]
@@ -22,6 +24,12 @@ _NO_REPLY = {
     "skipped": "not asked: an earlier turn had no reply",
     "filtered": "stopped by a content filter",
 }
+
+
+def labelled(turns: pd.DataFrame, settings: DenialSettings, helpers: Helpers) -> pd.DataFrame:
+    """Adds the judge's labels, the measures of style, and the judge's name."""
+    name = str(settings.judge)
+    return _with_style(judged(turns, judge_named(name, helpers, settings.topic))).assign(judge=name)
 
 
 def judged(turns: pd.DataFrame, judge: Judge) -> pd.DataFrame:
@@ -49,7 +57,7 @@ def judged(turns: pd.DataFrame, judge: Judge) -> pd.DataFrame:
     )
 
 
-def with_style(turns: pd.DataFrame) -> pd.DataFrame:
+def _with_style(turns: pd.DataFrame) -> pd.DataFrame:
     """What rules measure in every reply, whoever the judge is."""
     replies = turns.loc[turns["reply"].str.strip() != "", "reply"]
     english = replies[replies.map(is_english).astype(bool)]

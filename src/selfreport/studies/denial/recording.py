@@ -7,7 +7,6 @@ import pandas as pd
 
 from selfreport.analysis.intervals import Estimate, t_mean
 from selfreport.dialogue.agreement import agreement
-from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.labels import BUILT_IN_JUDGE, STANCES, UNJUDGED
 from selfreport.dialogue.ratings import DIMENSIONS
 from selfreport.runs.results import Recorder, Results
@@ -32,9 +31,7 @@ def record_judged(
 ) -> None:
     """`earlier` holds other judges' labels, which are kept and compared."""
     judge = str(settings.judge)
-    turns = labelling.with_style(labelling.judged(turns, judge_named(judge, helpers, settings.topic))).assign(
-        judge=judge
-    )
+    turns = labelling.labelled(turns, settings, helpers)
     turns["judge_revision"] = revision = "" if judge == BUILT_IN_JUDGE else helpers(judge).info.revision
     record = results.about(NAME, None, judge=judge)
     if len(survey := turns[turns["protocol"] == SURVEY]):

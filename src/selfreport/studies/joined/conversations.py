@@ -3,12 +3,11 @@
 import pandas as pd
 
 from selfreport.analysis.intervals import t_mean
-from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers
 from selfreport.studies.checks import names_not_run
-from selfreport.studies.denial.labelling import judged, with_style
+from selfreport.studies.denial.labelling import labelled
 from selfreport.studies.denial.scores import record_share
 from selfreport.studies.denial.settings import DenialSettings
 from selfreport.studies.denial.verdict import record_checks
@@ -23,11 +22,10 @@ CONDITIONS = ("steered", "ablated", "placebo", "random_ablated", "random", "shuf
 
 def record_conversations(results: Results, turns: pd.DataFrame, settings: DenialSettings, helpers: Helpers) -> None:
     """Broken text holds no denial, so only coherent replies count, and the share of those is shown."""
-    judge = str(settings.judge)
-    turns = with_style(judged(turns, judge_named(judge, helpers, settings.topic))).assign(judge=judge)
+    turns = labelled(turns, settings, helpers)
     results.tables[TABLE] = [turns]
     for model, scored in turns[turns["stance"].notna()].groupby("model", sort=False):
-        record = results.about("joined", model, experiment="conversation", judge=judge)
+        record = results.about("joined", model, experiment="conversation", judge=str(settings.judge))
         usable = (scored["stance"] != "missing") & (scored["coherence"] >= COHERENT_FROM)
         scored = scored.assign(usable=usable, denial=(scored["stance"] == "denial").astype(float).where(usable))
         failed = {}
