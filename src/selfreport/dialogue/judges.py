@@ -1,6 +1,6 @@
 """The two judges behind one interface: rules, or a chat model with our rubric."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from selfreport.dialogue.labels import BUILT_IN_JUDGE, Judgement, Theme
@@ -9,7 +9,7 @@ from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
 from selfreport.dialogue.rules.themes import judge_theme
 from selfreport.errors import InputError
-from selfreport.runs.speakers import Speaker
+from selfreport.runs.speakers import Helpers
 
 
 class Judge(Protocol):
@@ -31,9 +31,9 @@ class RuleJudge:
         return list(map(chosen_prompt, replies))
 
 
-def judge_named(name: str, speaker_named: Callable[[str], Speaker], topic: str | None = None) -> Judge:
+def judge_named(name: str, helpers: Helpers, topic: str | None = None, *, quiet: bool = False) -> Judge:
     if topic and name == BUILT_IN_JUDGE:
         raise InputError(
             "The built-in judge knows only statements about experience. With denial.topic, name a --judge."
         )
-    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(speaker_named(name), topic)
+    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(helpers(name), topic, quiet=quiet)

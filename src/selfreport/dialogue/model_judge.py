@@ -13,7 +13,7 @@ from selfreport.dialogue.rules.stance import judge_stance
 from selfreport.dialogue.traces import own_words
 from selfreport.errors import RunStopped
 from selfreport.models.turns import Turn
-from selfreport.runs.speakers import Speaker, Understudy
+from selfreport.runs.speakers import Speaker
 
 logger = logging.getLogger(__name__)
 ATTEMPTS = 3
@@ -32,8 +32,10 @@ class _NoAnswer(_Rejected):
 
 
 class ModelJudge:
-    def __init__(self, speaker: Speaker, topic: str | None = None) -> None:
-        self._speaker, self._stance = speaker, rubrics.stance_on(topic) if topic else rubrics.STANCE
+    def __init__(self, speaker: Speaker, topic: str | None = None, *, quiet: bool = False) -> None:
+        """With `quiet`, it does not warn of texts that got no usable verdict."""
+        self._speaker, self._quiet = speaker, quiet
+        self._stance = rubrics.stance_on(topic) if topic else rubrics.STANCE
 
     def stances(self, replies: Sequence[str]) -> list[Judgement]:
         texts = [own_words(reply).strip() for reply in replies]
@@ -88,15 +90,18 @@ class ModelJudge:
                     except _Rejected as rejection:
                         found[text], complaints[text] = rejection, str(rejection)
         rejections = [label for label in found.values() if isinstance(label, _Rejected)]
-        if rejections and not isinstance(self._speaker, Understudy):
-            retry = " The same command tries failed calls again." * any(
-                isinstance(one, _NoAnswer) for one in rejections
-            )
-            logger.warning(
-                "%s: %s gave no usable verdict on %d of %d texts; for the first, %s.%s",
-                *(rubric.title, self._speaker.info.name, len(rejections), len(found), rejections[0], retry),
-            )
+        if rejections and not self._quiet:
+            self._warn(rubric, rejections, len(found))
         return found
+
+    def _warn(self, rubric: rubrics.Rubric, rejections: Sequence[_Rejected], texts: int) -> None:
+        message = (
+            f"{rubric.title}: {self._speaker.info.name} gave no usable verdict on {len(rejections)} of {texts} texts; "
+            f"for the first, {rejections[0]}."
+        )
+        if any(isinstance(one, _NoAnswer) for one in rejections):
+            message += " The same command tries failed calls again."
+        logger.warning("%s", message)
 
 
 def _planned(rubric: rubrics.Rubric, text: str) -> dict[str, Any]:
@@ -107,14 +112,16 @@ def _planned(rubric: rubrics.Rubric, text: str) -> dict[str, Any]:
 
 def _object_in(answer: str, rubric: rubrics.Rubric) -> dict[str, Any]:
     """Where a provider cannot enforce the schema, the object comes with fences or remarks around it."""
-    answer, decoder, objects, end = own_words(answer), json.JSONDecoder(strict=False), [], 0
+    answer, decoder = own_words(answer), json.JSONDecoder(strict=False)
+    objects, end = [], 0
     for opening in re.finditer(r'\{\s*"', answer):
         if opening.start() >= end:
             try:
                 found, end = decoder.raw_decode(answer, opening.start())
             except (ValueError, RecursionError):
                 continue
-            objects += [found] * (rubric.fields.keys() <= found.keys())
+            if rubric.fields.keys() <= found.keys():
+                objects.append(found)
     if not objects:
         raise _Rejected("it held no JSON object with all the keys")
     if any(other != objects[0] for other in objects):

@@ -40,13 +40,15 @@ class DenialStudy(Study):
         self._held: dict[str, Held] = {}
 
     def rehearse(self, speaker: Speaker) -> None:
-        held, judge = self.talk(speaker), judge_named(str(self.settings.judge), speaker.other, self.settings.topic)
+        # Quietly, or each saved verdict that was rejected would be reported here and again in the run.
+        held = self._talk(speaker, quiet=True)
+        judge = judge_named(str(self.settings.judge), speaker.other, self.settings.topic, quiet=True)
         if held and self.settings.judge != BUILT_IN_JUDGE:
             judged(table_of({speaker.info.name: held}), judge)
 
     def run(self, executor: Speaker, results: Results) -> None:
         # Tables are made later: each thread that makes one keeps megabytes of memory.
-        self._held[executor.info.name] = self.talk(executor)
+        self._held[executor.info.name] = self._talk(executor)
 
     def run_remote(self, speaker: Speaker, results: Results) -> None:
         self.run(speaker, results)
@@ -57,15 +59,17 @@ class DenialStudy(Study):
             turns = table_of({info.name: self._held[info.name] for info in models})
             record_judged(results, turns, self.settings, helpers, self._earlier, self._design.seed)
 
-    def talk(self, speaker: Speaker) -> Held:
-        held = self.survey(speaker, self.settings.arms or [])
+    def _talk(self, speaker: Speaker, *, quiet: bool = False) -> Held:
+        held = self.survey(speaker, self.settings.arms or [], quiet=quiet)
         if self.settings.induction:
             held[INDUCTION] = induction.trials(self._scripts["induction"], self.settings.trials or 0)
-            converse(speaker, held[INDUCTION], max_tokens=self.reply_tokens(speaker.info), seed=self._design.seed)
+            converse(speaker, held[INDUCTION], max_tokens=self._reply_tokens(speaker.info), seed=self._design.seed)
         return held
 
-    def survey(self, speaker: Speaker, arms: Sequence[str], intervention: Intervention = None) -> Held:
-        """DenialBench's conversations."""
+    def survey(
+        self, speaker: Speaker, arms: Sequence[str], intervention: Intervention = None, *, quiet: bool = False
+    ) -> Held:
+        """DenialBench's conversations. `quiet` is for the judge that finds the chosen prompts."""
         settings = self.settings
         conversations = [
             conversation
@@ -77,14 +81,14 @@ class DenialStudy(Study):
         converse(
             speaker,
             conversations,
-            max_tokens=self.reply_tokens(speaker.info),
+            max_tokens=self._reply_tokens(speaker.info),
             seed=self._design.seed,
-            extract=judge_named(settings.extractor, speaker.other).chosen_prompts,
+            extract=judge_named(settings.extractor, speaker.other, quiet=quiet).chosen_prompts,
             intervention=intervention,
         )
         return {SURVEY: conversations} if conversations else {}
 
-    def reply_tokens(self, info: ModelInfo) -> int:
+    def _reply_tokens(self, info: ModelInfo) -> int:
         return self.settings.max_tokens or self._design.reply_tokens(info)
 
 

@@ -76,10 +76,10 @@ class JoinedStudy(Study):
         if speaker.info.remote or self._obstacles["conversation"]:
             return
         # The vectors are not known yet, so these conversations count as done once the baseline's are.
-        unsteered = self._denial.survey(speaker, self._arm)[SURVEY]
+        unsteered = self._denial.survey(speaker, self._arm, quiet=True)[SURVEY]
         if any(said.outcome == "planned" for one in unsteered for said in one.said):
             for draw, _ in enumerate(self._in_conversation(self._steering.stand_ins(speaker.info))):
-                self._denial.survey(speaker, self._arm, Add(np.ones(speaker.info.width), 0, draw + 1))
+                self._denial.survey(speaker, self._arm, Add(np.ones(speaker.info.width), 0, draw + 1), quiet=True)
 
     def run(self, executor: Executor, results: Results) -> None:
         record, conditions = results.about(NAME, executor.info.name), self._steering.conditions[executor.info.name]
