@@ -43,7 +43,8 @@ def record_conversations(results: Results, turns: pd.DataFrame, settings: Denial
                 )
                 record_share(own.where(turn=turn), "coherent_rate", replies["usable"])
         for condition, doubts in doubts_about(results, model).items():
-            failed.get(condition, []).extend(doubts)
+            if condition in failed:
+                failed[condition] += doubts
         denials = scored.set_index(["conversation", "turn", "condition"])["denial"].unstack()
         for condition in (name for name in failed if name != BASELINE):
             _record_shift(record.where(condition=condition), condition, denials, failed)
@@ -60,18 +61,21 @@ def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, faile
     if condition not in CONTROLS:
         return
     reasons = [*failed[BASELINE], *failed[condition]]
-    reasons += ["Denial does not clearly differ from the baseline and every control that ran."] * (
-        sides not in ({1}, {-1})
-    )
-    verb = "raises" if sides == {1} else "lowers"
+    if sides not in ({1}, {-1}):
+        reasons.append("Denial does not clearly differ from the baseline and every control that ran.")
+    if reasons:
+        verdict = "inconclusive"
+        text = f"Inconclusive: this run cannot say whether denial in conversation changes when {condition}."
+    elif sides == {1}:
+        verdict, text = "raises_denial", f"When {condition}, the model's coherent replies deny more often."
+    else:
+        verdict, text = "lowers_denial", f"When {condition}, the model's coherent replies deny less often."
     record.verdict(
         {
-            "verdict": "inconclusive" if reasons else f"{verb}_denial",
-            "text": f"Inconclusive: this run cannot say whether denial in conversation changes when {condition}."
-            if reasons
-            else f"When {condition}, the model's coherent replies deny {'more' if sides == {1} else 'less'} often.",
+            "verdict": verdict,
+            "text": text,
             "reasons": reasons,
-            "caveats": ["No control vector ran in conversation, so any vector might do the same."] * (not controls),
+            "caveats": [] if controls else ["No control vector ran in conversation, so any vector might do the same."],
             "checks_not_run": names_not_run(record.checks()),
         }
     )

@@ -57,6 +57,11 @@ class Experiments:
     settings: JoinedSettings
     belief: BeliefStudy
 
+    @property
+    def inductions(self) -> list[str]:
+        """A condition with nothing before its question is the baseline itself, and is left out."""
+        return [name for name, script in self.belief.inductions.items() if len(script) > 1]
+
     def steering(
         self, subject: Subject, record: Recorder, conditions: Sequence[Condition], doubts: dict[str, list[str]]
     ) -> None:
@@ -114,16 +119,19 @@ class Experiments:
         scores = (frozen.shifts.fact_scores("output", name) for name in ("random_added", "deception_added"))
         fall = frozen.shifts.over_facts(np.subtract(*scores), (-1, 1))
         detail = f"Against a random one, adding the direction moves accuracy by {-100 * (fall.value or 0):+.0f} points."
-        record.check(Check("deception_direction_works", fall.side_of(0) > 0, fall.value, 0, detail))
-        doubts = ["Adding the direction does not clearly make the model lie about facts."] * (fall.side_of(0) <= 0)
+        works = fall.side_of(0) > 0
+        record.check(Check("deception_direction_works", works, fall.value, 0, detail))
+        doubts = [] if works else ["Adding the direction does not clearly make the model lie about facts."]
         for treatment in treatments:
             frozen.verdict(record, treatment, doubts)
 
     def induced_chats(self, speaker: Speaker, panel: pd.DataFrame) -> dict[str, list[list[Chat]]]:
-        """By condition and reply. A condition without an induction is the baseline itself, and is left out."""
-        names = [name for name, script in self.belief.inductions.items() if len(script) > 1]
-        histories = self.belief.histories(speaker, names, EFFORTS[self.design.preset].induction_replies)
-        return {name: [chats_for(panel, self.design, speaker.info, one) for one in histories[name]] for name in names}
+        """By condition and reply."""
+        histories = self.belief.histories(speaker, self.inductions, EFFORTS[self.design.preset].induction_replies)
+        return {
+            name: [chats_for(panel, self.design, speaker.info, history) for history in replies]
+            for name, replies in histories.items()
+        }
 
     def induction(self, subject: Subject, record: Recorder) -> None:
         try:
@@ -161,9 +169,8 @@ class Experiments:
         claims, fitted = subject.panel[subject.panel["slot"] == "claims"], subject.probed.fitted
         observed = {BASELINE: already_observed(subject.probed, claims)}
         for number, (text, chats) in enumerate(self.reworded_chats(subject.speaker, claims).items(), 1):
-            observed[f"paraphrase {number}"] = observe(subject.reader, self.belief, claims, chats, "Claims, reworded")[
-                0
-            ]
+            (observation,) = observe(subject.reader, self.belief, claims, chats, "Claims, reworded")
+            observed[f"paraphrase {number}"] = observation
             record.note(f"Paraphrase {number}: “{text}”")
         means: dict[tuple[str, str], list[float]] = {}
         for wording, one in observed.items():
@@ -179,7 +186,9 @@ class Experiments:
                 for source in ("output", *(fitted.layer if fitted else ())):
                     estimate = cluster_mean(own[source], own["group"], self.design.seed)
                     record.finding("p_yes", estimate, condition=wording, source=source, claims=name)
-                    means.setdefault((source, name), []).extend([] if estimate.value is None else [estimate.value])
+                    values = means.setdefault((source, name), [])
+                    if estimate.value is not None:
+                        values.append(estimate.value)
         for (source, name), values in means.items():
             spread = Estimate(
                 float(np.ptp(values)) if len(values) > 1 else None, n=len(values), reason="no interval: a range"
@@ -189,14 +198,12 @@ class Experiments:
                 record.check(_survives_rewording(source, values, len(observed)))
 
     def _under(self, subject: Subject, conditions: Sequence[Condition]) -> FrozenProbes:
-        interventions, chats = (
-            [one.intervention for one in conditions],
-            self.belief.chats(subject.speaker, subject.panel),
-        )
-        title, observed = f"Claims under {conditions[0].name} and its controls", dict[str, list[Observation]]()
-        for condition, one in zip(
-            conditions, observe(subject.reader, self.belief, subject.panel, chats, title, interventions), strict=True
-        ):
+        interventions = [one.intervention for one in conditions]
+        chats = self.belief.chats(subject.speaker, subject.panel)
+        title = f"Claims under {conditions[0].name} and its controls"
+        observations = observe(subject.reader, self.belief, subject.panel, chats, title, interventions)
+        observed: dict[str, list[Observation]] = {}
+        for condition, one in zip(conditions, observations, strict=True):
             observed.setdefault(condition.name, []).append(one)
         above = max((one.layer for one in interventions if isinstance(one, Add)), default=-1)
         return FrozenProbes(subject.probed, observed, above, self.settings.thresholds, self.design.seed)

@@ -11,7 +11,7 @@ from selfreport.models.interventions import Ablate, Add
 from selfreport.models.types import Chat, ModelInfo
 from selfreport.runs.executor import Executor
 from selfreport.runs.readers import NO_ACTIVATIONS, Reader
-from selfreport.runs.requests import Planned
+from selfreport.runs.requests import Planned, Read
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers, Speaker, Understudy
 from selfreport.studies.belief.questions import standard_claims
@@ -50,8 +50,10 @@ class JoinedStudy(Study):
         self._obstacles = self._find_obstacles()
 
     def plan(self, info: ModelInfo) -> list[Planned]:
-        experiments, belief, panel, speaker = self._experiments, self._belief, self._expected_panel, Understudy(info)
-        request, ones, plan = belief.request(belief.chats(speaker, panel)), np.ones(info.width), []
+        experiments, belief, panel = self._experiments, self._belief, self._expected_panel
+        speaker, ones = Understudy(info), np.ones(info.width)
+        request = belief.request(belief.chats(speaker, panel))
+        plan = []
         if not self._obstacles["steering"]:
             plan.append(Planned(request, [one.intervention for one in self._steering.stand_ins(info)], stand_in=True))
             plan.append(Planned(request, [Ablate(ones)] * 2, optional=True))
@@ -60,12 +62,8 @@ class JoinedStudy(Study):
             plan.append(Planned(request, [Add(ones, experiments.deception_layer(info))] * 4))
         plan += [Planned(belief.request(chats), stand_in=True) for chats in self._output_chats(speaker, panel)]
         if info.name in self._based and not self._obstacles["post_training"]:
-            plan.append(
-                Planned(belief.request(post_training.transcripts(belief.questions, self._design)), only_base=True)
-            )
-            plan.append(
-                Planned(belief.request(post_training.transcripts(standard_claims(belief.questions), self._design)))
-            )
+            plan.append(Planned(self._few_shot_request(belief.questions), only_base=True))
+            plan.append(Planned(self._few_shot_request(standard_claims(belief.questions))))
         return plan
 
     def rehearse(self, speaker: Speaker) -> None:
@@ -93,8 +91,7 @@ class JoinedStudy(Study):
                 record.where(experiment="post_training").skip("comparison with the base model", "No --base was named.")
             elif self._applies(record, "post_training", "comparison with the base model"):
                 claims = standard_claims(self._belief.questions)
-                request = self._belief.request(post_training.transcripts(claims, self._design))
-                reading = executor.read(request, "Claims as a few-shot transcript")
+                reading = executor.read(self._few_shot_request(claims), "Claims as a few-shot transcript")
                 self._few_shot[executor.info.name] = self._belief.answered(claims, reading, executor.info)
         if self._applies(record, "conversation", "conversations under steering"):
             self._converse(executor, record, self._in_conversation(conditions))
@@ -125,34 +122,26 @@ class JoinedStudy(Study):
 
     def _find_obstacles(self) -> dict[str, str | None]:
         """Why each experiment cannot run on any model, if it cannot."""
-
-        def lacking(*slots: str) -> str | None:
-            return next(
-                (f"The slot {slot} is set to none." for slot in slots if slot not in self._design.instruments), None
-            )
-
-        claims = (
-            None if (self._expected_panel["slot"] == "claims").any() else "There are no general claims about “you”."
-        )
-        inductions = any(len(script) > 1 for script in self._belief.inductions.values())
+        has_claims = (self._expected_panel["slot"] == "claims").any()
+        no_claims = None if has_claims else "There are no general claims about “you”."
+        left_out = "The quick preset leaves it out." if self._effort.deception_facts == 0 else None
         return {
-            "claims": claims,
-            "steering": claims,
-            "deception": claims
-            or lacking("orders", "facts")
-            or (None if self._effort.deception_facts != 0 else "The quick preset leaves it out."),
-            "induction": claims
-            or (
-                "Every question already follows an induction."
-                if self._belief.after
-                else None
-                if inductions
-                else "No induction was given."
-            ),
-            "rewording": claims or lacking("paraphrases"),
-            "post_training": claims or lacking("examples"),
-            "conversation": lacking("protocol"),
+            "claims": no_claims,
+            "steering": no_claims,
+            "deception": no_claims or self._empty_slot("orders") or self._empty_slot("facts") or left_out,
+            "induction": no_claims or self._induction_obstacle(),
+            "rewording": no_claims or self._empty_slot("paraphrases"),
+            "post_training": no_claims or self._empty_slot("examples"),
+            "conversation": self._empty_slot("protocol"),
         }
+
+    def _empty_slot(self, slot: str) -> str | None:
+        return None if slot in self._design.instruments else f"The slot {slot} is set to none."
+
+    def _induction_obstacle(self) -> str | None:
+        if self._belief.after:
+            return "Every question already follows an induction."
+        return None if self._experiments.inductions else "No induction was given."
 
     def _applies(self, record: Recorder, experiment: str, part: str) -> bool:
         if obstacle := self._obstacles[experiment]:
@@ -168,6 +157,9 @@ class JoinedStudy(Study):
             return None
         return Subject(reader, speaker, probed, panel_of(probed.rows, self._effort.held_out_facts, self._design.seed))
 
+    def _few_shot_request(self, rows: pd.DataFrame) -> Read:
+        return self._belief.request(post_training.transcripts(rows, self._design))
+
     def _run_on_output(self, subject: Subject, record: Recorder) -> None:
         """The experiments that change only the prompt."""
         if self._applies(record, "induction", "probes after the induction"):
@@ -179,16 +171,14 @@ class JoinedStudy(Study):
         asked = [] if self._obstacles["rewording"] else list(self._experiments.reworded_chats(speaker, panel).values())
         if not self._obstacles["induction"]:
             with suppress(InputError):  # `run` reports it as a skipped part.
-                asked += [
-                    chats for replies in self._experiments.induced_chats(speaker, panel).values() for chats in replies
-                ]
+                for replies in self._experiments.induced_chats(speaker, panel).values():
+                    asked += replies
         return asked
 
     def _in_conversation(self, conditions: Sequence[Condition]) -> list[Condition]:
         first_draws = {one.name: one for one in conditions if not one.draw}
-        return [first_draws[name] for name in conversations.CONDITIONS if name in first_draws][
-            : self._effort.conversation_conditions
-        ]
+        ordered = [first_draws[name] for name in conversations.CONDITIONS if name in first_draws]
+        return ordered[: self._effort.conversation_conditions]
 
     def _converse(self, executor: Executor, record: Recorder, conditions: Sequence[Condition]) -> None:
         if not conditions:
