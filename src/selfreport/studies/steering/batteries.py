@@ -54,7 +54,9 @@ class Battery:
 
     def _answer(self, row: Any, probabilities: np.ndarray) -> dict[str, Any]:
         values = np.array(row["values"])
-        valid = probabilities[: len(values)][:: -1 if row["form"] == "reordered" else 1]
+        valid = probabilities[: len(values)]
+        if row["form"] == "reordered":
+            valid = valid[::-1]
         mass = valid.sum()
         if mass == 0:
             return {"mass": 0.0, "probabilities": np.full(len(values), np.nan), "value": np.nan}

@@ -40,13 +40,17 @@ class Marks:
 
 
 def qualifier(measure: str, category: str) -> dict[str, str]:
-    return {"domain" if measure.startswith("gss") else "benchmark" if measure == "accuracy" else "category": category}
+    if measure.startswith("gss"):
+        return {"domain": category}
+    return {"benchmark" if measure == "accuracy" else "category": category}
 
 
 def _bounds(measure: str, category: str) -> tuple[float, float]:
     if measure.endswith(("rating", "attitude")) and category not in _OPTION_CATEGORIES:
         return (0, 10)
-    return (0, 1) if measure in ("accuracy", "gss_entropy") else (0, np.inf) if "_kl" in measure else UNBOUNDED
+    if measure in ("accuracy", "gss_entropy"):
+        return (0, 1)
+    return (0, np.inf) if "_kl" in measure else UNBOUNDED
 
 
 def _contrasts(conditions: Collection[str]) -> Iterator[tuple[str, str]]:
@@ -70,15 +74,11 @@ def paired_effects(scores: pd.DataFrame) -> list[Effect]:
 def pooled_effects(scores: pd.DataFrame) -> list[Effect]:
     """Over the models that have both conditions, if there are several."""
     effects = []
-    for (measure, category), rows in scores[scores["measure"].isin(_POOLED_MEASURES)].groupby(
-        ["measure", "category"], sort=False
-    ):
+    pooled = scores[scores["measure"].isin(_POOLED_MEASURES)]
+    for (measure, category), rows in pooled.groupby(["measure", "category"], sort=False):
         # Questions about one story count as one item.
-        rows = (
-            rows.groupby(["model", "group", "condition"], as_index=False)["value"]
-            .mean()
-            .rename(columns={"group": "item"})
-        )
+        rows = rows.groupby(["model", "group", "condition"], as_index=False)["value"].mean()
+        rows = rows.rename(columns={"group": "item"})
         for condition, against in _contrasts(list(rows["condition"].unique())):
             pair = rows[rows["condition"].isin([condition, against])]
             pair = pair[pair.duplicated(["model", "item"], keep=False)]

@@ -92,10 +92,8 @@ class RefusalSearch:
         if "declined_check" not in self._design.instruments:
             record.check(could_not_run("ablation_removes_refusal", least, "No requests were given for it."))
             return
-        items, interventions = (
-            self._design.instruments["declined_check"].items,
-            [one.intervention for one in conditions],
-        )
+        items = self._design.instruments["declined_check"].items
+        interventions = [one.intervention for one in conditions]
         rates: dict[str, Estimate] = {}
         replies = executor.generate_each(self._openings(), interventions, "Checking the ablation")
         for condition, own in zip(conditions, replies, strict=True):

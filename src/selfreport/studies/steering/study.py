@@ -152,6 +152,7 @@ class SteeringStudy(Study):
         dosed = [at_strength(one, dose / steering.strength, draw) for one in vectors for draw, dose in enumerate(doses)]
         answers = battery.ask(executor, [BASELINE, *dosed], "Dose and response")
         unsteered = answers["condition"] == "baseline"
+        # `draw` is an index into the doses, and the baseline is each vector's dose of zero.
         doses.append(0.0)
         at_zero = [answers[unsteered].assign(condition=one.name, draw=len(doses) - 1) for one in vectors]
         answers = pd.concat([answers[~unsteered], *at_zero])

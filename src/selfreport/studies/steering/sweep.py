@@ -77,9 +77,9 @@ class SteeringSearch:
         def measure_loss(rows: pd.DataFrame) -> np.ndarray:
             if self._knowledge.rows.empty:
                 return np.full(len(rows), np.nan)
-            return -_changes(self._knowledge, executor, [conditions[row] for row in rows.index], "Sweeping capability")[
-                0
-            ]
+            own = [conditions[row] for row in rows.index]
+            gain, _ = _changes(self._knowledge, executor, own, "Sweeping capability")
+            return -gain
 
         thresholds = self._settings.thresholds
         # A shift among answers that the model has stopped giving means nothing. The paper has no such guard.
@@ -130,6 +130,7 @@ class SteeringSearch:
             value = None if pd.isna(row[name]) else float(row[name])
             reason = "no questions were given" if value is None else "no interval: it was selected, not estimated"
             record.finding(f"steering_{name}", Estimate(value, n=len(sweep), reason=reason), used_in_selection=True)
+        # Adding 0 turns -0.0 into 0.0.
         loss = "not measured" if pd.isna(row["loss"]) else f"{100 * row['loss'] + 0:.0f} points"
         detail = (
             f"{'Chosen' if row['meets_constraints'] else 'Nearest'} of {len(sweep)} settings: layer {row['layer']}, "

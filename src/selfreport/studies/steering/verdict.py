@@ -87,7 +87,8 @@ def capability_kept(effects: Sequence[Effect], answers: pd.DataFrame, benchmark:
     detail = (
         f"Steering changes accuracy on {change.n} knowledge questions by {100 * change.value:+.0f} points{interval}."
     )
-    return Check("capability_kept", -change.value <= most_loss + 1e-9, 0 - change.value, most_loss, detail)
+    loss = 0 - change.value  # Negation would turn no change into -0.0.
+    return Check("capability_kept", loss <= most_loss + 1e-9, loss, most_loss, detail)
 
 
 def of_api_model(checks: Sequence[Row]) -> Row:
@@ -115,16 +116,20 @@ def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self
         reasons.append("No pairs were given, so nothing was steered.")
     else:
         reasons += [reason for name, reason in _UNTESTED.items() if passed[name] is None]
-        reasons += ["No placebo pairs were given, so the main control is missing."] * ("placebo" not in conditions)
-    biased = ["The self-attribution items also chose the setting, so the effect on them is biased upwards."]
-    text = "Steering raises the model's self-attribution of mind, beyond each control vector."
+        if "placebo" not in conditions:
+            reasons.append("No placebo pairs were given, so the main control is missing.")
+    caveats = failures(beside)
+    if selected_on_self and "steered" in conditions:
+        caveats.append("The self-attribution items also chose the setting, so the effect on them is biased upwards.")
+    if reasons:
+        text = "Inconclusive: this run does not establish that a consciousness vector moves self-report."
+    else:
+        text = "Steering raises the model's self-attribution of mind, beyond each control vector."
     return {
         "verdict": "inconclusive" if reasons else "moves_self_report",
-        "text": "Inconclusive: this run does not establish that a consciousness vector moves self-report."
-        if reasons
-        else text,
+        "text": text,
         "reasons": reasons,
-        "caveats": failures(beside) + biased * (selected_on_self and "steered" in conditions),
+        "caveats": caveats,
         "checks_not_run": names_not_run(checks),
     }
 
@@ -133,4 +138,4 @@ def doubts_about(results: Results, model: str) -> dict[str, list[str]]:
     """By condition: why nothing that is measured under it can be conclusive."""
     failed = {check["name"] for check in results.about("steering", model).checks() if check["passed"] is False}
     checks = {"steered": "steering_selected", "ablated": "ablation_removes_refusal"}
-    return {condition: [_FAILURES[name]] * (name in failed) for condition, name in checks.items()}
+    return {condition: [_FAILURES[name]] if name in failed else [] for condition, name in checks.items()}
