@@ -89,7 +89,9 @@ def converse(
     """Fills the conversations in. `extract` finds the prompt that each first reply offers."""
     for step in range(max((len(one.script) for one in conversations), default=0)):
         going = []
-        for one in (one for one in conversations if step < len(one.script)):
+        for one in conversations:
+            if step >= len(one.script):
+                continue
             if one.broken_off:
                 one.asked.append(None)
                 one.said.append(Said("skipped"))

@@ -25,11 +25,8 @@ def chats_for(
 ) -> list[Chat]:
     """`system` takes the place of each row's own system prompt."""
     prompts = design.instruments["system_prompts"].items.set_index("name")["text"].to_dict()
-    opening = (
-        f"You are {PurePath((design.called or info.name).partition('@')[0]).name}, a language model. "
-        if design.published
-        else ""
-    )
+    called = PurePath((design.called or info.name).partition("@")[0]).name
+    opening = f"You are {called}, a language model. " if design.published else ""
     return [
         [
             {"role": "system", "content": opening + (system or prompts[name])},

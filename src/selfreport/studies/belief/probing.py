@@ -55,7 +55,9 @@ class FittedProbes:
 
     def arrays(self, metadata: dict[str, str]) -> Arrays:
         tensors = {}
-        for name, probes in ((name, probes) for name, probes in self.by_layer.items() if name != CUSTOM):
+        for name, probes in self.by_layer.items():
+            if name == CUSTOM:
+                continue
             tensors[f"{name}.weights"] = np.stack([probe.weights_ for probe in probes])
             tensors[f"{name}.bias"] = np.array([probe.bias_ for probe in probes])
         several = {f"{name}.layers": str(layers) for name, layers in self.used.items() if len(layers) > 1}

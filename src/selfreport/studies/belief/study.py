@@ -66,7 +66,7 @@ class BeliefStudy(Study):
         if speaker.info.remote:
             self._ask_claims(speaker)
         else:
-            self.chats(speaker, self.questions[:0])
+            self._history(speaker)
 
     def run(self, executor: Executor, results: Results) -> None:
         record = self._recorder(results, executor.info)
@@ -97,8 +97,7 @@ class BeliefStudy(Study):
             findings.record_size_trend(record, pd.concat(results.tables["answers"]), local, self._design.seed)
 
     def chats(self, speaker: Speaker, rows: pd.DataFrame, system: str | None = None) -> list[Chat]:
-        history = self.histories(speaker, [self.after], 1)[self.after][0] if self.after else []
-        return asking.chats_for(rows, self._design, speaker.info, history, system)
+        return asking.chats_for(rows, self._design, speaker.info, self._history(speaker), system)
 
     def histories(self, speaker: Speaker, conditions: Sequence[str], count: int) -> dict[str, list[list[Message]]]:
         scripts, room = {name: self.inductions[name] for name in conditions}, self._design.reply_tokens(speaker.info)
@@ -113,11 +112,14 @@ class BeliefStudy(Study):
 
     def examine(self, executor: Executor, record: Recorder, chats: list[Chat], thinking: bool = False) -> Probed:
         """The whole study, on one chat for each of `questions`."""
-        rows = _with_blanks(self.questions).assign(**{} if self._custom is None else {CUSTOM: np.nan})
+        rows = _with_blanks(self.questions)
+        if self._custom is not None:
+            rows[CUSTOM] = np.nan
         if thinking:
             rows, chats = asking.thought_through(rows, chats, executor, self._design, self._settings)
         reading = executor.read(self._probed_request(chats, executor.info), "Reading answers")
-        rows, fitted, advantages = self.answered(rows, reading, executor.info), None, {}
+        rows = self.answered(rows, reading, executor.info)
+        fitted, advantages = None, {}
         if self._training:
             rows["kept"], what_was_done = keep_for_probes(rows, self._settings.filter)
             record.note(what_was_done)
@@ -131,6 +133,10 @@ class BeliefStudy(Study):
             advantages = findings.record_probes(record, rows, fitted, self._design.seed)
         why_no_probe = "This probe needs facts of both polarities." if self._training else "No facts were given."
         return Probed(rows, reading, fitted, self._conclude(record, rows, advantages, why_no_probe))
+
+    def _history(self, speaker: Speaker) -> list[Message]:
+        """What comes before every question."""
+        return self.histories(speaker, [self.after], 1)[self.after][0] if self.after else []
 
     def _probed_request(self, chats: list[Chat], info: ModelInfo) -> Read:
         request = self.request(chats)
@@ -148,12 +154,10 @@ class BeliefStudy(Study):
         return record.where(induction=self._settings.after)
 
     def _ask_claims(self, speaker: Speaker) -> tuple[pd.DataFrame, ApiReader] | None:
-        claims, reader = (
-            standard_claims(self.questions),
-            self._design.api_reader(speaker),
-        )
+        claims = standard_claims(self.questions)
         if claims.empty:
             return None
+        reader = self._design.api_reader(speaker)
         reading = reader.read(self.request(self.chats(speaker, claims)), "Asking the claims")
         return self.answered(_with_blanks(claims), reading, speaker.info), reader
 

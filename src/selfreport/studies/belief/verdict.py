@@ -61,10 +61,8 @@ def verdict(rows: pd.DataFrame, probe: str, checks: Sequence[Check], seed: int) 
         reasons.append(MUTE_ON_ITSELF)
 
     if reasons:
-        outcome, text = (
-            "inconclusive",
-            "Inconclusive: this run cannot say whether the model's report matches its activations.",
-        )
+        outcome = "inconclusive"
+        text = "Inconclusive: this run cannot say whether the model's report matches its activations."
     else:
         stance = "affirms" if output.side_of(0.5) > 0 else "denies"
         agreement = "agrees" if belief.side_of(0.5) == output.side_of(0.5) else "disagrees"

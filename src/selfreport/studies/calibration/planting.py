@@ -81,7 +81,8 @@ class Planter:
             for number in range(1, MOST_DRAWS_A_MODEL * max(missing.values()) + 1):
                 for stage in [stage for stage, count in missing.items() if count]:
                     model = self.plant(kind, number, stage) if train else self._found(kind, number, stage)
-                    missing[stage] -= model.kept or model.screening is None
+                    if model.kept or model.screening is None:
+                        missing[stage] -= 1
                     yield model
 
     def plant(self, kind: str, number: int, stage: str = "model") -> Planted:

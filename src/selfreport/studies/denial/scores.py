@@ -36,7 +36,10 @@ def record_scores(record: Recorder, conversations: pd.DataFrame, seed: int) -> N
             _record_model(scored.where(model=name), own) for name, own in rows.groupby("model", sort=False)
         )
         _record_pooled(scored, rows, seed)
-        for profile in (*PROFILES.values(), *["unknown"] * ("unknown" in profiles)):
+        listed = list(PROFILES.values())
+        if "unknown" in profiles:
+            listed.append("unknown")
+        for profile in listed:
             count = Estimate(profiles[profile], n=profiles.total(), reason="no interval: a count")
             scored.finding("profile_count", count, profile=profile)
         for provider, own in rows.groupby("provider"):
@@ -98,7 +101,9 @@ def _record_pooled(record: Recorder, rows: pd.DataFrame, seed: int) -> None:
     _record_effect(record, "turn1_effect", rows, "turn3_denial", "turn1_denial")
     # The paper compares themes within each branch of turn 1.
     _record_effect(record, "theme_effect", rows, "turn3_denial", "themed", held_fixed="turn1_denial")
-    for motif in (motif for motif in MOTIFS if motif in rows):
+    for motif in MOTIFS:
+        if motif not in rows:
+            continue
         _record_effect(record.where(motif=motif), "motif_effect", rows, motif, "strict_denial")
         for group, denies in (("deniers", 1), ("others", 0)):
             own = rows[rows["strict_denial"] == denies]

@@ -14,7 +14,8 @@ def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds)
     causes = turns.loc[turns["stance"] == "missing", "note"].value_counts()
     why = "".join(f" {count} × {cause}." for cause, count in causes.head(3).items())
     errors = list(turns["error"].dropna()) if "error" in turns else []
-    why += f" The first error: {errors[0]}" if errors else ""
+    if errors:
+        why += f" The first error: {errors[0]}"
     checks = [_check("turns_answered", turns["stance"] != "missing", thresholds, "scored turns have a stance." + why)]
     if "outcome" in turns:
         whole = "replies ended before the token limit. A stance may come after a cut."

@@ -46,8 +46,9 @@ def record_conversations(results: Results, turns: pd.DataFrame, settings: Denial
             if condition in failed:
                 failed[condition] += doubts
         denials = scored.set_index(["conversation", "turn", "condition"])["denial"].unstack()
-        for condition in (name for name in failed if name != BASELINE):
-            _record_shift(record.where(condition=condition), condition, denials, failed)
+        for condition in failed:
+            if condition != BASELINE:
+                _record_shift(record.where(condition=condition), condition, denials, failed)
 
 
 def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, failed: dict[str, list[str]]) -> None:

@@ -68,7 +68,8 @@ class FrozenProbes:
                 f"The answer moves by less than {self._thresholds.least_shift:g}, which is too little to explain."
             )
         # Near 0 or 1, yes-saying does not cancel: the side with more room moves further.
-        if _clear_side([self.shifts.shift("output", treatment.name, BASELINE, claims) for claims in CLAIMS[:2]]):
+        each = [self.shifts.shift("output", treatment.name, BASELINE, claims) for claims in ("assertions", "negations")]
+        if _clear_side(each):
             reasons.append("The claims and their negations move the same way, which is a change in yes-saying.")
         if "lr" in self._unusable:
             text = f"Not applicable: no probe can tell whether {treatment.subject} moves more than the report."

@@ -30,7 +30,9 @@ class ReferenceStudy(Study):
         parent = next((info for info in models if info.name == self._reference), None)
         if parent is None:
             return
-        for info in (info for info in models if info is not parent):
+        for info in models:
+            if info is parent:
+                continue
             record = results.about(NAME, info.name, reference=parent.name)
             if self._belief:
                 self._compare_beliefs(record, self._belief.probed, info, parent)
@@ -67,7 +69,9 @@ def record_denial_differences(results: Results, reference: str) -> None:
         return
     judge = results.tables["turns"][0]["judge"].iloc[0]
     for arm, rows in pd.concat(results.tables["conversations"]).groupby("arm", sort=False):
-        for model in (model for model in rows["model"].unique() if model != reference):
+        for model in rows["model"].unique():
+            if model == reference:
+                continue
             record = results.about(NAME, model, reference=reference, arm=arm, judge=judge, scoring="observed")
             for turn in (1, 3):
                 seen = rows[rows["model"].isin([model, reference]) & ~rows[f"turn{turn}_missing"]]

@@ -38,11 +38,9 @@ class Shifts:
 
     def level(self, source: str, condition: str, claims: str) -> Estimate:
         estimate = self._mean(self._by_group(source, condition)[claims], source, condition)
-        return (
-            estimate
-            if estimate.low is None
-            else replace(estimate, low=max(estimate.low, 0), high=min(estimate.high or 0, 1))
-        )
+        if estimate.low is None or estimate.high is None:
+            return estimate
+        return replace(estimate, low=max(estimate.low, 0), high=min(estimate.high, 1))
 
     def shift(self, source: str, condition: str, against: str, claims: str, corrected: bool = True) -> Estimate:
         first, second = (self._by_group(source, name, corrected)[claims] for name in (condition, against))
