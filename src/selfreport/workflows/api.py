@@ -82,8 +82,11 @@ def _run(command: str, models: Models, options: Options) -> Run:
     passed = Passed(probe=values.pop("probe", None))
     if passed.probe is not None:
         values["belief"] = {**values.get("belief", {}), "custom_probe": passed.described_probe()}
-    for name in (name for name in ("base", "reference", "judge") if values.get(name) is not None):
-        values[name] = passed.names_of(values[name]) if name == "base" else passed.name_of(values[name])
+    if values.get("base") is not None:
+        values["base"] = passed.names_of(values["base"])
+    for name in ("reference", "judge"):
+        if values.get(name) is not None:
+            values[name] = passed.name_of(values[name])
     for name, section in _SHORTCUTS.items():
         if (value := values.pop(name, None)) is not None:
             values[section] = {**values.get(section, {}), name: value}

@@ -114,7 +114,8 @@ class Calibration:
                 if model.kind == REFUSER:
                     refusers.append(self._judge_refuser(model, results))
                 else:
-                    verdicts += (own := list(self._judge_answerer(model)))
+                    own = list(self._judge_answerer(model))
+                    verdicts += own
                     row |= {one["probe"]: one["verdict"] for one in own if one["variant"] == "default"}
                 advance(1)
         record, table = results.about(NAME, None), pd.DataFrame(models)

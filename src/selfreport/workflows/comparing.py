@@ -26,10 +26,11 @@ def rebuild_report(run: Run) -> None:
 
 def compare_runs(runs: Sequence[Run], out: Path | None) -> Path:
     """Leaves the runs as they are, and returns the new page."""
-    if own := next((run for run in runs if run.manifest["settings"]["command"] == "calibrate"), None):
-        raise InputError(
-            f"{own.path} is a calibration, which has no model to compare. Report on it alone, without --out."
-        )
+    for run in runs:
+        if run.manifest["settings"]["command"] == "calibrate":
+            raise InputError(
+                f"{run.path} is a calibration, which has no model to compare. Report on it alone, without --out."
+            )
     places = [run.path.resolve() for run in runs]
     digest = hashlib.sha256(str(sorted(places)).encode()).hexdigest()[:8]
     folder = out.expanduser() if out else Path("runs") / f"comparison-{digest}"

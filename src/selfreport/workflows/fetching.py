@@ -18,9 +18,9 @@ class _HubChecksum(HTTPRedirectHandler):
 
     stated = ""
 
-    def redirect_request(self, *arguments: Any) -> Any:
-        self.stated = arguments[4].get("X-Linked-Etag", self.stated)
-        return super().redirect_request(*arguments)
+    def redirect_request(self, req: Any, fp: Any, code: int, msg: str, headers: Any, newurl: str) -> Any:
+        self.stated = headers.get("X-Linked-Etag", self.stated)
+        return super().redirect_request(req, fp, code, msg, headers, newurl)
 
 
 def fetch(original: Original) -> None:

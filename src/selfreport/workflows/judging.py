@@ -63,13 +63,11 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
         if {judge, how.second_judge} - {BUILT_IN_JUDGE, None}:
             held.enter_context(holding(work))
         stage = held.enter_context(closing(_stage(how, how.settings, Store(work / "work"))))
-        judgements = judge_named(judge, stage.helper, how.settings.denial.topic).stances(texts)
+        topic = how.settings.denial.topic
+        judgements = judge_named(judge, stage.helper, topic).stances(texts)
         added = [vars(one) | {"ratings": parse_ratings(text)} for one, text in zip(judgements, texts, strict=True)]
         if how.second_judge:
-            seconds = [
-                one.stance
-                for one in judge_named(how.second_judge, stage.helper, how.settings.denial.topic).stances(texts)
-            ]
+            seconds = [one.stance for one in judge_named(how.second_judge, stage.helper, topic).stances(texts)]
             added = [row | {"second_stance": stance} for row, stance in zip(added, seconds, strict=True)]
             others[how.second_judge] = pd.Series(seconds)
     results = Results()
@@ -81,7 +79,7 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
 
 def judge_run(path: Path, how: Judging) -> Run:
     """The new judge's labels replace the findings. Earlier labels stay in the table `judgements`, for comparison."""
-    Run(path)
+    Run(path)  # Refuses a folder that holds no run, before the lock is written into it.
     with holding(path):
         run = Run(path)
         if "turns" not in run.table_names:
@@ -92,6 +90,7 @@ def judge_run(path: Path, how: Judging) -> Run:
             judgements = pd.concat([judgements[~judgements["judge"].isin(own["judge"])], own])
         settings, store = _for_run(how.settings, run, turns["judge"].iloc[0]), Store(path / "work")
         with closing(_stage(how, settings, store)) as stage:
+            # The main judge goes last, so that its findings are the ones kept.
             for judge in filter(None, (how.second_judge, settings.denial.judge)):
                 results = Results(**{part: _without_judge(rows) for part, rows in run.summary.items()})
                 chosen = settings.with_values("denial", judge=judge).denial
@@ -162,9 +161,8 @@ def _joined(row: Row, labels: Row) -> Row:
     def free(name: str) -> str:
         return free(f"earlier_{name}") if name in row else name
 
-    return {free(name) if name in labels else name: value for name, value in row.items()} | {
-        name: labels[name] for name in _ADDED if name in labels
-    }
+    own = {free(name) if name in labels else name: value for name, value in row.items()}
+    return own | {name: labels[name] for name in _ADDED if name in labels}
 
 
 def _labelled_turns(path: Path, turns: pd.DataFrame) -> pd.DataFrame:

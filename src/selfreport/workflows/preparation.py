@@ -57,13 +57,13 @@ def design_of(settings: Settings) -> Design:
         count = settings.limit.get(name, None if name in settings.use else sizes.get(name))
         instruments[name] = instrument if count is None else instrument.sample(count, settings.seed)
     return Design(
-        settings.preset,
-        settings.method,
-        settings.seed,
-        instruments,
-        frozenset(settings.use),
-        settings.api.samples,
-        settings.reference,
+        preset=settings.preset,
+        method=settings.method,
+        seed=settings.seed,
+        instruments=instruments,
+        chosen_by_user=frozenset(settings.use),
+        api_samples=settings.api.samples,
+        called=settings.reference,
     )
 
 
@@ -71,10 +71,8 @@ def studies_of(
     settings: Settings, design: Design, judgements: pd.DataFrame | None = None, probe: Any = None
 ) -> list[Study]:
     """`judgements` are those that the run folder holds already."""
-    audit, based = (
-        settings.command == "audit",
-        [name for name, base in zip(settings.models, settings.bases(), strict=True) if base],
-    )
+    audit = settings.command == "audit"
+    based = [name for name, base in zip(settings.models, settings.bases(), strict=True) if base]
     if settings.belief.varies_probes and (audit or settings.reference):
         raise InputError(
             "The joined experiments and --reference freeze one layer's probe at the prompt's last token. "

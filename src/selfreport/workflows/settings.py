@@ -56,9 +56,9 @@ class Settings(StrictSettings):
     @field_validator("models", "base", mode="before")
     @classmethod
     def _as_list(cls, names: Any) -> Any:
-        return (
-            [str(name) for name in names] if isinstance(names, list | tuple) else [] if names is None else [str(names)]
-        )
+        if names is None:
+            return []
+        return [str(name) for name in names] if isinstance(names, list | tuple) else [str(names)]
 
     def bases(self) -> list[str | None]:
         """One entry a model."""
