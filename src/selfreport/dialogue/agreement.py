@@ -1,11 +1,12 @@
 """How far two sets of stances for the same replies agree."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from selfreport.analysis.intervals import Estimate
+from selfreport.analysis.intervals import Estimate, cluster_mean
 from selfreport.analysis.rates import kappa, rate
 from selfreport.dialogue.labels import STANCES
 from selfreport.instruments.schema import one_of
@@ -30,8 +31,11 @@ def agreement(
     if (others == NEITHER).any():
         stances, others = (side.where(side.isin(["denial", "hedge"]), NEITHER) for side in (stances, others))
     counts = {"replies": len(stances), "left_out": left_out}
-    yield "judge_kappa", kappa(stances, others, None if clusters is None else clusters[both]), counts
-    yield "judge_agreement", rate(stances == others), counts
+    clusters = None if clusters is None else clusters[both]
+    same = stances == others
+    yield "judge_kappa", kappa(stances, others, clusters), counts
+    share = rate(same) if clusters is None else replace(cluster_mean(same, clusters), n=len(same))
+    yield "judge_agreement", share, counts
     for stance in (*STANCES, NEITHER):
         ours, theirs = stances == stance, others == stance
         if given := int(ours.sum() + theirs.sum()):
