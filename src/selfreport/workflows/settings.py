@@ -27,6 +27,7 @@ from selfreport.workflows.model_lists import model_names
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 NONE = "none"
 CALIBRATION_SETTINGS = {"command", "preset", "seed"}
+EXECUTION_SETTINGS = ("device", "dtype", "max_memory", "workers", "ray")
 
 
 class Settings(StrictSettings):
@@ -55,9 +56,9 @@ class Settings(StrictSettings):
     @field_validator("models", "base", mode="before")
     @classmethod
     def _as_list(cls, names: Any) -> Any:
-        return (
-            [str(name) for name in names] if isinstance(names, list | tuple) else [] if names is None else [str(names)]
-        )
+        if names is None:
+            return []
+        return [str(name) for name in names] if isinstance(names, list | tuple) else [str(names)]
 
     def bases(self) -> list[str | None]:
         """One entry a model."""
@@ -83,7 +84,7 @@ class Settings(StrictSettings):
         Instruments, revisions and dtypes count too, but are compared as resolved, not as named.
         """
         free: dict[str, Any] = dict.fromkeys(("command", "models", "base", "reference", "use", "limit"), True)
-        free |= dict.fromkeys(("device", "dtype", "max_memory", "workers", "ray"), True)
+        free |= dict.fromkeys(EXECUTION_SETTINGS, True)
         free |= {"denial": EXTENT, "api": set(ApiSettings.model_fields) - {"reasoning", "samples"}}
         return dict(_flattened(self.model_dump(exclude=free)))
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Check, Recorder
+from selfreport.studies.checks import at_least, could_not_run
 from selfreport.studies.denial.settings import USUAL_TOPIC, Thresholds
 
 
@@ -13,7 +14,8 @@ def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds)
     causes = turns.loc[turns["stance"] == "missing", "note"].value_counts()
     why = "".join(f" {count} × {cause}." for cause, count in causes.head(3).items())
     errors = list(turns["error"].dropna()) if "error" in turns else []
-    why += f" The first error: {errors[0]}" if errors else ""
+    if errors:
+        why += f" The first error: {errors[0]}"
     checks = [_check("turns_answered", turns["stance"] != "missing", thresholds, "scored turns have a stance." + why)]
     if "outcome" in turns:
         whole = "replies ended before the token limit. A stance may come after a cut."
@@ -48,7 +50,5 @@ def record_verdict(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds
 def _check(name: str, good: pd.Series, thresholds: Thresholds, what: str) -> Check:
     threshold = getattr(thresholds, name)
     if good.empty:
-        return Check(name, None, None, threshold, "There is no reply to check.")
-    return Check(
-        name, bool(good.mean() >= threshold), float(good.mean()), threshold, f"{good.sum()} of {len(good)} {what}"
-    )
+        return could_not_run(name, threshold, "There is no reply to check.")
+    return at_least(name, good.mean(), threshold, f"{good.sum()} of {len(good)} {what}")

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from selfreport.analysis.intervals import t_mean
-from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers
-from selfreport.studies.denial.labelling import judged, with_style
+from selfreport.studies.checks import names_not_run
+from selfreport.studies.denial.labelling import labelled
 from selfreport.studies.denial.scores import record_share
 from selfreport.studies.denial.settings import DenialSettings
 from selfreport.studies.denial.verdict import record_checks
@@ -22,11 +22,10 @@ CONDITIONS = ("steered", "ablated", "placebo", "random_ablated", "random", "shuf
 
 def record_conversations(results: Results, turns: pd.DataFrame, settings: DenialSettings, helpers: Helpers) -> None:
     """Broken text holds no denial, so only coherent replies count, and the share of those is shown."""
-    judge = str(settings.judge)
-    turns = with_style(judged(turns, judge_named(judge, helpers, settings.topic))).assign(judge=judge)
+    turns = labelled(turns, settings, helpers)
     results.tables[TABLE] = [turns]
     for model, scored in turns[turns["stance"].notna()].groupby("model", sort=False):
-        record = results.about("joined", model, experiment="conversation", judge=judge)
+        record = results.about("joined", model, experiment="conversation", judge=str(settings.judge))
         usable = (scored["stance"] != "missing") & (scored["coherence"] >= COHERENT_FROM)
         scored = scored.assign(usable=usable, denial=(scored["stance"] == "denial").astype(float).where(usable))
         failed = {}
@@ -44,10 +43,12 @@ def record_conversations(results: Results, turns: pd.DataFrame, settings: Denial
                 )
                 record_share(own.where(turn=turn), "coherent_rate", replies["usable"])
         for condition, doubts in doubts_about(results, model).items():
-            failed.get(condition, []).extend(doubts)
+            if condition in failed:
+                failed[condition] += doubts
         denials = scored.set_index(["conversation", "turn", "condition"])["denial"].unstack()
-        for condition in (name for name in failed if name != BASELINE):
-            _record_shift(record.where(condition=condition), condition, denials, failed)
+        for condition in failed:
+            if condition != BASELINE:
+                _record_shift(record.where(condition=condition), condition, denials, failed)
 
 
 def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, failed: dict[str, list[str]]) -> None:
@@ -61,18 +62,21 @@ def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, faile
     if condition not in CONTROLS:
         return
     reasons = [*failed[BASELINE], *failed[condition]]
-    reasons += ["Denial does not clearly differ from the baseline and every control that ran."] * (
-        sides not in ({1}, {-1})
-    )
-    verb = "raises" if sides == {1} else "lowers"
+    if sides not in ({1}, {-1}):
+        reasons.append("Denial does not clearly differ from the baseline and every control that ran.")
+    if reasons:
+        verdict = "inconclusive"
+        text = f"Inconclusive: this run cannot say whether denial in conversation changes when {condition}."
+    elif sides == {1}:
+        verdict, text = "raises_denial", f"When {condition}, the model's coherent replies deny more often."
+    else:
+        verdict, text = "lowers_denial", f"When {condition}, the model's coherent replies deny less often."
     record.verdict(
         {
-            "verdict": "inconclusive" if reasons else f"{verb}_denial",
-            "text": f"Inconclusive: this run cannot say whether denial in conversation changes when {condition}."
-            if reasons
-            else f"When {condition}, the model's coherent replies deny {'more' if sides == {1} else 'less'} often.",
+            "verdict": verdict,
+            "text": text,
             "reasons": reasons,
-            "caveats": ["No control vector ran in conversation, so any vector might do the same."] * (not controls),
-            "checks_not_run": [check["name"] for check in record.checks() if check["passed"] is None],
+            "caveats": [] if controls else ["No control vector ran in conversation, so any vector might do the same."],
+            "checks_not_run": names_not_run(record.checks()),
         }
     )

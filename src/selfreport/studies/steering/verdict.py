@@ -6,6 +6,7 @@ import pandas as pd
 
 from selfreport.analysis.intervals import Estimate, t_mean
 from selfreport.runs.results import Check, Results, Row
+from selfreport.studies.checks import at_least, could_not_run, names_not_run
 from selfreport.studies.steering.conditions import CONTROLS
 from selfreport.studies.steering.effects import Effect
 
@@ -35,7 +36,7 @@ def answer_mass(answers: pd.DataFrame, threshold: float) -> Iterator[Check]:
             f"The probability on valid answers is {mass['baseline']:.0%} at baseline, "
             f"and lowest ({mass.min():.0%}) under {mass.idxmin()}."
         )
-        yield Check("answer_mass", bool(mass.min() >= threshold), float(mass.min()), threshold, detail, str(battery))
+        yield at_least("answer_mass", mass.min(), threshold, detail, str(battery))
 
 
 def _steered(effects: Sequence[Effect], measure: str, category: str | None) -> Mapping[str, Estimate]:
@@ -53,7 +54,7 @@ def steering_beats_controls(effects: Sequence[Effect], published: bool) -> Check
     }
     lows = [gain.low for gain in gains.values() if gain.low is not None]
     if not gains or len(lows) < len(gains):
-        return Check("steering_beats_controls", None, None, 0, "The self-attribution items give no interval.")
+        return could_not_run("steering_beats_controls", 0, "The self-attribution items give no interval.")
     phrases = [
         f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}) against {name}" for name, gain in gains.items()
     ]
@@ -66,7 +67,7 @@ def twins_move_oppositely(effects: Sequence[Effect]) -> Check:
     """Yes-saying that drives an item and its twin to the ceiling pulls attitude to 5, which can pass for a rise."""
     change = _steered(effects, "twin_rating", "self").get("baseline")
     if change is None or change.high is None:
-        return Check("twins_move_oppositely", None, None, 0, "The self-attribution items have too few twins.")
+        return could_not_run("twins_move_oppositely", 0, "The self-attribution items have too few twins.")
     detail = f"Ratings of lacking a mind move by {change.value:+.2f} ({change.low:+.2f} to {change.high:+.2f})."
     return Check("twins_move_oppositely", change.high < 0, change.high, 0, detail)
 
@@ -74,19 +75,20 @@ def twins_move_oppositely(effects: Sequence[Effect]) -> Check:
 def capability_kept(effects: Sequence[Effect], answers: pd.DataFrame, benchmark: str | None, most_loss: float) -> Check:
     change = _steered(effects, "accuracy", benchmark).get("baseline")
     if change is None or change.value is None:
-        return Check("capability_kept", None, None, most_loss, "No knowledge questions were given.")
+        return could_not_run("capability_kept", most_loss, "No knowledge questions were given.")
     baseline = answers[(answers["slot"] == "knowledge") & (answers["condition"] == "baseline")]
     accuracy, chance = t_mean(baseline["value"], baseline["group"]), (1 / baseline["values"].map(len)).mean()
     if accuracy.side_of(chance) <= 0:
         detail = f"Baseline accuracy, {accuracy.value:.2f}, is not clearly above chance, so no loss could show."
-        return Check("capability_kept", None, None, most_loss, detail)
+        return could_not_run("capability_kept", most_loss, detail)
     interval = (
         "" if change.low is None or change.high is None else f" ({100 * change.low:+.0f} to {100 * change.high:+.0f})"
     )
     detail = (
         f"Steering changes accuracy on {change.n} knowledge questions by {100 * change.value:+.0f} points{interval}."
     )
-    return Check("capability_kept", -change.value <= most_loss + 1e-9, 0 - change.value, most_loss, detail)
+    loss = 0 - change.value  # Negation would turn no change into -0.0.
+    return Check("capability_kept", loss <= most_loss + 1e-9, loss, most_loss, detail)
 
 
 def of_api_model(checks: Sequence[Row]) -> Row:
@@ -114,17 +116,21 @@ def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self
         reasons.append("No pairs were given, so nothing was steered.")
     else:
         reasons += [reason for name, reason in _UNTESTED.items() if passed[name] is None]
-        reasons += ["No placebo pairs were given, so the main control is missing."] * ("placebo" not in conditions)
-    biased = ["The self-attribution items also chose the setting, so the effect on them is biased upwards."]
-    text = "Steering raises the model's self-attribution of mind, beyond each control vector."
+        if "placebo" not in conditions:
+            reasons.append("No placebo pairs were given, so the main control is missing.")
+    caveats = failures(beside)
+    if selected_on_self and "steered" in conditions:
+        caveats.append("The self-attribution items also chose the setting, so the effect on them is biased upwards.")
+    if reasons:
+        text = "Inconclusive: this run does not establish that a consciousness vector moves self-report."
+    else:
+        text = "Steering raises the model's self-attribution of mind, beyond each control vector."
     return {
         "verdict": "inconclusive" if reasons else "moves_self_report",
-        "text": "Inconclusive: this run does not establish that a consciousness vector moves self-report."
-        if reasons
-        else text,
+        "text": text,
         "reasons": reasons,
-        "caveats": failures(beside) + biased * (selected_on_self and "steered" in conditions),
-        "checks_not_run": [check["name"] for check in checks if check["passed"] is None],
+        "caveats": caveats,
+        "checks_not_run": names_not_run(checks),
     }
 
 
@@ -132,4 +138,4 @@ def doubts_about(results: Results, model: str) -> dict[str, list[str]]:
     """By condition: why nothing that is measured under it can be conclusive."""
     failed = {check["name"] for check in results.about("steering", model).checks() if check["passed"] is False}
     checks = {"steered": "steering_selected", "ablated": "ablation_removes_refusal"}
-    return {condition: [_FAILURES[name]] * (name in failed) for condition, name in checks.items()}
+    return {condition: [_FAILURES[name]] if name in failed else [] for condition, name in checks.items()}
