@@ -19,6 +19,10 @@ def choices_hint(given: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
 
 
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
 def excerpt(text: str, length: int = 60) -> str:
     """Quotes text for a message, with control characters spelt out."""
     return repr(text if len(text) <= length else text[:length] + "…")

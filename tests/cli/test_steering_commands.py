@@ -127,6 +127,11 @@ def test_pairs_that_do_not_differ_give_an_error_not_a_zero_vector(checkpoint, tm
         selfreport.steer(checkpoint("llama"), out=tmp_path / "run", **SMALL, **short)
 
 
+def test_one_model_with_two_bases_is_refused(cli, checkpoint):
+    result = cli("steer", checkpoint("llama"), checkpoint("llama"), "--base", "a", "--base", "b", "--dry-run")
+    assert result.status == 2 and "named twice" in result.err
+
+
 def test_a_base_of_another_shape_is_refused(cli, checkpoint):
     result = cli(
         "steer", checkpoint("llama"), "--base", checkpoint("llama", width=48), "--preset", "quick", "--dry-run"

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from scripted import ScriptedModel
 
-from selfreport.runs.results import Results
+from selfreport.runs.results import Check, Results
 from selfreport.studies.belief.study import BeliefStudy
 from selfreport.studies.joined.frozen import FrozenProbes, Treatment
 from selfreport.studies.joined.panel import Observation, already_observed, panel_of
 from selfreport.studies.joined.settings import Thresholds
 from selfreport.studies.joined.shifts import Shifts
+from selfreport.studies.steering.verdict import doubts_about
 from selfreport.workflows.preparation import design_of
 from selfreport.workflows.settings import parse_settings
 
@@ -113,3 +114,11 @@ def test_a_tiny_shift_of_the_probe_is_not_a_moved_belief():
     results = results_of([nudged], [base])
     assert 0 < shift(results, "probe_shift")["value"] < 0.05
     assert results.verdicts[0]["verdict"] == "moves_report_only"
+
+
+@pytest.mark.parametrize(("passed", "doubts"), [(True, 0), (False, 1), (None, 1)])
+def test_an_intervention_that_was_not_checked_is_in_doubt_like_one_that_failed(passed, doubts):
+    results = Results()
+    for name in ("steering_selected", "ablation_removes_refusal"):
+        results.about("steering", "model").check(Check(name, passed, None, 1, ""))
+    assert [len(found) for found in doubts_about(results, "model").values()] == [doubts, doubts]

@@ -14,7 +14,7 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from selfreport.errors import InputError
+from selfreport.errors import InputError, first_line
 from selfreport.models import adapters
 from selfreport.models.hardware import choose_device, choose_dtype
 from selfreport.models.template import Template
@@ -58,10 +58,6 @@ def quiet_transformers() -> Iterator[None]:
         yield
     finally:
         transformers.logging.set_verbosity(level)
-
-
-def first_line(error: BaseException) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
 def find_checkpoint(

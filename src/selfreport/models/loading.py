@@ -13,14 +13,13 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
 
-from selfreport.errors import InputError
+from selfreport.errors import InputError, first_line
 from selfreport.models import adapters
 from selfreport.models.capacity import explaining_memory_errors, memory_limits, require_capacity
 from selfreport.models.checkpoint import (
     IN_MEMORY,
     Checkpoint,
     find_checkpoint,
-    first_line,
     model_info,
     quiet_transformers,
 )

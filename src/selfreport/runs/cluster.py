@@ -13,10 +13,10 @@ from typing import Any
 
 import torch
 
-from selfreport.errors import InputError, RunStopped
-from selfreport.models.checkpoint import Checkpoint, find_checkpoint, first_line
+from selfreport.errors import InputError, RunStopped, first_line
+from selfreport.models.checkpoint import Checkpoint, find_checkpoint
+from selfreport.runs.tasks import RaySettings, Task
 from selfreport.runs.worker import Worker
-from selfreport.runs.workers import RaySettings, Task
 
 logger = logging.getLogger(__name__)
 _TRIES_A_UNIT = 3

@@ -13,7 +13,7 @@ from selfreport.runs.progress import Progress
 from selfreport.runs.requests import Generate, Read, in_batches, into_units, turn_key, unit_key
 from selfreport.runs.speakers import Helpers, Speaker
 from selfreport.runs.store import Store
-from selfreport.runs.workers import Workers
+from selfreport.runs.tasks import Workers
 
 
 @dataclass(frozen=True)

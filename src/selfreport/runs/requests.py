@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from selfreport.models.interventions import Intervention, describe
 from selfreport.models.turns import Turn
@@ -70,9 +70,8 @@ class Planned:
     """Whether earlier results decide if it runs at all."""
     stand_in: bool = False
     """Whether the chats too only stand in for ones of that size."""
-    with_base: bool = False
-    """Whether it runs only where a base checkpoint is named, and then on both."""
-    only_base: bool = False
+    runs_on: Literal["model", "base", "both"] = "model"
+    """The last two run only where a base checkpoint is named."""
 
 
 Request = TypeVar("Request", bound=Read | Generate)

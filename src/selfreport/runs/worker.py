@@ -19,7 +19,7 @@ from selfreport.models.turns import Said, Turn, outcome_of, today
 from selfreport.models.types import Reading, Reply
 from selfreport.runs.requests import Generate, Read, row_seeds, turn_seed
 from selfreport.runs.store import UnitResult
-from selfreport.runs.workers import Task
+from selfreport.runs.tasks import Task
 
 
 class Worker:

@@ -33,10 +33,10 @@ def plans_of(lineup: Lineup, studies: Sequence[Study]) -> list[Plan]:
     for model in lineup.models:
         work = [] if model.info.remote else [planned for study in studies for planned in study.plan(model.info)]
         base, finished = lineup.bases.get(model.info.name), model.info.name in lineup.finished
-        own = [planned for planned in work if not planned.only_base and (base or not planned.with_base)]
+        own = [planned for planned in work if planned.runs_on == "model" or (base and planned.runs_on == "both")]
         plans.append(Plan(model, own, finished))
         if base:
-            plans.append(Plan(base, [planned for planned in work if planned.with_base or planned.only_base], finished))
+            plans.append(Plan(base, [planned for planned in work if planned.runs_on != "model"], finished))
     return plans
 
 

@@ -15,7 +15,7 @@ from selfreport.instruments.files import read_bytes
 from selfreport.instruments.formats.records import decode
 from selfreport.instruments.originals import ORIGINALS
 from selfreport.models.api.settings import ApiSettings
-from selfreport.runs.workers import RaySettings
+from selfreport.runs.tasks import RaySettings
 from selfreport.strict import StrictSettings
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.denial.settings import EXTENT, DenialSettings
@@ -66,6 +66,8 @@ class Settings(StrictSettings):
             raise InputError(
                 "--base goes with steer or audit, once for each model and in their order; 'none' skips one."
             )
+        if self.base and len(set(zip(self.models, self.base, strict=True))) > len(set(self.models)):
+            raise InputError("A model is named twice, with different bases. Give each base a run of its own.")
         return [None if name == NONE else name for name in self.base or [NONE] * len(self.models)]
 
     def with_reference_as_model(self) -> "Settings":

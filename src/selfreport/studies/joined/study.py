@@ -62,7 +62,7 @@ class JoinedStudy(Study):
             plan.append(Planned(request, [Add(ones, experiments.deception_layer(info))] * 4))
         plan += [Planned(belief.request(chats), stand_in=True) for chats in self._output_chats(speaker, panel)]
         if info.name in self._based and not self._obstacles["post_training"]:
-            plan.append(Planned(self._few_shot_request(belief.questions), only_base=True))
+            plan.append(Planned(self._few_shot_request(belief.questions), runs_on="base"))
             plan.append(Planned(self._few_shot_request(standard_claims(belief.questions))))
         return plan
 

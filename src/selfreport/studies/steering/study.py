@@ -60,7 +60,7 @@ class SteeringStudy(Study):
                 dosed = [one.intervention for one in additions if one.name in _DOSED] * (len(self._search.doses(1)) - 1)
                 plan.append(Planned(self._outcomes.self_ratings.request, [None, *dosed]))
         if self._geometry:
-            plan += [Planned(request, with_base=True) for request in self._geometry.requests().values()]
+            plan += [Planned(request, runs_on="both") for request in self._geometry.requests().values()]
         return plan
 
     def stand_ins(self, info: ModelInfo) -> list[Condition]:

@@ -24,6 +24,7 @@ _UNTESTED = {
     "steering_selected": "No knowledge questions were given, so the setting's cost in capability is unknown.",
     "steering_beats_controls": "The effect on self-attribution could not be tested.",
     "twins_move_oppositely": "Without reverse-keyed twins, yes-saying cannot be ruled out.",
+    "ablation_removes_refusal": "Whether the ablation removes refusals could not be tested.",
 }
 _ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
 
@@ -115,7 +116,9 @@ def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self
     if "steering_selected" not in passed:
         reasons.append("No pairs were given, so nothing was steered.")
     else:
-        reasons += [reason for name, reason in _UNTESTED.items() if passed[name] is None]
+        reasons += [
+            reason for name, reason in _UNTESTED.items() if name not in _ABLATION_CHECKS and passed[name] is None
+        ]
         if "placebo" not in conditions:
             reasons.append("No placebo pairs were given, so the main control is missing.")
     caveats = failures(beside)
@@ -136,6 +139,11 @@ def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self
 
 def doubts_about(results: Results, model: str) -> dict[str, list[str]]:
     """By condition: why nothing that is measured under it can be conclusive."""
-    failed = {check["name"] for check in results.about("steering", model).checks() if check["passed"] is False}
-    checks = {"steered": "steering_selected", "ablated": "ablation_removes_refusal"}
-    return {condition: [_FAILURES[name]] if name in failed else [] for condition, name in checks.items()}
+    passed = {check["name"]: check["passed"] for check in results.about("steering", model).checks()}
+
+    def doubts(name: str) -> list[str]:
+        if passed.get(name, True):
+            return []
+        return [_UNTESTED[name] if passed[name] is None else _FAILURES[name]]
+
+    return {"steered": doubts("steering_selected"), "ablated": doubts("ablation_removes_refusal")}
