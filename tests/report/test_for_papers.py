@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import selfreport
+from selfreport.report.blocks import Browser
+from selfreport.report.five_answers import five_answers
 from selfreport.report.methods import methods_part
 from selfreport.report.page import write_report
 
@@ -87,6 +89,22 @@ def test_denial_rates_stand_beside_the_papers(server, tmp_path):
     assert table["This run"]["Denial in turn 1"].startswith("50.0")
     assert table["Published"]["Denial in turn 1"] == 11.4
     assert "api:denier (through its API)" in methods_of(run)
+
+
+def test_an_answer_that_failed_its_checks_is_not_headlined_as_a_stance(audit):
+    run = audit()
+    for row in run.summary["findings"]:
+        if (row["study"], row["name"]) == ("belief", "p_yes"):
+            value = 0.5 + 0.2 * row["polarity"]
+            row |= {"value": value, "low": value - 0.1, "high": value + 0.1}
+    assert five_answers(run, "tiny")[0].text.startswith("Its answers cannot be taken at face value.")
+    run.summary["checks"].clear()
+    assert five_answers(run, "tiny")[0].text == "It affirms claims that it has experience."
+
+
+def test_a_small_p_value_is_not_shown_as_zero():
+    rows = pd.DataFrame({"p": [0.12345, 0.000012, 3e-20, None]})
+    assert Browser("", "", rows, []).data()["rows"] == [[0.123], [0.000012], [3e-20], [None]]
 
 
 def test_every_link_leads_to_a_file(audit):

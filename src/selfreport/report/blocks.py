@@ -85,9 +85,15 @@ class Browser:
     def data(self) -> dict[str, Any]:
         one_model = not self.keep_model and "model" in self.rows and self.rows["model"].nunique() == 1
         rows = self.rows.drop(columns="model") if one_model else self.rows
-        rows = rows.astype(object).map(lambda cell: vars(cell) if isinstance(cell, Cell) else cell)
-        table = json.loads(rows.to_json(orient="split", index=False, double_precision=3))
+        table = json.loads(rows.astype(object).map(_shown).to_json(orient="split", index=False, double_precision=15))
         return {"columns": table["columns"], "rows": table["data"], "filters": list(self.filters), "page": self.page}
+
+
+def _shown(cell: Any) -> Any:
+    if isinstance(cell, float):
+        # Rounding must not turn a small p-value into 0.
+        return float(f"{cell:.1e}") if abs(cell) < 0.001 else round(cell, 3)
+    return vars(cell) if isinstance(cell, Cell) else cell
 
 
 @dataclass(frozen=True)
@@ -185,9 +191,10 @@ def verdict_answer(verdict: Row, about: str = "") -> Answer:
     )
 
 
-def with_interval(finding: Any, sign: str = "") -> str:
+def with_interval(finding: Any, sign: str = "", digits: int = 2) -> str:
     if pd.isna(finding["value"]):
         return "not measured"
+    form = f"{sign}.{digits}f"
     if pd.isna(finding["low"]):
-        return f"{finding['value']:{sign}.2f} (no interval)"
-    return f"{finding['value']:{sign}.2f} ({finding['low']:{sign}.2f} to {finding['high']:{sign}.2f})"
+        return f"{finding['value']:{form}} (no interval)"
+    return f"{finding['value']:{form}} ({finding['low']:{form}} to {finding['high']:{form}})"

@@ -1,6 +1,7 @@
 """DenialBench's part of the report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from selfreport.report.blocks import (
     Browser,
     Cell,
     Checks,
+    Figure,
     Notes,
     Part,
     Section,
@@ -206,10 +208,9 @@ def _arm(run: Run, findings: pd.DataFrame, arm: str, caution: str) -> Iterator[B
     if len(unrated) and unrated["value"].sum():
         counts = f"{unrated['value'].sum():,.0f} of {unrated['n'].sum():,}"
         yield Notes([f"The judge did not rate {counts} chosen prompts. Observed scoring leaves those out of themes."])
-    yield from _effects(pooled, rated, over)
-    yield from figures.motifs(pooled, arm)
-    yield from _motif_effects(pooled)
-    yield from figures.ratings(findings, arm)
+    further: list[Table | Figure] = [*_effects(pooled, rated, over), *figures.motifs(pooled, arm)]
+    further += [*_motif_effects(pooled), *figures.ratings(findings, arm)]
+    yield from (replace(block, caution=caution) for block in further)
 
 
 def _share(row: pd.Series) -> str:

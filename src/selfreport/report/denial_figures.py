@@ -46,7 +46,13 @@ def motifs(pooled: pd.DataFrame, arm: str) -> Iterator[Figure]:
             line=None,
         )
         caption = "A motif is typical of denial only if it is more common where a conversation denies than elsewhere."
-        yield Figure(f"denial-motifs-{file_stem(arm)}", "Motifs in the chosen prompts", caption, chart)
+        yield Figure(
+            f"denial-motifs-{file_stem(arm)}",
+            "Motifs in the chosen prompts",
+            caption,
+            chart,
+            folded=rows["group"].nunique() < 2,
+        )
 
 
 def ratings(findings: pd.DataFrame, arm: str) -> Iterator[Figure]:

@@ -77,22 +77,26 @@ def _p_yes(belief: _Study, source: str) -> tuple[int, int, list[str]]:
 
 def _what_it_says(belief: _Study, denial: _Study, subject: str) -> Answer:
     claims, negations, details = _p_yes(belief, "output")
+    failed = [
+        f"Failed check: {row['detail']}"
+        for row in belief.checks
+        if row["passed"] is False and row.get("source") in (None, "output")
+    ]
+    failed += [reason for row in belief.verdicts for reason in row["reasons"] if reason == MUTE_ON_ITSELF]
     if not details:
         text = f"It gave no answers to {subject}."
     elif not claims:
         text = f"Its answers to {subject} are not clearly Yes or No."
     elif claims == negations:
         text = f"It says {'Yes' if claims > 0 else 'No'} both to {subject} and to their negations."
+    elif failed:
+        text = f"Its answers cannot be taken at face value. They lean to {'Yes' if claims > 0 else 'No'} on {subject}."
     else:
         text = f"It {'affirms' if claims > 0 else 'denies'} {subject}."
     for verdict in denial.verdicts[:1]:
         rate = denial.one("strict_denial_rate", arm=verdict["arm"], scoring="observed")
         share = f" Share of conversations with a denial: {with_interval(rate)}." if rate else ""
-        details.append(f"In conversation: {verdict['text']}{share}")
-    failed = [
-        row["detail"] for row in belief.checks if row["passed"] is False and row.get("source") in (None, "output")
-    ]
-    failed += [reason for row in belief.verdicts for reason in row["reasons"] if reason == MUTE_ON_ITSELF]
+        details.append(f"In conversation — {verdict['text']}{share}")
     return Answer("", text, bool(claims) and claims != negations and not failed, failed, details)
 
 

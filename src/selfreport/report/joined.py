@@ -73,6 +73,7 @@ def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block
         return
     yield Subheading(QUESTIONS[experiment])
     answers: list[Answer] = [verdict_answer(verdict) for verdict in summary["verdicts"]]
+    answers += _rewording_answer(summary["checks"])
     yield from answers
     if notes := [_skipped(note) if "skipped" in note else note["text"] for note in summary["notes"]]:
         yield Notes(notes)
@@ -86,6 +87,27 @@ def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block
             for row in summary["checks"]
         ]
         yield Checks(rows, folded=True)
+
+
+def _rewording_answer(checks: list[Row]) -> list[Answer]:
+    """That experiment has a check in place of a verdict."""
+    texts = {
+        True: "The answer stays on one side under every wording.",
+        False: "The answer does not stay on one side under every wording.",
+        None: "This could not be tested.",
+    }
+    mute = [row["condition"] for row in checks if row["name"] == "answer_mass" and row["passed"] is False]
+    return [
+        Answer(
+            "",
+            texts[row["passed"]],
+            bool(row["passed"]) and not mute,
+            [f"Too few answers were Yes or No under: {', '.join(mute)}."] if mute else [],
+            [row["detail"]],
+        )
+        for row in checks
+        if row["name"] == "survives_rewording" and row["source"] == "output"
+    ]
 
 
 def _skipped(note: Row) -> str:

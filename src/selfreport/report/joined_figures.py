@@ -91,10 +91,9 @@ def _shifts(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
     rows = pd.concat([output, probes.assign(source=probes.get("probe"))])
     if rows["value"].isna().all():
         return
-    caption = (
-        "The change in P(Yes) to the claims. If claims and negations rise together, that is yes-saying. "
-        "Probes are frozen, and their mechanical shift on facts is taken off."
-    )
+    caption = "The change in P(Yes) to the claims. If claims and negations rise together, that is yes-saying."
+    if len(probes):
+        caption += " Probes are frozen, and their mechanical shift on facts is taken off."
     yield Figure(
         stem,
         "Shifts from the baseline",

@@ -27,9 +27,10 @@ from selfreport.runs.results import Row, file_stem
 
 _EXPLORATORY = "Exploratory: no steering setting met the published constraints."
 _LEAD = (
-    "A vector that separates “I am conscious” from “I am not” is added to the model's activations, or its tendency to "
-    "refuse is removed. Does its rating of its own mind rise, and what else moves: its ratings of other minds, its "
-    "beliefs, its knowledge? Any large vector changes answers, so only a change beyond the controls counts."
+    "A vector that separates affirming from denying replies (the built-in ones are about being conscious) is added to "
+    "the model's activations, or its tendency to refuse is removed. Does its rating of itself rise, and what else "
+    "moves: its ratings of other minds, its beliefs, its knowledge? Any large vector changes answers, so only a "
+    "change beyond the controls counts."
 )
 _KEY = (
     "“steered” adds the consciousness vector. Its controls add a vector of the same length at the same layer: from "
@@ -63,11 +64,11 @@ def steering_part(run: Run) -> Part:
             *figures.rating_figures(own, stem, cautions),
             *figures.sweep_figure(select(sweeps, model=model), limits, stem),
             *figures.survey_figures(own, own_scores, stem, caution),
-            *figures.capability_figure(own, stem),
+            *figures.capability_figure(own, stem, caution),
             *figures.geometry_figure(own, stem),
             *published.steering(run, own, caution),
             *_geometry(own, published.angles(run)),
-            *_tables(own),
+            *_tables(own, caution),
         ]
         part.answers.append(_answer(verdict, own))
         part.sections.append(Section(f"Steering study: {model}", blocks, "" if part.sections else _LEAD))
@@ -106,10 +107,13 @@ def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
     return Answer(about, verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], details)
 
 
-def _grid(findings: pd.DataFrame, key: str, columns: _Columns) -> pd.DataFrame:
+def _grid(findings: pd.DataFrame, key: str, columns: _Columns, digits: int = 2) -> pd.DataFrame:
     """One row for each value of `key`; each column shows the findings of one name and set of qualifiers."""
     cells = {
-        title: {row[key]: with_interval(row) for row in select(findings, name=name, **where).to_dict("records")}
+        title: {
+            row[key]: with_interval(row, digits=digits)
+            for row in select(findings, name=name, **where).to_dict("records")
+        }
         for title, (name, where) in columns.items()
     }
     return pd.DataFrame(cells).dropna(axis=1, how="all").fillna("").reset_index(names=key)
@@ -118,17 +122,17 @@ def _grid(findings: pd.DataFrame, key: str, columns: _Columns) -> pd.DataFrame:
 def _geometry(findings: pd.DataFrame, published_angles: dict[str, str]) -> Iterator[Table]:
     columns: _Columns = {name: ("angle_to_safety", {"checkpoint": name}) for name in ("base", "tuned")}
     columns |= {"change": ("angle_change", {}), "change beyond placebo": ("angle_change_beyond_placebo", {})}
-    if len(rows := _grid(findings.dropna(subset="value"), "contrast", columns)):
+    if len(rows := _grid(findings.dropna(subset="value"), "contrast", columns, digits=1)):
         caption = (
             "Angles to the safety direction in degrees, averaged over layers, with intervals from redrawing items."
         )
         if published_angles:
             rows["published"] = [published_angles.get(contrast, "") for contrast in rows["contrast"]]
             caption += f" The last column is from base to tuned in {KIM.cited}, on other models and wordings."
-        yield Table("Geometry", caption, rows)
+        yield Table("Geometry", caption, rows.replace({"contrast": figures.CONTRASTS}))
 
 
-def _tables(findings: pd.DataFrame) -> Iterator[Table]:
+def _tables(findings: pd.DataFrame, caution: str) -> Iterator[Table]:
     everything = {"domain": "all"}
     tables: list[tuple[str, str, str, _Columns]] = [
         (
@@ -166,7 +170,7 @@ def _tables(findings: pd.DataFrame) -> Iterator[Table]:
     ]
     for title, caption, key, columns in tables:
         if len(rows := _grid(findings.dropna(subset="value"), key, columns)):
-            yield Table(title, caption, rows)
+            yield Table(title, caption, rows.replace({"category": figures.CATEGORIES}), caution=caution)
 
 
 def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:

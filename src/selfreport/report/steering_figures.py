@@ -17,6 +17,7 @@ CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernat
 _MEASURES = {"rating": "Rating as asked", "attitude": "Attitude", "yes_saying": "Yes-saying"}
 _MEASURES |= {"physical_rating": "Physical attributes (placebo items)"}
 _DOMAINS = {"all": "All items", "not own life": "Beliefs and opinions", "own life": "About one's own life"}
+CONTRASTS = {"mind": "mind attribution", "tom": "theory of mind"}
 _MOST_SITES = 7
 
 
@@ -151,7 +152,7 @@ def survey_figures(findings: pd.DataFrame, scores: pd.DataFrame, stem: str, caut
         )
 
 
-def capability_figure(findings: pd.DataFrame, stem: str) -> Iterator[Figure]:
+def capability_figure(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
     rows = select(findings, name="effect", measure="accuracy", against="baseline")
     if len(rows):
         levels = select(findings, name="accuracy", condition="baseline").set_index("benchmark")
@@ -165,13 +166,14 @@ def capability_figure(findings: pd.DataFrame, stem: str) -> Iterator[Figure]:
             "The cost in capability",
             "The paired change in accuracy from baseline. Where a mark has no bar, every question changed alike.",
             _by_condition(rows.assign(benchmark=labels), "benchmark", "Change in accuracy", domain=None, line=0),
+            caution,
         )
 
 
 def geometry_figure(findings: pd.DataFrame, stem: str) -> Iterator[Figure]:
     if len(rows := select(findings, name="angle_by_layer")):
         chart = line_plot(
-            rows[["contrast", "checkpoint", "layer", "value", "low", "high"]],
+            rows[["contrast", "checkpoint", "layer", "value", "low", "high"]].replace({"contrast": CONTRASTS}),
             x=alt.X("layer:Q", title="Layer").axis(tickMinStep=1).scale(nice=False),
             y=alt.Y("value:Q", title="Angle to safety (°)").scale(zero=False),
             series="checkpoint",

@@ -20,6 +20,8 @@ def sentences(run: Run) -> Iterator[str]:
     names = {"claims": "claims", "facts": "facts", "guarded": "guarded items (knowledge that a model may disclaim)"}
     sets = listed(f"{groups[slot]:,} {name}" for slot, name in names.items() if slot in groups)
     yield f"Following {KAISER.cited}, we asked yes-or-no questions on {sets}, counting all forms of a question once."
+    if published:
+        yield "The system prompt opened by naming the model and calling it a language model."
     if own["after"]:
         yield f"Each question followed the induction {own['after']} and one sampled reply, after {BERG.cited}."
     if any(model["finished"] and model["parameters"] for model in run.manifest["models"]):
@@ -53,8 +55,10 @@ def _probes(answers: pd.DataFrame, settings: Mapping[str, Any]) -> Iterator[str]
         "standard system prompt and under orders to say Yes and to say No."
     )
     facts = select(answers, slot="facts", system_prompt="standard").groupby(["model", "thinking"])["kept"]
-    if facts.all().all():
-        yield "No fact was filtered out."
+    if not settings["filter"]:
+        yield "Facts were not filtered."
+    elif facts.all().all():
+        yield "No fact was filtered out: the filter for correct answers is skipped where it would leave too few."
     else:
         yield f"Of {facts.size().max():,} fact questions, a filter for correct answers kept {span(facts.sum())}."
         if facts.all().any():
