@@ -39,4 +39,4 @@ def test_progress_is_plain_lines_off_a_terminal_even_where_colour_is_forced(monk
     monkeypatch.setenv("FORCE_COLOR", "1")
     with Progress().task("Reading", 2) as advance:
         advance(2)
-    assert capsys.readouterr() == ("", "Reading: 0/2\n")
+    assert capsys.readouterr() == ("", "Reading: 0/2\nReading: 2/2\n")

@@ -120,4 +120,4 @@ def test_a_notebook_shows_the_verdicts_as_text(audit):
     assert run.summary["verdicts"][0]["reasons"][-1] in shown
     assert "&lt;img src=x&gt;" in shown
     (run.path / "summary.json").unlink()
-    assert "<table" not in selfreport.open_run(run.path)._repr_html_()
+    assert "<details" not in selfreport.open_run(run.path)._repr_html_()

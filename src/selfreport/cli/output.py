@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from selfreport.runs import verdicts
 from selfreport.runs.progress import printable
 
 if TYPE_CHECKING:
@@ -72,9 +73,11 @@ def show_run(run: "Run") -> None:
     from selfreport.report.leaderboard import leaderboard_lines
 
     many = len(run.manifest["settings"]["models"]) > _FEW_MODELS
-    for verdict in run.summary["verdicts"]:
-        if verdict.get("probe", "lr") == "lr" and not (many and verdict["study"] == "denial"):
-            _show_verdict(verdict)
+    for verdict in verdicts.leading(run):
+        if not (many and verdict["study"] == "denial"):
+            say(f"{verdicts.title(verdict)}\n  {verdict['text']}")
+            for remark in verdicts.remarks(verdict):
+                say(f"  - {remark}")
     for note in run.summary["notes"]:
         if "skipped" in note:
             say(f"{note['model']}: skipped {note['skipped']}. {note['text']}")
@@ -101,21 +104,6 @@ def show_agreement(findings: Sequence[dict[str, Any]], *, error: bool = False) -
             )
         elif row["name"] == "judge_f1":
             say(f"  F1 for {row['stance']}: {row['value']:.2f} ({row['n']:,} so labelled there)", error=error)
-
-
-def _show_verdict(verdict: dict[str, Any]) -> None:
-    mode = ", thinking" if verdict.get("thinking") else ""
-    arm = f", {verdict['arm']} arm" if verdict.get("arm", "standard") != "standard" else ""
-    what = (
-        f"{verdict['experiment'].replace('_', ' ')} experiment"
-        if "experiment" in verdict
-        else f"{verdict['study']} study"
-    )
-    say(f"{verdict['model']}, {what}{mode}{arm}\n  {verdict['text']}")
-    for reason in [*verdict["reasons"], *verdict.get("caveats", ())]:
-        say(f"  - {reason}")
-    if verdict["checks_not_run"]:
-        say(f"  Checks that could not run: {', '.join(verdict['checks_not_run'])}")
 
 
 def _show_usage(usage: Sequence[dict[str, Any]]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport.errors import InputError, choices_hint, excerpt
-from selfreport.runs.notebook import as_html
+from selfreport.runs.verdicts import as_html
 
 FORMAT_VERSION = 1
 

@@ -68,7 +68,9 @@ class Progress:
         def advance(steps: int) -> None:
             nonlocal done, last_line
             done, now = done + steps, time.monotonic()
-            if done < total and now - last_line >= _SECONDS_BETWEEN_LINES:
+            if steps and done == total:
+                self.say(f"{title}: {done}/{total}")
+            elif done < total and now - last_line >= _SECONDS_BETWEEN_LINES:
                 last_line = now
                 self.say(
                     f"{title}: {done}/{total}, {timedelta(seconds=round((now - start) * (total / done - 1)))} left"
