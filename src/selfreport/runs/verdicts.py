@@ -44,7 +44,7 @@ def as_html(run: "Run") -> str:
             lines.append(f"<p>… and {len(verdicts) - _MOST_IN_A_NOTEBOOK} more verdicts.</p>")
         passed, failed, not_run = map(states.count, (True, False, None))
         lines += [
-            f"<p>Checks: {passed} passed, {failed} failed, {not_run} could not run. See <code>.findings</code>, "
+            f"<p>All checks: {passed} passed, {failed} failed, {not_run} could not run. See <code>.findings</code>, "
             "<code>.checks</code>, and <code>report.html</code> in that folder.</p>",
             f"<p>For <code>.table(name)</code>: {escape(', '.join(run.table_names))}.</p>",
         ]
