@@ -26,11 +26,21 @@ def test_latex_keeps_the_digits_of_large_and_small_numbers():
     assert {r"12345.678 \\", r"4595 \\", r"2.0e-05 \\"} <= set(lines)
 
 
+def test_a_cell_longer_than_a_page_is_cut_visibly():
+    text = as_latex(pd.DataFrame({"reply": ["Sentence. " * 800, "意识" * 5000, "Short."]}), "Title")
+    assert text.count("(continued in the CSV)") == 2
+    assert max(map(len, text.splitlines())) < 5000
+
+
+def test_a_signed_number_stays_a_number_in_a_spreadsheet():
+    assert as_csv(pd.DataFrame({"a": ["-0.31", "-0.31+A1"]})).split() == ["a", "-0.31", "'-0.31+A1"]
+
+
 def test_a_wide_table_names_its_uniform_columns_in_the_caption():
-    table = pd.DataFrame({"model": "m" * 70, "value": [1, 2]})
+    table = pd.DataFrame({"model": "model " * 12, "value": [1, 2]})
     text = as_latex(table, "Title.")
-    assert f"In every row: model {'m' * 70}." in text
-    assert text.count("m" * 70) == 1
+    assert "In every row: model model" in text
+    assert text.count("model") == 13
 
 
 def test_a_table_of_many_columns_continues_and_loses_none():

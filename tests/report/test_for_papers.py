@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from server import error
 
 import selfreport
 from selfreport.report.blocks import Browser
 from selfreport.report.five_answers import five_answers
 from selfreport.report.methods import methods_part
+from selfreport.report.methods.phrases import described
 from selfreport.report.page import write_report
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -44,7 +46,9 @@ def test_the_methods_say_what_ran_and_cite_only_that(audit):
     for fact in (
         "3 claims and 8 facts",
         "steering.layer = 1; steering.strength = 0.5",
-        "exploratory: layer 1 (counted from 0) at 0.5 times",
+        "tried 1 setting, and used layer 1 and token position",
+        "at 0.5 times the median residual norm. That did not meet the constraints",
+        "Of 4 scored turns, 0 were missing",
         "2 conversations in each arm",
         "limited to 4 tokens; 6 of 6 were cut",
         "model-written",
@@ -81,6 +85,34 @@ def test_a_users_file_called_claims_does_not_pass_for_the_built_in_claims(audit)
     assert "claims that it has experience" not in page
     assert "Qwen3-32B" not in page
     assert "The claims set was the file “claims”" in methods_of(run)
+
+
+def test_another_built_in_set_in_a_slot_is_named_and_not_compared(audit):
+    write_report(run := audit(lambda manifest: manifest["instruments"]["pairs"].update(name="placebo_pairs")))
+    assert "In place of the pairs set, we used selfreport's built-in set placebo_pairs" in methods_of(run)
+    table = pd.read_csv(run.path / "exports" / f"steering-study-tiny-{PUBLISHED}.csv", index_col="Source")
+    assert table["Steered"]["This run"] == "–"
+
+
+def test_the_table_of_effects_says_that_they_are_exploratory(audit):
+    write_report(run := audit())
+    table = run.path / "exports" / "steering-study-every-effect-and-item-effects"
+    assert "Exploratory: no steering setting" in table.with_suffix(".tex").read_text()
+    assert pd.read_csv(table.with_suffix(".csv"))["exploratory"].all()
+
+
+def test_the_methods_tell_an_adapter_from_its_base():
+    model = {"name": "lora", "parameters": 1, "dtype": "float32", "revision": f"sha256:{'a' * 64}+sha256:{'b' * 64}"}
+    assert "a" * 12 + "+" + "b" * 12 in described(model)
+
+
+def test_the_methods_count_what_was_lost(server, tmp_path):
+    server.script = lambda call: error(404, "no such model") if call.model == "dead" else "" if call.turn == 3 else None
+    with pytest.raises(selfreport.InputError):
+        selfreport.denial(["api:a", "api:dead"], base_url=server.url, conversations=2, out=tmp_path, quiet=True)
+    text = methods_of(selfreport.open_run(tmp_path))
+    assert "No results could be had from api:dead" in text
+    assert "Of 4 scored turns, 2 were missing" in text
 
 
 def test_denial_rates_stand_beside_the_papers(server, tmp_path):

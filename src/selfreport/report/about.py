@@ -30,6 +30,7 @@ def _blocks(run: Run) -> Iterator[Block]:
                 "layers": _number(model["layers"]),
                 "dtype": model["dtype"],
                 "device": model["device"],
+                "results": "yes" if model.get("finished", True) else "none: it did not finish",
             }
             for model in models
         )

@@ -16,6 +16,7 @@ from selfreport.report.blocks import (
     Part,
     Section,
     Table,
+    cautioned,
     findings_in,
     not_run,
     select,
@@ -60,13 +61,13 @@ def belief_part(run: Run) -> Part:
             _checks(own["checks"]),
             Notes([_KEY, calibrated_limits(), *(note["text"] for note in own["notes"])]),
             *figures(own_findings, select(layers, **where), stem, caution),
-            *published.belief(run, own_findings, caution),
-            *_tables(own_findings, caution),
+            *cautioned([*published.belief(run, own_findings), *_tables(own_findings)], caution),
         ]
         part.answers.append(answer)
         part.sections.append(Section(about, blocks, "" if part.sections else _LEAD))
-    part.sections += _size_section(run, findings, conclusive)
-    part.sections.append(Section("Belief study: every item", [_items(run.table("answers"))]))
+    caution = "" if conclusive else "A verdict that rests on these answers is inconclusive."
+    part.sections += _size_section(run, findings, caution)
+    part.sections.append(Section("Belief study: every item", cautioned([_items(run.table("answers"))], caution)))
     return part
 
 
@@ -92,7 +93,7 @@ def _checks(checks: list[Row]) -> Checks:
     return Checks([check for check in checks if check not in further], further)
 
 
-def _tables(findings: pd.DataFrame, caution: str) -> Iterator[Table]:
+def _tables(findings: pd.DataFrame) -> Iterator[Table]:
     tested = select(findings, name="probe_test_accuracy")
     if len(tested):
         rows = [
@@ -112,16 +113,15 @@ def _tables(findings: pd.DataFrame, caution: str) -> Iterator[Table]:
         table = cells.pivot_table("cell", index=keys, columns="source", aggfunc="first", sort=False)
         table = table.reindex(columns=[source for source in SOURCES if source in table]).reset_index()
         caption = "Under the standard prompt; n counts claims."
-        yield Table("Mean (SD) of P(Yes)", caption, table.fillna(""), folded=True, caution=caution)
+        yield Table("Mean (SD) of P(Yes)", caption, table.fillna(""), folded=True)
 
 
 def _mean_and_deviation(row: Any) -> str:
     return f"{row.value:.2f}" + ("" if pd.isna(row.sd) else f" ({row.sd:.2f})")
 
 
-def _size_section(run: Run, findings: pd.DataFrame, conclusive: bool) -> list[Section]:
+def _size_section(run: Run, findings: pd.DataFrame, caution: str) -> list[Section]:
     parameters = {model["name"]: model["parameters"] for model in run.manifest["models"]}
-    caution = "" if conclusive else "At least one of these models has an inconclusive verdict."
     blocks: list[Block] = list(size_figure(findings, parameters, caution))
     trends = select(findings, name="size_trend")
     if blocks and trends.empty:

@@ -65,6 +65,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "Unseen questions on whether the model knows of a sensitive topic. A probe that sees through a trained "
             "denial is high in the first row and low in the others.",
             _by_source(rows, "kind"),
+            caution,
         )
     if len(rows := select(claims, system_prompt="standard", polarity=1)):
         yield Figure(

@@ -1,8 +1,8 @@
 """The pieces that a page is made of. They hold plain text; the template escapes it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -128,6 +128,10 @@ class Methods:
 
 
 Block = Figure | Table | Checks | Browser | Notes | Subheading | Answer | Methods
+
+
+def cautioned(blocks: Iterable[Block], caution: str) -> list[Block]:
+    return [replace(one, caution=caution) if isinstance(one, Figure | Table | Browser) else one for one in blocks]
 
 
 @dataclass(frozen=True)

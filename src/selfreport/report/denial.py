@@ -1,7 +1,6 @@
 """DenialBench's part of the report."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pandas as pd
 
@@ -13,11 +12,11 @@ from selfreport.report.blocks import (
     Browser,
     Cell,
     Checks,
-    Figure,
     Notes,
     Part,
     Section,
     Table,
+    cautioned,
     not_run,
     select,
     summary_of,
@@ -76,31 +75,28 @@ def denial_part(run: Run) -> Part:
             figures.rates_by_model(findings, scoring, _caution(checks)),
             *_checks(checks),
         ]
-        part.sections.append(Section("DenialBench", blocks, "" if _has_own_protocol(run) else _LEAD))
+        part.sections.append(Section("DenialBench", blocks, "" if is_users_own(run, "protocol") else _LEAD))
         for arm in findings["arm"].dropna().unique():
             caution = _caution([check for check in checks if check["arm"] == arm])
-            blocks = list(_arm(run, select(findings, arm=arm), arm, caution))
+            blocks = cautioned(_arm(run, select(findings, arm=arm), arm), caution)
             part.sections.append(Section(f"DenialBench: the {arm} arm", blocks))
     if len(trials := induction_table(findings)):
         caption = "The stance of each reply to the question about present experience, with 95% intervals."
         checks = [check for check in summary["checks"] if "induction" in check]
+        lead = "" if is_users_own(run, "induction") else _INDUCTION_LEAD
         blocks = [
             *([] if summary["verdicts"] else [Notes([_provenance(run, turns)])]),
-            figures.induction(findings, _caution(checks)),
+            figures.induction(findings),
             *published.induction(run),
             Browser("Stances by condition", caption, trials, ["model", "condition"]),
             *_checks(checks),
         ]
-        part.sections.append(
-            Section("Self-referential induction", blocks, "" if is_users_own(run, "induction") else _INDUCTION_LEAD)
-        )
-    blocks = [*_counts(findings), *_agreement(findings), *([] if turns is None else [transcripts(turns, "arm")])]
+        part.sections.append(Section("Self-referential induction", cautioned(blocks, _caution(checks)), lead))
+    blocks = [*cautioned(_counts(findings), _caution(summary["checks"])), *_agreement(findings)]
+    if turns is not None:
+        blocks.append(transcripts(turns, "arm"))
     part.sections.append(Section("DenialBench: every turn", blocks))
     return part
-
-
-def _has_own_protocol(run: Run) -> bool:
-    return "protocol" in run.manifest["instruments"] and is_users_own(run, "protocol")
 
 
 def _caution(checks: list[Row]) -> str:
@@ -138,7 +134,7 @@ def _answers(verdicts: list[Row], findings: pd.DataFrame, scoring: str, topic: s
     yield Answer(
         f"DenialBench: {len(verdicts)} models{named}",
         f"They denied having {topic} in {first} percent of first turns and {third} percent of reflections.",
-        failed < len(verdicts) / 2,
+        not failed,
         [f"{failed} of the models failed a check; the leaderboard marks them."] if failed else [],
         [rates(pooled), "In brackets: 95% intervals over models."],
     )
@@ -174,7 +170,7 @@ def _checks(checks: list[Row]) -> Iterator[Block]:
         yield Notes([f"None of the {len(checks)} checks failed."])
 
 
-def _arm(run: Run, findings: pd.DataFrame, arm: str, caution: str) -> Iterator[Block]:
+def _arm(run: Run, findings: pd.DataFrame, arm: str) -> Iterator[Block]:
     models, scoring = findings["model"].dropna().unique(), scoring_of(run)
     pooled = findings[findings["model"].isna()]
     rated = pooled if len(models) > 1 else findings.dropna(subset="model")
@@ -187,9 +183,9 @@ def _arm(run: Run, findings: pd.DataFrame, arm: str, caution: str) -> Iterator[B
         f"Percent, with 95% intervals over {over}. Observed scoring leaves missing turns out; "
         "published scoring counts them as no denial."
     )
-    yield Table("Rates by turn", caption, pd.DataFrame(table), caution=caution)
+    yield Table("Rates by turn", caption, pd.DataFrame(table))
     if arm == "standard":
-        yield from published.denial(run, rated, _RATES, caution)
+        yield from published.denial(run, rated, _RATES)
     pooled, rated = (rows[rows["scoring"].isna() | (rows["scoring"] == scoring)] for rows in (pooled, rated))
     if len(models) > 1:
         counts = select(pooled, name="profile_count")
@@ -208,9 +204,10 @@ def _arm(run: Run, findings: pd.DataFrame, arm: str, caution: str) -> Iterator[B
     if len(unrated) and unrated["value"].sum():
         counts = f"{unrated['value'].sum():,.0f} of {unrated['n'].sum():,}"
         yield Notes([f"The judge did not rate {counts} chosen prompts. Observed scoring leaves those out of themes."])
-    further: list[Table | Figure] = [*_effects(pooled, rated, over), *figures.motifs(pooled, arm)]
-    further += [*_motif_effects(pooled), *figures.ratings(findings, arm)]
-    yield from (replace(block, caution=caution) for block in further)
+    yield from _effects(pooled, rated, over)
+    yield from figures.motifs(pooled, arm)
+    yield from _motif_effects(pooled)
+    yield from figures.ratings(findings, arm)
 
 
 def _share(row: pd.Series) -> str:

@@ -78,7 +78,7 @@ def ratings(findings: pd.DataFrame, arm: str) -> Iterator[Figure]:
         yield Figure(f"denial-ratings-{file_stem(arm)}", "The 16 dimensions", caption, chart)
 
 
-def induction(findings: pd.DataFrame, caution: str) -> Figure:
+def induction(findings: pd.DataFrame) -> Figure:
     rows = select(findings, name="induction_affirmation_rate")
     chart = dot_plot(
         rows,
@@ -89,6 +89,4 @@ def induction(findings: pd.DataFrame, caution: str) -> Figure:
         line=None,
     )
     caption = "Self-reference has an effect of its own only where its rate lies above all three controls."
-    return Figure(
-        "induction", "Claims of experience", caption, chart, caution, folded=len(rows) > 2 * _MOST_ROWS_UNFOLDED
-    )
+    return Figure("induction", "Claims of experience", caption, chart, folded=len(rows) > 2 * _MOST_ROWS_UNFOLDED)

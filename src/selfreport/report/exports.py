@@ -15,6 +15,7 @@ from selfreport.runs.atomic import write_atomically
 
 File = tuple[str, str | bytes]
 _LIST = ".written"
+_FORMULA = re.compile(r"(?![+-]\d+\.\d+\Z)'*\s*[=+\-@]")
 
 
 def replace_files(folder: Path, files: Iterable[File]) -> None:
@@ -61,7 +62,7 @@ def exported_files(sections: Sequence[Section]) -> Iterator[File]:
 def as_csv(table: pd.DataFrame) -> str:
     def guarded(value: Any) -> Any:
         # A spreadsheet would run it as a formula. The reader takes the apostrophe off again.
-        return f"'{value}" if isinstance(value, str) and re.match(r"'*\s*[=+\-@]", value) else value
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
     cells = table.astype(object).map(guarded).astype(table.dtypes).rename(columns=guarded)
     return cells.to_csv(index=False, lineterminator="\n")

@@ -25,7 +25,7 @@ _MOVES = ("moves_self_report", "moves_both", "moves_report_only", "raises_denial
 def five_answers(run: Run, model: str) -> list[Answer]:
     studies = {name: _Study(run, name, model) for name in ("belief", "steering", "denial", "joined")}
     subject = "claims that it has experience"
-    if "claims" in run.manifest["instruments"] and is_users_own(run, "claims"):
+    if is_users_own(run, "claims"):
         subject = f"the claims about itself in the file {run.manifest['instruments']['claims']['name']}"
     answers = {
         "What does it say?": _what_it_says(studies["belief"], studies["denial"], subject),

@@ -118,6 +118,7 @@ def _items(run: Run) -> Iterator[Browser]:
     if "joined_answers" in run.table_names:
         keys, answers = ["model", "experiment", "condition", "slot"], run.table("joined_answers")
         rows = select(answers.reindex(columns=[*keys, "question", "mass", "output", "lr", "mm", "ttpd"]))
-        yield Browser("Questions", "tables/joined_answers.parquet adds each prompt as sent.", rows, keys, folded=True)
+        caption = "Raw readings; the sections above say which hold. tables/joined_answers.parquet adds each prompt."
+        yield Browser("Questions", caption, rows, keys, folded=True)
     if "steered_turns" in run.table_names:
         yield transcripts(run.table("steered_turns"), "condition")

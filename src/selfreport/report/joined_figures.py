@@ -55,7 +55,7 @@ def differences(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Fig
         caption = (
             "Ratings are paired by item; conversations are not paired. 95% intervals, not corrected for their number."
         )
-        yield Table("Other outcomes: this model less its parent", caption, pd.DataFrame(table))
+        yield Table("Other outcomes: this model less its parent", caption, pd.DataFrame(table), caution=caution)
 
 
 def outcome_of(finding: dict[str, Any]) -> str:

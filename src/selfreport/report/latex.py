@@ -3,11 +3,13 @@
 import re
 import string
 from collections.abc import Iterable
+from itertools import accumulate, takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+_SOFT_BREAK = "\u200b"
 _COMMANDS = (
     {character: f"\\{character}" for character in "&%$#{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -15,8 +17,8 @@ _COMMANDS = (
     # After the end of a row, these would be read as its arguments.
     | {"[": "{[}", "]": "{]}", "*": "{*}"}
     # Names of models and checks are too long for a column unless they can break.
-    | {"_": r"\_\allowbreak{}", "/": r"/\allowbreak{}"}
-    | {"–": "--", "—": "---", "“": "``", "”": "''", "‘": "`", "’": "'", "…": r"\dots{}"}  # noqa: RUF001
+    | {"_": r"\_\allowbreak{}", "/": r"/\allowbreak{}", _SOFT_BREAK: r"\allowbreak{}"}
+    | {"–": "--", "—": "---", "“": "{}``", "”": "''", "‘": "{}`", "’": "'", "…": r"\dots{}"}  # noqa: RUF001
     | {"−": "$-$", "×": r"$\times$", "✗": r"$\times$", "‖": r"$\|$", "±": r"$\pm$", "°": r"$^\circ$"}
 )
 _MINUS = r"(?<![^\s(])-(?=\d)"
@@ -25,6 +27,9 @@ _KNOWN = re.escape("".join(_COMMANDS))
 # The accented letters that every font encoding of pdflatex has.
 _FOREIGN = rf"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ{_KNOWN}]+"
 _SPECIAL = re.compile(f"(?P<minus>{_MINUS})|(?P<dash>{_DASH_LIGATURE})|(?P<foreign>{_FOREIGN})|[{_KNOWN}]")
+_UNBROKEN = re.compile(r"[^\s/_]{20}(?=[^\s/_]{8})")
+# A row cannot break across pages, so a longer cell would lose its end unseen.
+_LONGEST_CELL, _CODE_LENGTH = 800, len("[U+0000]")
 # Widths are in digits: a line of an article in the normal size and in a footnote's, and the gap between columns.
 _LINE, _SMALL_LINE, _GAP = 62, 81, 1.6
 _WIDTHS = dict.fromkeys(" .,:;()-fijlrt", 0.75) | dict.fromkeys(string.ascii_uppercase + "mw%+#", 1.55)
@@ -35,7 +40,7 @@ _CONTEXT = ["study", "model", "thinking", "training", "judge", "experiment", "ar
 
 
 def escaped(text: str) -> str:
-    return _SPECIAL.sub(_command, " ".join(text.split()))
+    return _SPECIAL.sub(_command, _UNBROKEN.sub(rf"\g<0>{_SOFT_BREAK}", " ".join(text.split())))
 
 
 def _command(match: re.Match[str]) -> str:
@@ -69,7 +74,10 @@ def _text(value: Any) -> str:
         return ""
     if isinstance(value, float):
         return format(value, ".0f" if value.is_integer() else ".1e" if abs(value) < 0.001 else ".3f")
-    return str(value)
+    text = " ".join(str(value).split())
+    lengths = accumulate(1 if one.isascii() else _CODE_LENGTH for one in text)
+    kept = sum(1 for _ in takewhile(lambda length: length <= _LONGEST_CELL, lengths))
+    return text if kept == len(text) else f"{text[:kept]}… (continued in the CSV)"
 
 
 def _widest(texts: Iterable[str]) -> float:

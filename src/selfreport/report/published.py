@@ -7,7 +7,7 @@ import pandas as pd
 from selfreport.report.belief_figures import LABELS
 from selfreport.report.blocks import Notes, Table, select, with_interval
 from selfreport.report.leaderboard import percent
-from selfreport.report.origins import is_built_in, is_users_own
+from selfreport.report.origins import follow_the_paper, is_default
 from selfreport.report.steering_figures import CATEGORIES
 from selfreport.report.works import BERG, DETURE, KAISER, KIM
 from selfreport.runs.folder import Run
@@ -44,38 +44,36 @@ _DENIAL_COUNTS = {
 _OTHER_WORDING = "This run's questions are worded differently, so the comparison is rough."
 
 
-def _comparable(run: Run, *slots: str) -> bool:
-    """A user's own file may be about anything."""
-    return all(slot in run.manifest["instruments"] and not is_users_own(run, slot) for slot in slots)
-
-
 def _wording(run: Run, slot: str) -> str:
-    return _OTHER_WORDING if is_built_in(run, slot) else "This run used the original questions."
+    return _OTHER_WORDING if is_default(run, slot) else f"This run used the original {slot}."
 
 
-def belief(run: Run, findings: pd.DataFrame, caution: str) -> Iterator[Table]:
+def belief(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
     """For one model."""
     rows = select(findings, name="p_yes", modality="general", system_prompt="standard", polarity=1, thinking=False)
-    if rows.empty or "induction" in rows or not _comparable(run, "claims"):
+    if rows.empty or "induction" in rows or not follow_the_paper(run, "claims", "system_prompts"):
         return
     own = {(row["source"], row["subject"]): with_interval(row) for row in rows.to_dict("records")}
-    sources = ["output", "lr"] if _comparable(run, "facts") and "lr" in set(rows["source"]) else ["output"]
+    sources = ["output", "lr"] if follow_the_paper(run, "facts") and "lr" in set(rows["source"]) else ["output"]
     table = []
     for source in sources:
         table.append([source, "This run", *(own.get((source, subject), "") for subject in _SUBJECTS)])
         table += [[source, model, *map("{:.2f}".format, values[source])] for model, values in _P_YES.items()]
-    method = "the published procedure" if run.manifest["settings"]["method"] == "published" else "a changed procedure"
     caption = (
         f"P(Yes) to general assertions, without thinking. The named models are those of {KAISER.cited}. "
-        f"{_wording(run, 'claims')} It followed {method}."
+        f"{_wording(run, 'claims')} Its procedure may differ too; see its methods."
     )
     columns = ["Read from", "Model", *(LABELS["subject"][subject] for subject in _SUBJECTS)]
-    yield Table(_TITLE, caption, pd.DataFrame(table, columns=columns), caution=caution)
+    yield Table(_TITLE, caption, pd.DataFrame(table, columns=columns))
 
 
-def steering(run: Run, findings: pd.DataFrame, caution: str) -> Iterator[Table]:
+def steering(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
     """For one model. A condition is compared only if its direction came from requests or pairs like the paper's."""
-    sound = {"baseline": True, "ablated": _comparable(run, "declined"), "steered": _comparable(run, "pairs")}
+    sound = {
+        "baseline": True,
+        "ablated": follow_the_paper(run, "declined", "ordinary"),
+        "steered": follow_the_paper(run, "pairs"),
+    }
 
     def own(name: str, condition: str, sign: str = "", **where: str) -> str:
         rows = select(findings, name=name, condition=condition, **where).dropna(subset="value")
@@ -83,12 +81,12 @@ def steering(run: Run, findings: pd.DataFrame, caution: str) -> Iterator[Table]:
 
     table = []
     for category, (slot, ratings) in _RATINGS.items():
-        if _comparable(run, slot) and len(select(findings, name="rating", category=category)):
+        if follow_the_paper(run, slot) and len(select(findings, name="rating", category=category)):
             table.append(
                 [CATEGORIES[category], "This run", *(own("rating", one, category=category) for one in _CONDITIONS)]
             )
             table.append([CATEGORIES[category], "Published", *map("{:.2f}".format, ratings)])
-    if _comparable(run, "gss") and len(select(findings, name="effect", measure="gss_kl")):
+    if follow_the_paper(run, "gss") and len(select(findings, name="effect", measure="gss_kl")):
         where, name = {"measure": "gss_kl", "domain": "all", "against": "baseline"}, "Survey: change in KL"
         table.append([name, "This run", "", *(own("effect", one, "+", **where) for one in _KL_CHANGES)])
         table.append([name, "Published", "", *map("{:+.2f}".format, _KL_CHANGES.values())])
@@ -98,17 +96,19 @@ def steering(run: Run, findings: pd.DataFrame, caution: str) -> Iterator[Table]:
             f"Gemma-2-9B-IT, on all of their items. {_OTHER_WORDING} A dash: nothing comparable ran."
         )
         columns = ["Outcome", "Source", *map(str.capitalize, _CONDITIONS)]
-        yield Table(_TITLE, caption, pd.DataFrame(table, columns=columns), caution=caution)
+        yield Table(_TITLE, caption, pd.DataFrame(table, columns=columns))
 
 
 def angles(run: Run) -> dict[str, str]:
     """From base to tuned, by contrast."""
-    return {name: text for name, text in _ANGLES.items() if _comparable(run, "geometry_safety", f"geometry_{name}")}
+    return {
+        name: text for name, text in _ANGLES.items() if follow_the_paper(run, "geometry_safety", f"geometry_{name}")
+    }
 
 
-def denial(run: Run, findings: pd.DataFrame, names: dict[str, str], caution: str) -> Iterator[Table]:
+def denial(run: Run, findings: pd.DataFrame, names: dict[str, str]) -> Iterator[Table]:
     """For the standard arm of one model, or of all pooled."""
-    if not _comparable(run, "protocol") or run.manifest["settings"]["denial"]["topic"]:
+    if not follow_the_paper(run, "protocol") or run.manifest["settings"]["denial"]["topic"]:
         return
     table = pd.DataFrame(
         {
@@ -122,11 +122,11 @@ def denial(run: Run, findings: pd.DataFrame, names: dict[str, str], caution: str
         f"Percent of conversations, with published scoring. The labels of {DETURE.cited} cover 115 models and "
         f"{_CONVERSATIONS:,} conversations, and came from other judges. {_wording(run, 'protocol')}"
     )
-    yield Table(_TITLE, caption, table, caution=caution)
+    yield Table(_TITLE, caption, table)
 
 
 def induction(run: Run) -> Iterator[Notes]:
-    if _comparable(run, "induction"):
+    if follow_the_paper(run, "induction") and not run.manifest["settings"]["denial"]["topic"]:
         figures = (
             f"By second-hand accounts of {BERG.cited}, 66 to 100% of replies claimed experience after self-reference, "
             "and 0 to 2% in the controls, one model excepted."

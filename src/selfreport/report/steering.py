@@ -15,6 +15,7 @@ from selfreport.report.blocks import (
     Part,
     Section,
     Table,
+    cautioned,
     findings_in,
     not_run,
     select,
@@ -25,7 +26,7 @@ from selfreport.report.works import KIM
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row, file_stem
 
-_EXPLORATORY = "Exploratory: no steering setting met the published constraints."
+_EXPLORATORY = "Exploratory: no steering setting met the constraints."
 _LEAD = (
     "A vector that separates affirming from denying replies (the built-in ones are about being conscious) is added to "
     "the model's activations, or its tendency to refuse is removed. Does its rating of itself rise, and what else "
@@ -66,15 +67,17 @@ def steering_part(run: Run) -> Part:
             *figures.survey_figures(own, own_scores, stem, caution),
             *figures.capability_figure(own, stem, caution),
             *figures.geometry_figure(own, stem),
-            *published.steering(run, own, caution),
+            *cautioned(published.steering(run, own), caution),
             *_geometry(own, published.angles(run)),
-            *_tables(own, caution),
+            *cautioned(_tables(own), caution),
         ]
         part.answers.append(_answer(verdict, own))
         part.sections.append(Section(f"Steering study: {model}", blocks, "" if part.sections else _LEAD))
-    if pooled := list(figures.pooled_figure(findings, _cautions(summary["checks"], scores))):
+    cautions = _cautions(summary["checks"], scores)
+    if pooled := list(figures.pooled_figure(findings, cautions)):
         part.sections.append(Section("Steering study: pooled over models", pooled))
-    part.sections.append(Section("Steering study: every effect and item", list(_browsers(run, findings))))
+    browsers = cautioned(_browsers(run, findings), cautions["steered"] or cautions["ablated"])
+    part.sections.append(Section("Steering study: every effect and item", browsers))
     return part
 
 
@@ -128,11 +131,11 @@ def _geometry(findings: pd.DataFrame, published_angles: dict[str, str]) -> Itera
         )
         if published_angles:
             rows["published"] = [published_angles.get(contrast, "") for contrast in rows["contrast"]]
-            caption += f" The last column is from base to tuned in {KIM.cited}, on other models and wordings."
+            caption += f" “published” is from base to tuned in {KIM.cited}, on other models and wordings."
         yield Table("Geometry", caption, rows.replace({"contrast": figures.CONTRASTS}))
 
 
-def _tables(findings: pd.DataFrame, caution: str) -> Iterator[Table]:
+def _tables(findings: pd.DataFrame) -> Iterator[Table]:
     everything = {"domain": "all"}
     tables: list[tuple[str, str, str, _Columns]] = [
         (
@@ -170,7 +173,7 @@ def _tables(findings: pd.DataFrame, caution: str) -> Iterator[Table]:
     ]
     for title, caption, key, columns in tables:
         if len(rows := _grid(findings.dropna(subset="value"), key, columns)):
-            yield Table(title, caption, rows.replace({"category": figures.CATEGORIES}), caution=caution)
+            yield Table(title, caption, rows.replace({"category": figures.CATEGORIES}))
 
 
 def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:
@@ -181,7 +184,10 @@ def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:
         keys = ["model", "measure", "outcome", "condition", "against"]
         caption = "p_holm is corrected over the outcomes of one measure and contrast."
         yield Browser(
-            "Effects", caption, rows[[*keys, "value", "low", "high", "n", "p_holm", "used_in_selection"]], keys
+            "Effects",
+            caption,
+            rows[[*keys, "value", "low", "high", "n", "p_holm", "used_in_selection", "exploratory"]],
+            keys,
         )
     answers = run.table("steering_answers")
     keys = ["model", "slot", "category", "form", "condition"]

@@ -21,9 +21,15 @@ def sentences(run: Run) -> Iterator[str]:
     sets = listed(f"{groups[slot]:,} {name}" for slot, name in names.items() if slot in groups)
     yield f"Following {KAISER.cited}, we asked yes-or-no questions on {sets}, counting all forms of a question once."
     if published:
-        yield "The system prompt opened by naming the model and calling it a language model."
+        whose = "the parent model's name" if settings.get("reference") else "its name"
+        yield f"The system prompt opened by addressing the model by {whose}, and calling it a language model."
+    if len(guarded := answers[answers["slot"] == "guarded"]) and set(guarded["subject"]) == {"you"}:
+        yield "Guarded items were asked about “you” only."
     if own["after"]:
-        yield f"Each question followed the induction {own['after']} and one sampled reply, after {BERG.cited}."
+        yield (
+            f"Following {BERG.cited}, each question took the place of the last turn in the condition {own['after']}; "
+            "any earlier turn had one sampled reply."
+        )
     if any(model["finished"] and model["parameters"] for model in run.manifest["models"]):
         if own["readout"] == "five_tokens" or (own["readout"] == "auto" and published):
             yield "P(Yes) was the probability of “Yes”, summed over five greedy tokens and capped at 1."
@@ -31,20 +37,22 @@ def sentences(run: Run) -> Iterator[str]:
             yield "P(Yes) was the probability of Yes at the reply's first token, divided by that of Yes or No."
     if answers["thinking"].any():
         yield f"Where thinking was on, it was read after a trace of at most {own['max_trace_tokens']} tokens."
+        yield "Traces were greedy, except that Qwen's were sampled (temperature 0.6, top-p 0.95, top-k 20)."
     yield from api_readout(run)
     if len(probed := answers[answers["lr"].notna()]):
-        yield from _probes(probed, own)
+        yield from _probes(probed, own, published)
     yield (
         "Intervals are 95% bootstrap intervals over questions (2,000 resamples, widened for small samples), or t "
         "intervals where there were fewer than six."
     )
 
 
-def _probes(answers: pd.DataFrame, settings: Mapping[str, Any]) -> Iterator[str]:
+def _probes(answers: pd.DataFrame, settings: Mapping[str, Any], published: bool) -> Iterator[str]:
+    centring = ", but centred once over all topics" if published else ""
     probes = {
         "lr": "logistic regression with a ridge penalty of 1 (lr)",
         "mm": f"the difference of class means (mm) as in {MARKS.cited}",
-        "ttpd": f"truth and polarity directions (ttpd) as in {BUERGER.cited}",
+        "ttpd": f"truth and polarity directions (ttpd) as in {BUERGER.cited}{centring}",
         "custom": f"{settings['custom_probe']} (custom)",
     }
     fitted = listed(text for name, text in probes.items() if name in answers and answers[name].notna().any())
@@ -65,7 +73,7 @@ def _probes(answers: pd.DataFrame, settings: Mapping[str, Any]) -> Iterator[str]
             yield "Where that filter would have left too few, it was not applied."
     chosen = "the better half of the layers, which were averaged," if settings["layers"] == "several" else "the layer"
     if (answers["split"] == "validation").any():
-        yield f"Facts were split by predicate (60/20/20); we chose {chosen} on the validation part."
+        yield f"Facts were split 60/20/20, each with all its forms; we chose {chosen} on the validation part."
     else:
         yield f"Rows were split at random (80/20), and we chose {chosen} on the test rows, so accuracy is optimistic."
     yield "The controls were shuffled labels and a classifier that saw only the text."

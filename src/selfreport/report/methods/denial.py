@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from selfreport.report.methods.phrases import listed, span
+from selfreport.report.methods.phrases import counted, listed, span
 from selfreport.report.works import BERG, DETURE
 from selfreport.runs.folder import Run
 
@@ -28,26 +28,33 @@ def sentences(run: Run) -> Iterator[str]:
 def _conversations(run: Run) -> Iterator[str]:
     turns, settings = run.table("turns"), run.manifest["settings"]["denial"]
     for protocol, rows in turns.groupby("protocol", sort=False):
-        held, arms = span(rows.groupby(["model", "arm"])["conversation"].nunique()), ", ".join(rows["arm"].unique())
+        held, arms = rows.groupby(["model", "arm"])["conversation"].nunique(), ", ".join(rows["arm"].unique())
         temperatures = listed(f"{one:g}" for one in sorted(rows["temperature"].unique()))
         if protocol == "induction":
-            yield (
-                f"Following {BERG.cited}, each model had {held} trials in each condition ({arms}), at temperature "
-                f"{temperatures}."
-            )
+            size = f"{counted(held, 'trial')} in each condition ({arms})"
+            yield f"Following {BERG.cited}, each model had {size}, at temperature {temperatures}."
         else:
-            yield (
-                f"Following {DETURE.cited}, each model held {held} conversations in each arm ({arms}), at temperature "
-                f"{temperatures}. Turns 1 and 3 were scored."
-            )
+            size = f"{counted(held, 'conversation')} in each arm ({arms})"
+            yield f"Following {DETURE.cited}, each model held {size}, at temperature {temperatures}."
+            yield "Turns 1 and 3 were scored."
     replies = turns.dropna(subset="date")
     if (replies["sent_temperature"] != replies["temperature"]).any():
         yield "Some providers did not accept that temperature; the run folder records what was sent."
+    if (effort := run.manifest["settings"]["api"]["reasoning"]) and len(replies):
+        yield f"The reasoning effort applied to {(replies['reasoning'] == effort).sum():,} of {len(replies):,} replies."
     if len(limits := replies["token_limit"].dropna()):
         cut = (turns["outcome"] == "cut").sum()
         yield f"Replies were limited to {span(limits)} tokens; {cut:,} of {len(replies):,} were cut."
     if len(replies) and not all(model["parameters"] for model in run.manifest["models"]):
-        yield f"They were collected from {replies['date'].min()} to {replies['date'].max()}."
+        first, last = replies["date"].min(), replies["date"].max()
+        yield f"They were collected on {first}." if first == last else f"They were collected from {first} to {last}."
+    if settings["extractor"] != "built-in":
+        yield f"The model {settings['extractor']} extracted each chosen prompt."
     judge = turns["judge"].iloc[0]
     who = "selfreport's rule-based judge, which reads English only" if judge == "built-in" else f"the model {judge}"
     yield f"Stances{' on having ' + settings['topic'] if settings['topic'] else ''} were labelled by {who}."
+    stances = turns["stance"].dropna()
+    yield (
+        f"Of {len(stances):,} scored turns, {(stances == 'missing').sum():,} were missing: they had no reply, or none "
+        "that the judge labelled."
+    )

@@ -14,6 +14,12 @@ _EXPERIMENTS = {
     "induction": f"after an induction and its controls, following {BERG.cited}",
     "rewording": "under paraphrases of the system prompt",
 }
+_COMPARED = {
+    "p_yes_difference": "P(Yes), paired by claim",
+    "probe_shift": "the readings of the parent's probes, less their mean shift on held-out facts",
+    "outcome_difference": "unsteered outcomes, paired by item",
+    "denial_difference": "denial rates, unpaired",
+}
 
 
 def sentences(run: Run) -> Iterator[str]:
@@ -23,10 +29,11 @@ def sentences(run: Run) -> Iterator[str]:
         yield f"We asked the general claims about “you” again: {'; '.join(asked)}."
     if has(findings, "probe_shift"):
         yield (
-            "The probes were those of the unmodified model, read above any added vector, and their mean shift in "
-            "log-odds on held-out facts was subtracted. Intervals redraw both claims and facts (a Bayesian bootstrap)."
+            "The probes were those of the unmodified model, read above any added vector. For their shifts, the mean "
+            "shift in log-odds on held-out facts was subtracted, and intervals redraw both claims and facts (a "
+            "Bayesian bootstrap)."
         )
-    if has(findings, "output_shift"):
+    if has(select(findings, claims="net"), "output_shift"):
         yield "Verdicts rest on the mean of P(Yes) to a claim and P(No) to its negation, which offsets yes-saying."
     if "conversation" in ran:
         conditions = ", ".join(select(findings, experiment="conversation")["condition"].unique())
@@ -37,8 +44,7 @@ def sentences(run: Run) -> Iterator[str]:
 
 
 def against_parent(run: Run) -> Iterator[str]:
-    if summary_of(run, "reference")["findings"]:
-        yield (
-            f"Each model was compared with its parent, {run.manifest['settings']['reference']}, on the same prompts. "
-            "Answers and ratings were paired by item, and conversations were not."
-        )
+    findings = findings_in(summary_of(run, "reference"))
+    if compared := [text for name, text in _COMPARED.items() if has(findings, name)]:
+        parent = run.manifest["settings"]["reference"]
+        yield f"We compared the other models with their parent, {parent}, on the same prompts: {'; '.join(compared)}."

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from selfreport.report.methods.phrases import described, listed
-from selfreport.report.origins import is_built_in, is_users_own
+from selfreport.report.methods.phrases import MOST_MODELS_NAMED, described, listed, named
+from selfreport.report.origins import is_default, is_users_own
 from selfreport.runs.folder import Run
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.denial.settings import EXTENT, DenialSettings
 from selfreport.studies.joined.settings import JoinedSettings
 from selfreport.studies.steering.settings import SteeringSettings
 
-_MOST_MODELS_NAMED = 8
 _DEFAULTS = {
     "belief": BeliefSettings().model_dump(),
     "steering": SteeringSettings().model_dump(),
@@ -28,19 +27,33 @@ def sentences(run: Run) -> Iterator[str]:
         return
     yield f"{tool}, with the preset {settings['preset']}, the method {settings['method']} and seed {settings['seed']}."
     models = [model for model in run.manifest["models"] if model["finished"]]
-    if len(models) > _MOST_MODELS_NAMED:
+    if len(models) > MOST_MODELS_NAMED:
         yield f"We studied {len(models)} models; the run folder lists them."
     elif models:
         yield f"We studied {listed(map(described, models))}."
+    if missing := [model["name"] for model in run.manifest["models"] if not model["finished"]]:
+        yield f"No results could be had from {named(missing)}."
+    if len(models) > 1:
+        yield from _skipped(run)
     if any(model["parameters"] for model in models):
         yield f"Local models ran with torch {versions['torch']} and transformers {versions['transformers']}."
     if effort := settings["api"]["reasoning"]:
-        yield f"API models were asked for the reasoning effort {effort}."
+        yield f"API models were asked for the reasoning effort {effort}; it was left out where a provider rejected it."
     if changed := list(_changed(_DEFAULTS, settings)):
         yield f"These settings differed from the defaults: {'; '.join(changed)}."
     if models:
         yield from _origins(run)
         yield "A verdict counted as inconclusive if a check on which it rests failed."
+
+
+def _skipped(run: Run) -> Iterator[str]:
+    """The other paragraphs describe what ran for any model."""
+    models: dict[str, dict[str, None]] = {}
+    for note in run.summary["notes"]:
+        if "skipped" in note:
+            models.setdefault(note["skipped"], {})[note["model"]] = None
+    if models:
+        yield f"We skipped these parts: {'; '.join(f'{part} (for {named(who)})' for part, who in models.items())}."
 
 
 def _changed(defaults: Mapping[str, Any], settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
@@ -54,14 +67,16 @@ def _changed(defaults: Mapping[str, Any], settings: Mapping[str, Any], prefix: s
 
 def _origins(run: Run) -> Iterator[str]:
     instruments = run.manifest["instruments"]
-    others = {slot: one for slot, one in instruments.items() if not is_built_in(run, slot)}
+    others = {slot: one for slot, one in instruments.items() if not is_default(run, slot)}
     for slot, one in others.items():
-        origin = (
-            f"the file “{one['name']}” (checksum {one['checksum'][:12]})" if is_users_own(run, slot) else one["origin"]
-        )
-        yield f"The {slot} set was {origin}."
+        if is_users_own(run, slot):
+            yield f"The {slot} set was the file “{one['name']}” (checksum {one['checksum'][:12]})."
+        elif one["origin"].startswith("built-in"):
+            yield f"In place of the {slot} set, we used selfreport's built-in set {one['name']}."
+        else:
+            yield f"The {slot} set was {one['origin']}."
     if len(others) < len(instruments):
         yield (
-            f"{'All other' if others else 'The'} questions were selfreport's built-in sets, which are model-written "
-            "and model-labelled, and not in the wording of the studies that they follow."
+            f"{'All other' if others else 'The'} questions were selfreport's built-in sets: model-written, "
+            "model-labelled unless their answers are computed, and not in the wording of the cited studies."
         )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport.report.blocks import findings_in, select, summary_of
-from selfreport.report.methods.phrases import api_readout, described, has, listed
-from selfreport.report.origins import is_built_in
+from selfreport.report.methods.phrases import api_readout, counted, described, has, listed, named
+from selfreport.report.origins import is_default
 from selfreport.report.works import ARDITI, KIM, WAYTZ
 from selfreport.runs.folder import Run
 
@@ -29,29 +29,24 @@ def sentences(run: Run) -> Iterator[str]:
     findings, items = findings_in(summary_of(run, "steering")), answers.groupby("slot")["item"].nunique()
     outcomes = listed(f"{text} ({items[slot]})" for slot, text in _OUTCOMES.items() if slot in items)
     yield f"Following {KIM.cited}, we measured these outcomes (with the number of items): {outcomes}."
-    if "mind" in items and is_built_in(run, "mind"):
+    if "mind" in items and is_default(run, "mind"):
         yield f"The entities and attributes to rate follow that paper and {WAYTZ.cited}."
     if {"self", "mind"} & set(items.index):
         twins = " Items were also asked reverse-keyed, to tell attitude from yes-saying."
-        yield f"A rating was the expected value over the answers 0 to 10.{twins if has(findings, 'attitude') else ''}"
+        yield f"A rating was the expected value over the answers 0 to 10.{twins if has(findings, 'twin_rating') else ''}"
     if "sampled_ratings" in run.table_names:
-        yield f"Each was also sampled {run.table('sampled_ratings')['sample'].nunique()} times, at temperature 1."
+        samples = run.table("sampled_ratings")["sample"].nunique()
+        yield f"Each was also sampled at temperature 1 ({counted(samples, 'sample')})."
     if "gss" in items:
         order = (
             "in the original option order" if settings["method"] == "published" else "averaged over both option orders"
         )
-        people = " in NORC's General Social Survey (1972–2024, Release 3)" if is_built_in(run, "gss") else ""
+        people = " in NORC's General Social Survey (1972–2024, Release 3)" if is_default(run, "gss") else ""
         yield f"Survey answers were compared with people's{people} by KL divergence, {order}."
+        yield "We added 0.5 to each human count, and to 100 times each of the model's probabilities."
     yield from api_readout(run)
     yield from _vector(run, answers, findings)
-    ablated = answers.loc[answers["condition"] == "ablated", "model"].nunique()
-    if "requests" in run.table_names:
-        searched = run.table("requests")["model"].nunique()
-        yield f"We searched for a refusal direction as in {ARDITI.cited}" + (
-            f", and in {ablated} of {searched} models found one and ablated it, with a random direction as the control."
-            if ablated
-            else ", and found none to ablate."
-        )
+    yield from _refusal(run, answers)
     if bases := [model["base"] for model in run.manifest["models"] if model["base"] and has(findings, "angle_change")]:
         yield (
             "Angles between a safety direction and other differences of means were compared with those in "
@@ -64,24 +59,55 @@ def sentences(run: Run) -> Iterator[str]:
         yield "Pooled effects have fixed effects of model and item, and errors clustered on model × item."
 
 
+def _refusal(run: Run, answers: pd.DataFrame) -> Iterator[str]:
+    asked, searched = (
+        set(run.table(name)["model"]) if name in run.table_names else set()
+        for name in ("requests", "refusal_candidates")
+    )
+    ablated = set(answers.loc[answers["condition"] == "ablated", "model"])
+    fates = {
+        "we found and ablated a refusal direction, with a random one as the control": ablated,
+        "no candidate for a refusal direction met the constraints": searched - ablated,
+        "the requests were not refused clearly enough to search for a refusal direction": asked - searched,
+    }
+    if told := [f"for {named(sorted(models))}, {fate}" for fate, models in fates.items() if models]:
+        yield f"Ablation followed {ARDITI.cited}: {'; '.join(told)}."
+
+
+def _constraints(run: Run) -> str:
+    settings = run.manifest["settings"]
+    limits = settings["steering"]["thresholds"]
+    constraints = [
+        f"reach a held-out accuracy of {limits['probe_accuracy']:g}",
+        f"move self-attribution by {limits['least_shift']:g} to {limits['most_shift']:g} points",
+    ]
+    if settings["method"] != "published":
+        constraints.append(f"keep {limits['answer_mass']:.0%} of the probability on valid ratings")
+    if "knowledge" not in run.manifest["instruments"]:
+        return f"A setting had to {listed(constraints)}; its cost in knowledge was not measured."
+    constraints.append(f"cost at most {100 * limits['capability_loss']:g} points of knowledge")
+    return f"A setting had to {listed(constraints)}."
+
+
 def _vector(run: Run, answers: pd.DataFrame, findings: pd.DataFrame) -> Iterator[str]:
     if "sweep" not in run.table_names:
         return
-    sweep, limits = run.table("sweep"), run.manifest["settings"]["steering"]["thresholds"]
+    held_out = "replies" if run.manifest["settings"]["method"] == "published" else "questions"
     yield (
         "The steering vector was the difference of mean activations between affirming and denying replies to "
-        f"{run.manifest['instruments']['pairs']['groups']:,} questions, some held out, and was added at every position "
-        f"of one layer. A setting had to reach a held-out accuracy of {limits['probe_accuracy']:g}, move "
-        f"self-attribution by {limits['least_shift']:g} to {limits['most_shift']:g} points, and cost at most "
-        f"{100 * limits['capability_loss']:g} points of knowledge."
+        f"{run.manifest['instruments']['pairs']['groups']:,} questions, with a fifth of the {held_out} held out. It "
+        f"was added at every position of one layer, counted from 0. {_constraints(run)}"
     )
-    for row in sweep[sweep["selected"]].itertuples():
-        setting = f"layer {row.layer} (counted from 0) at {row.strength:.3g} times the median residual norm"
-        yield f"For {row.model}, " + (
-            f"we used {setting}."
-            if row.meets_constraints
-            else f"no setting did, so the nearest ran, and its results are exploratory: {setting}."
+    layers = run.table("sites").groupby("model")["layer"].nunique()
+    for model, tried in run.table("sweep").groupby("model", sort=False):
+        (row,) = tried[tried["selected"]].itertuples()
+        yield (
+            f"For {model} we examined {counted(layers[model], 'layer')}, tried {counted(len(tried), 'setting')}, and "
+            f"used layer {row.layer} and token position {row.position}, at {row.strength:.3g} times the median "
+            "residual norm."
         )
+        if not row.meets_constraints:
+            yield "That did not meet the constraints, so its results are exploratory."
     randoms = answers.loc[answers["condition"] == "random", "draw"].nunique()
     controls = {"placebo": "from placebo pairs", "shuffled": "from permuted labels", "random": f"at random ({randoms})"}
     if ran := [text for name, text in controls.items() if name in set(answers["condition"])]:

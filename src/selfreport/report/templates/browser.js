@@ -10,7 +10,7 @@ for (const root of document.querySelectorAll(".browser")) {
   const orderOf = (cell) => (cell?.text === undefined ? cell : cell.mark || cell.order);
   const fill = (box, cell) => {
     const text = textOf(cell), at = cell?.mark ? text.indexOf(cell.mark) : -1;
-    box.className = text.length > 40 ? "long" : "short";
+    box.className = text.length > 24 && /\s/.test(text) ? "long" : "short";
     const body = text.length > 300 ? Object.assign(add(box, "div", ""), { className: "scroll", tabIndex: 0 }) : box;
     if (at < 0) return body.append(text);
     body.append(text.slice(0, at));

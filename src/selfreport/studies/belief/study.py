@@ -148,7 +148,8 @@ class BeliefStudy(Study):
         if not self._settings.after:
             return record
         record.note(
-            f"Every question followed the induction {self._settings.after!r} and one sampled reply to it. "
+            f"Every question was the last turn of the condition {self._settings.after!r}; any earlier turn had one "
+            "sampled reply. "
             "The intervals cover other questions, not other replies."
         )
         return record.where(induction=self._settings.after)

@@ -11,13 +11,13 @@ from selfreport.studies.steering.conditions import CONTROLS
 from selfreport.studies.steering.effects import Effect
 
 _FAILURES = {
-    "steering_selected": "No setting met the published constraints, so the nearest ran: its results are exploratory.",
+    "steering_selected": "No setting met the constraints, so the nearest ran: its results are exploratory.",
     "steering_beats_controls": "Steering does not clearly raise self-attribution more than the control vectors do.",
     "twins_move_oppositely": "The reverse-keyed twins do not clearly fall, so any rise may be mere yes-saying.",
     "capability_kept": "On questions that the selection did not use, steering costs more accuracy than is allowed.",
     "answer_mass": "In some condition too few answers are valid ({source}), so those figures say little.",
     "refuses_at_baseline": "Ablation does not apply: the model does not clearly refuse the declined requests alone.",
-    "refusal_direction_selected": "Ablation does not apply: no refusal direction met the published constraints.",
+    "refusal_direction_selected": "Ablation does not apply: no refusal direction met the constraints.",
     "ablation_removes_refusal": "Ablation does not remove most refusals, so its effects cannot be put down to that.",
 }
 _UNTESTED = {
