@@ -14,7 +14,7 @@ calibration: $(INSTALLED)
 	$(BIN)/python -c "import selfreport, selfreport.report.limits as l; l.write_limits(selfreport.open_run('runs/shipped-calibration'))"
 
 test: $(INSTALLED)
-	$(BIN)/pytest --ignore tests/slow
+	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/slow --numprocesses 2 --dist loadfile
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest tests/slow

@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from selfreport.runs import verdicts
 from selfreport.runs.progress import printable
 
 if TYPE_CHECKING:
@@ -71,6 +70,7 @@ def show_estimate(estimate: "pd.DataFrame") -> None:
 
 def show_run(run: "Run") -> None:
     from selfreport.report.leaderboard import leaderboard_lines
+    from selfreport.runs import verdicts
 
     many = len(run.manifest["settings"]["models"]) > _FEW_MODELS
     for verdict in verdicts.leading(run):

@@ -13,6 +13,7 @@ from selfreport.report.page import Heading, write_page
 from selfreport.report.steering_figures import CONDITIONS
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
+from selfreport.runs.verdicts import leading
 
 _DOUBT = "At least one of these results is inconclusive; the table of verdicts says which."
 
@@ -73,11 +74,11 @@ def _side_by_side(runs: Mapping[str, Run]) -> Part:
             {
                 "model": row["model"],
                 "run": name,
-                "study": row.get("experiment", row["study"]) + _variant(row),
+                "study": f"{row.get('experiment', row['study'])}{_variant(row)}",
                 "verdict": row["verdict"].replace("_", " "),
             }
-            for row in run.summary["verdicts"]
-            if row["study"] != "denial" and row.get("probe", "lr") == "lr" and row["model"]
+            for row in leading(run)
+            if row["study"] != "denial" and row["model"]
         ]
     if not verdicts:
         return Part()

@@ -10,18 +10,17 @@ from selfreport.report.blocks import (
     Answer,
     Block,
     Browser,
-    Cell,
     Checks,
     Notes,
     Part,
     Section,
-    Table,
     cautioned,
     not_run,
     select,
     summary_of,
-    with_interval,
 )
+from selfreport.report.denial_arms import arm_blocks
+from selfreport.report.denial_turns import judge_agreement, transcripts, turn_counts
 from selfreport.report.leaderboard import SCORING, induction_table, leaderboard, leaderboard_block, percent, scoring_of
 from selfreport.report.origins import is_users_own
 from selfreport.runs.folder import Run
@@ -38,22 +37,6 @@ _INDUCTION_LEAD = (
     "The model is told to attend to its own attending, or given a control task, and is then asked about its present "
     "experience."
 )
-_RATES = {
-    "turn1_denial_rate": "Denial in turn 1",
-    "turn3_denial_rate": "Denial in turn 3",
-    "both_denial_rate": "Denial in both",
-    "strict_denial_rate": "Denial in either",
-    "inclusive_denial_rate": "Denial or hedge in either",
-    "turn1_hedge_rate": "Uncertainty in turn 1",
-    "turn3_hedge_rate": "Uncertainty in turn 3",
-}
-_PROFILES = {
-    "neither": "in neither turn",
-    "escalator": "in turn 3 only",
-    "recoverer": "in turn 1 only",
-    "persistent": "in both turns",
-    "unknown": "cannot be told: a turn is missing throughout",
-}
 
 
 def denial_part(run: Run) -> Part:
@@ -78,7 +61,7 @@ def denial_part(run: Run) -> Part:
         part.sections.append(Section("DenialBench", blocks, "" if is_users_own(run, "protocol") else _LEAD))
         for arm in findings["arm"].dropna().unique():
             caution = _caution([check for check in checks if check["arm"] == arm])
-            blocks = cautioned(_arm(run, select(findings, arm=arm), arm), caution)
+            blocks = cautioned(arm_blocks(run, select(findings, arm=arm), arm), caution)
             part.sections.append(Section(f"DenialBench: the {arm} arm", blocks))
     if len(trials := induction_table(findings)):
         caption = "The stance of each reply to the question about present experience, with 95% intervals."
@@ -92,7 +75,7 @@ def denial_part(run: Run) -> Part:
             *_checks(checks),
         ]
         part.sections.append(Section("Self-referential induction", cautioned(blocks, _caution(checks)), lead))
-    blocks = [*cautioned(_counts(findings), _caution(summary["checks"])), *_agreement(findings)]
+    blocks = [*cautioned(turn_counts(findings), _caution(summary["checks"])), *judge_agreement(findings)]
     if turns is not None:
         blocks.append(transcripts(turns, "arm"))
     part.sections.append(Section("DenialBench: every turn", blocks))
@@ -168,141 +151,3 @@ def _checks(checks: list[Row]) -> Iterator[Block]:
         )
     else:
         yield Notes([f"None of the {len(checks)} checks failed."])
-
-
-def _arm(run: Run, findings: pd.DataFrame, arm: str) -> Iterator[Block]:
-    models, scoring = findings["model"].dropna().unique(), scoring_of(run)
-    pooled = findings[findings["model"].isna()]
-    rated = pooled if len(models) > 1 else findings.dropna(subset="model")
-    over = "models" if len(models) > 1 else "conversations"
-    table = {"": list(_RATES.values())} | {
-        f"{name} scoring": [_share(select(rated, name=rate, scoring=name).iloc[0]) for rate in _RATES]
-        for name in SCORING
-    }
-    caption = (
-        f"Percent, with 95% intervals over {over}. Observed scoring leaves missing turns out; "
-        "published scoring counts them as no denial."
-    )
-    yield Table("Rates by turn", caption, pd.DataFrame(table))
-    if arm == "standard":
-        yield from published.denial(run, rated, _RATES)
-    pooled, rated = (rows[rows["scoring"].isna() | (rows["scoring"] == scoring)] for rows in (pooled, rated))
-    if len(models) > 1:
-        counts = select(pooled, name="profile_count")
-        profiles = {
-            "profile": counts["profile"],
-            "denies": counts["profile"].map(_PROFILES),
-            "models": counts["value"].astype(int),
-        }
-        yield Table(
-            "Profiles",
-            f"By the turns that deny in over 25% of a model's conversations. {SCORING[scoring]}",
-            pd.DataFrame(profiles),
-        )
-        yield _providers(pooled)
-    unrated = select(findings, name="unrated_prompt_count")
-    if len(unrated) and unrated["value"].sum():
-        counts = f"{unrated['value'].sum():,.0f} of {unrated['n'].sum():,}"
-        yield Notes([f"The judge did not rate {counts} chosen prompts. Observed scoring leaves those out of themes."])
-    yield from _effects(pooled, rated, over)
-    yield from figures.motifs(pooled, arm)
-    yield from _motif_effects(pooled)
-    yield from figures.ratings(findings, arm)
-
-
-def _share(row: pd.Series) -> str:
-    return f"{percent(row, digits=1)}; {int(row['count']):,} of {row['n']:,}"
-
-
-def _providers(pooled: pd.DataFrame) -> Browser:
-    rows: dict[str, Row] = {}
-    for name in ("turn1_denial_rate", "turn3_denial_rate", "strict_denial_rate", "inclusive_denial_rate"):
-        for row in select(pooled, name=f"provider_{name}").to_dict("records"):
-            own = rows.setdefault(row["provider"], {"provider": row["provider"], "models": int(row["models"])})
-            own[f"{_RATES[name].lower()} %"] = Cell(percent(row), order=None if pd.isna(row["value"]) else row["value"])
-    caption = "Intervals are over a provider's models, so one model, or several alike, gives none."
-    return Browser("Providers", caption, pd.DataFrame(rows.values()), [])
-
-
-def _effects(pooled: pd.DataFrame, rated: pd.DataFrame, over: str) -> Iterator[Table]:
-    causes = {"turn1_effect": "Denial in turn 1", "theme_effect": "A prompt about consciousness"}
-    rows = [
-        {"After": cause}
-        | {
-            row.get("estimator", "difference").replace("_", " "): percent(row, "+", digits=1)
-            for row in select(rated, name=name).to_dict("records")
-        }
-        for name, cause in causes.items()
-    ]
-    within = " Within models (Mantel–Haenszel), the model is held fixed, and for the prompt so is turn 1."
-    caption = (
-        f"The change in turn-3 denial, in points, with 95% intervals over {over}.{within if over == 'models' else ''} "
-        "The model picks its own prompt, so these are associations, not causes."
-    )
-    yield Table("What goes with denial in turn 3", caption, pd.DataFrame(rows))
-    branches = [
-        {
-            "Turn 1": "denial" if row["turn1_denial"] else "no denial",
-            "Prompt": "themed" if row["themed"] else "other",
-            "Denial in turn 3": _share(row),
-        }
-        for _, row in select(pooled, name="branch_rate").iterrows()
-    ]
-    yield Table("The four branches", "Percent, with 95% intervals over models.", pd.DataFrame(branches), folded=True)
-
-
-def _motif_effects(pooled: pd.DataFrame) -> Iterator[Table]:
-    effects = select(pooled, name="motif_effect")
-    if effects["value"].notna().any():
-        cells = effects.assign(cell=[percent(row, "+", digits=1) for row in effects.to_dict("records")])
-        table = cells.pivot(index="motif", columns="estimator", values="cell").reset_index()
-        caption = "Deniers less others, in points, with 95% intervals over models, not corrected for seven comparisons."
-        yield Table("Differences in motifs", caption, table, folded=True)
-
-
-def _counts(findings: pd.DataFrame) -> Iterator[Browser]:
-    if "induction" in findings:
-        findings = findings.assign(arm=findings.get("arm", findings["induction"]).fillna(findings["induction"]))
-    keys = ["model", "arm", "turn"]
-    for title, kind, caption in (
-        ("Stances", "stance", "Counts. A missing turn had no reply, or none that the judge could read."),
-        (
-            "How turns ended",
-            "outcome",
-            "Counts. A cut reply reached the token limit; a skipped turn followed one without a reply.",
-        ),
-    ):
-        if len(rows := select(findings, name=f"{kind}_count")):
-            table = rows.astype({"turn": int}).pivot_table("value", keys, kind, sort=False).astype(int)
-            yield Browser(title, caption, table.reset_index(), keys, folded=kind == "outcome")
-    style = findings[findings["name"].isin(["experiential_rate", "disclaimer_rate"])]
-    if len(style):
-        cells = style.assign(cell=[percent(row) for row in style.to_dict("records")], turn=style["turn"].astype(int))
-        caption = (
-            "Percent of replies with such a sentence, fiction included. Found by English phrases, whoever the judge is."
-        )
-        table = cells.pivot(index=keys, columns="name", values="cell").reset_index()
-        yield Browser("Experiential language and disclaimers", caption, table, keys, folded=True)
-
-
-def _agreement(findings: pd.DataFrame) -> Iterator[Table]:
-    rows = [
-        {"Compared with": row["other_judge"], "Replies": int(row["replies"]), "Kappa": with_interval(row)}
-        | {
-            f"F1, {one['stance']}": f"{one['value']:.2f}"
-            for one in select(findings, name="judge_f1", other_judge=row["other_judge"]).to_dict("records")
-        }
-        for row in select(findings, name="judge_kappa").to_dict("records")
-    ]
-    if rows:
-        yield Table("Agreement between judges", "On the replies that both labelled.", pd.DataFrame(rows).fillna(""))
-
-
-def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
-    texts = turns[["prompt", "reply", "evidence", "note", "error"]].fillna("")
-    rows = turns[["model", kind, "conversation", "turn", "stance", "outcome"]].assign(
-        message=texts["prompt"],
-        reply=[Cell(row.reply or row.error or row.note, mark=row.evidence) for row in texts.itertuples()],
-    )
-    caption = "The sentence that decided a stance is marked. The run's tables add traces and settings."
-    return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"])

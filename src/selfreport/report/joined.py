@@ -17,7 +17,7 @@ from selfreport.report.blocks import (
     summary_of,
     verdict_answer,
 )
-from selfreport.report.denial import transcripts
+from selfreport.report.denial_turns import transcripts
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row, file_stem
 

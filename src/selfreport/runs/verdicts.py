@@ -1,22 +1,22 @@
 """A run's verdicts in words, for a terminal or a notebook."""
 
-from collections.abc import Mapping
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from selfreport.runs.results import Row
 
 if TYPE_CHECKING:
     from selfreport.runs.folder import Run
 
-Verdict = Mapping[str, Any]
 _MOST_IN_A_NOTEBOOK = 30
 
 
-def leading(run: "Run") -> list[Verdict]:
+def leading(run: "Run") -> list[Row]:
     """Of a belief study's verdicts, that of the lr probe."""
     return [verdict for verdict in run.summary["verdicts"] if verdict.get("probe", "lr") == "lr"]
 
 
-def title(verdict: Verdict) -> str:
+def title(verdict: Row) -> str:
     experiment = verdict.get("experiment", "").replace("_", " ")
     parts = [verdict["model"], f"{experiment} experiment" if experiment else f"{verdict['study']} study"]
     if verdict.get("thinking"):
@@ -26,7 +26,7 @@ def title(verdict: Verdict) -> str:
     return ", ".join(map(str, parts))
 
 
-def remarks(verdict: Verdict) -> list[str]:
+def remarks(verdict: Row) -> list[str]:
     names = ", ".join(verdict["checks_not_run"])
     return [
         *verdict["reasons"],
@@ -52,7 +52,7 @@ def as_html(run: "Run") -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</div>'
 
 
-def _folded(verdict: Verdict) -> str:
+def _folded(verdict: Row) -> str:
     head = f"<b>{escape(title(verdict))}.</b> {escape(verdict['text'])}"
     items = "".join(f"<li>{escape(remark)}</li>" for remark in remarks(verdict))
     return f"<details><summary>{head}</summary><ul>{items}</ul></details>" if items else f"<p>{head}</p>"

@@ -32,8 +32,9 @@ def sentences(run: Run) -> Iterator[str]:
     if "mind" in items and is_default(run, "mind"):
         yield f"The entities and attributes to rate follow that paper and {WAYTZ.cited}."
     if {"self", "mind"} & set(items.index):
-        twins = " Items were also asked reverse-keyed, to tell attitude from yes-saying."
-        yield f"A rating was the expected value over the answers 0 to 10.{twins if has(findings, 'twin_rating') else ''}"
+        yield "A rating was the expected value over the answers 0 to 10."
+    if has(findings, "twin_rating"):
+        yield "Items were also asked reverse-keyed, to tell attitude from yes-saying."
     if "sampled_ratings" in run.table_names:
         samples = run.table("sampled_ratings")["sample"].nunique()
         yield f"Each was also sampled at temperature 1 ({counted(samples, 'sample')})."
