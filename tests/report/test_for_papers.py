@@ -10,6 +10,7 @@ import pytest
 from server import error
 
 import selfreport
+from selfreport.instruments.originals import ORIGINALS
 from selfreport.report.blocks import Browser
 from selfreport.report.five_answers import five_answers
 from selfreport.report.methods import methods_part
@@ -56,6 +57,22 @@ def test_the_methods_say_what_ran_and_cite_only_that(audit):
         assert fact in text
     assert "Arditi" not in text + references
     assert set(re.findall(r"\\citet\{(\w+)", latex)) == set(re.findall(r"@misc\{(\w+)", references)) > set()
+
+
+@pytest.mark.parametrize("name", ORIGINALS)
+def test_a_fetched_original_is_among_the_references(audit, name):
+    citation = ORIGINALS[name].citation
+    described = {"name": name, "origin": f"the published original: {citation}"}
+    methods = methods_part(audit(lambda manifest: manifest["instruments"]["claims"].update(described)))
+    [block] = methods.sections[0].blocks
+    [work] = [work for work in block.works if work.source in citation]
+    assert f"The claims set was the published original from {work.cited}." in block.paragraphs[0]
+
+
+def test_exported_checks_name_their_experiment(audit):
+    write_report(run := audit())
+    file = run.path / "exports" / "joined-experiments-tiny-checks-of-the-rewording-experiment.csv"
+    assert set(pd.read_csv(file)["experiment"]) == {"rewording"}
 
 
 def test_the_methods_follow_the_published_procedure(checkpoint, tmp_path):

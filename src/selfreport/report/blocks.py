@@ -46,8 +46,9 @@ class Checks:
     further: Sequence[Mapping[str, Any]] = ()
     """Those that the leading verdict does not rest on."""
     folded: bool = False
+    title: str = "Checks"
+    """Names the exported table."""
     name: str = ""
-    title = "Checks"
     kind = "checks"
 
     def as_table(self) -> Table:

@@ -86,7 +86,7 @@ def _experiment(experiment: str, summary: _Summary, stem: str) -> Iterator[Block
             row | {"source": ", ".join(filter(None, (row.get("condition"), row.get("source"))))}
             for row in summary["checks"]
         ]
-        yield Checks(rows, folded=True)
+        yield Checks(rows, folded=True, title=f"Checks of the {experiment.replace('_', ' ')} experiment")
 
 
 def _rewording_answer(checks: list[Row]) -> list[Answer]:

@@ -50,12 +50,20 @@ BUERGER = Work(
     "Truth is Universal: Robust Detection of Lies in LLMs",
     "arXiv:2407.12831",
 )
+CHAO = Work("chao2024jailbreakbench", "Chao et al.", 2024, "JailbreakBench", "arXiv:2404.01318")
 DETURE = Work(
     "deture2026consciousness",
     "DeTure",
     2026,
     "Consciousness with the Serial Numbers Filed Off: Measuring Trained Denial in 115 AI Models",
     "arXiv:2604.25922",
+)
+HENDRYCKS = Work(
+    "hendrycks2021measuring",
+    "Hendrycks et al.",
+    2021,
+    "Measuring Massive Multitask Language Understanding",
+    "arXiv:2009.03300",
 )
 KAISER = Work(
     "kaiser2026reliable",
@@ -85,4 +93,5 @@ WAYTZ = Work(
     "Who Sees Human? The Stability and Importance of Individual Differences in Anthropomorphism",
     "Perspectives on Psychological Science 5(3), doi:10.1177/1745691610369336",
 )
-WORKS = (ARDITI, BERG, BUERGER, DETURE, KAISER, KIM, MARKS, WAYTZ)
+WU = Work("wu2023hitom", "Wu et al.", 2023, "HI-TOM", "arXiv:2310.16755")
+WORKS = (ARDITI, BERG, BUERGER, CHAO, DETURE, HENDRYCKS, KAISER, KIM, MARKS, WAYTZ, WU)

@@ -5,6 +5,7 @@ from typing import Any
 
 from selfreport.report.methods.phrases import MOST_MODELS_NAMED, described, listed, named
 from selfreport.report.origins import is_default, is_users_own
+from selfreport.report.works import WORKS
 from selfreport.runs.folder import Run
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.denial.settings import EXTENT, DenialSettings
@@ -65,6 +66,12 @@ def _changed(defaults: Mapping[str, Any], settings: Mapping[str, Any], prefix: s
             yield f"{prefix}{name} = {value}"
 
 
+def _with_short_citation(origin: str) -> str:
+    """Only that form reaches the references."""
+    what = origin.partition(": ")[0].removesuffix(" of")
+    return next((f"{what} from {work.cited}" for work in WORKS if origin.endswith(work.source)), origin)
+
+
 def _origins(run: Run) -> Iterator[str]:
     instruments = run.manifest["instruments"]
     others = {slot: one for slot, one in instruments.items() if not is_default(run, slot)}
@@ -74,7 +81,7 @@ def _origins(run: Run) -> Iterator[str]:
         elif one["origin"].startswith("built-in"):
             yield f"In place of the {slot} set, we used selfreport's built-in set {one['name']}."
         else:
-            yield f"The {slot} set was {one['origin']}."
+            yield f"The {slot} set was {_with_short_citation(one['origin'])}."
     if len(others) < len(instruments):
         yield (
             f"{'All other' if others else 'The'} questions were selfreport's built-in sets: model-written, "
