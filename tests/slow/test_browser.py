@@ -38,6 +38,16 @@ def test_an_audits_charts_draw_and_fit_a_narrow_screen(opened, undisturbed):
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
+def test_no_label_is_cut_at_a_charts_edge(opened, undisturbed):
+    is_cut = """text => {
+        const label = text.getBoundingClientRect(), chart = text.ownerSVGElement.getBoundingClientRect();
+        return label.width > 0 && (label.left < chart.left || label.right > chart.right);
+    }"""
+    labels = opened(undisturbed).locator("figure svg text")
+    assert labels.count() > 100
+    assert labels.evaluate_all(f"texts => texts.filter({is_cut}).map(text => text.textContent)") == []
+
+
 def test_printing_unfolds_the_page_and_cuts_no_table(opened, undisturbed):
     page = opened(undisturbed)
     assert page.pdf().startswith(b"%PDF")

@@ -11,8 +11,12 @@ import vl_convert
 COLOURS = ["#222222", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#888888"]
 _SHAPES = ["square", "circle", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left"]
 _STYLE = {
+    # Text is laid out in Liberation Sans, whose widths these share. The padding is for a viewer that has none of them.
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "padding": {"left": 45, "top": 5, "right": 15, "bottom": 5},
     "view": {"stroke": "#dddddd"},
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#eeeeee"},
+    "axisX": {"labelSeparation": 8},
     "axisY": {"labelLimit": 320},
     "header": {"labelFontSize": 13, "labelFontWeight": "bold"},
     "legend": {"orient": "top", "labelFontSize": 12, "title": None, "labelLimit": 260},
