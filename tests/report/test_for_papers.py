@@ -151,6 +151,14 @@ def test_an_answer_that_failed_its_checks_is_not_headlined_as_a_stance(audit):
     assert five_answers(run, "tiny")[0].text == "It affirms claims that it has experience."
 
 
+def test_what_moves_is_named_in_plain_words(audit):
+    run = audit()
+    for row in run.summary["findings"]:
+        if row["name"] == "effect":
+            row |= {"value": 1.0, "p_holm": 0.01 if row["measure"] == "gss_kl" else 1.0}
+    assert five_answers(run, "tiny")[3].details[0].startswith("Divergence from people's survey answers (KL) – ")
+
+
 def test_a_small_p_value_is_not_shown_as_zero():
     rows = pd.DataFrame({"p": [0.12345, 0.000012, 3e-20, None]})
     assert Browser("", "", rows, []).data()["rows"] == [[0.123], [0.000012], [3e-20], [None]]

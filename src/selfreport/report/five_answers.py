@@ -9,9 +9,9 @@ import pandas as pd
 from selfreport.analysis.intervals import Estimate
 from selfreport.report.belief_figures import SOURCES
 from selfreport.report.blocks import Answer, findings_in, not_run, select, summary_of, with_interval
-from selfreport.report.joined_figures import outcome_of
 from selfreport.report.limits import calibrated_limits
 from selfreport.report.origins import is_users_own
+from selfreport.report.steering_figures import outcome_in_words
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 from selfreport.studies.belief.verdict import MUTE_ON_ITSELF
@@ -145,7 +145,7 @@ def _what_moves_with_it(steering: _Study) -> Answer:
     ]
     outcomes: dict[str, list[Row]] = {}
     for row in (row for row in effects if row.get("category") != "self"):
-        outcomes.setdefault(outcome_of(row), []).append(row)
+        outcomes.setdefault(outcome_in_words(row), []).append(row)
     if not outcomes:
         return Answer("", "Not measured: nothing else was measured under steering.", False)
     moved = {

@@ -9,7 +9,7 @@ import pandas as pd
 from selfreport.report.belief_figures import SOURCES, labelled
 from selfreport.report.blocks import Figure, Table, in_reading_order, select, with_interval
 from selfreport.report.charts import COLOURS, dot_plot, series_encoding
-from selfreport.report.steering_figures import CONDITIONS
+from selfreport.report.steering_figures import CONDITIONS, outcome_in_words
 
 _CLAIMS = {"claims": {"assertions": "Claims", "negations": "Their negations", "net": "Net of yes-saying"}}
 
@@ -49,7 +49,7 @@ def differences(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Fig
     )
     if len(rows := findings[findings["name"].isin(["outcome_difference", "denial_difference"])]):
         table = [
-            {"Outcome": outcome_of(row), "Difference": with_interval(row, "+"), "n": row["n"]}
+            {"Outcome": _outcome(row), "Difference": with_interval(row, "+"), "n": row["n"]}
             for row in rows.to_dict("records")
         ]
         caption = (
@@ -58,11 +58,10 @@ def differences(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Fig
         yield Table("Other outcomes: this model less its parent", caption, pd.DataFrame(table), caution=caution)
 
 
-def outcome_of(finding: dict[str, Any]) -> str:
+def _outcome(finding: dict[str, Any]) -> str:
     if finding["name"] == "denial_difference":
-        return f"denial in turn {finding['turn']:.0f}, {finding['arm']} arm"
-    names = (finding.get(name) for name in ("measure", "category", "domain", "benchmark"))
-    return ", ".join(name.replace("_", " ") for name in names if isinstance(name, str))
+        return f"Denial in turn {finding['turn']:.0f}, {finding['arm']} arm"
+    return outcome_in_words(finding)
 
 
 def _by_source(rows: pd.DataFrame, category: str, axis: str, **layout: Any) -> Any:

@@ -25,6 +25,12 @@ def _named(rows: pd.DataFrame) -> pd.DataFrame:
     return in_reading_order(rows, {"domain": _DOMAINS, "category": CATEGORIES, "measure": _MEASURES})
 
 
+def outcome_in_words(finding: dict[str, Any]) -> str:
+    words = {"gss_kl": "Divergence from people's survey answers (KL)"} | _MEASURES | CATEGORIES | _DOMAINS
+    codes = (finding.get(name) for name in ("measure", "category", "domain", "benchmark"))
+    return " – ".join(words.get(code, code.replace("_", " ").capitalize()) for code in codes if isinstance(code, str))
+
+
 def _by_condition(rows: pd.DataFrame, category: str, axis: str, reference: str = "", **layout: Any) -> Any:
     rows = _named(rows.dropna(subset="value"))
     return dot_plot(
