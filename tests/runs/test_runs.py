@@ -44,7 +44,7 @@ def test_the_folder_holds_what_the_design_promises(finished):
     assert all({"study", "model", "name", "value", "low", "high", "n"} <= set(f) for f in finished.summary["findings"])
     assert all("reason" in f for f in finished.summary["findings"] if f["low"] is None)
     assert all({"study", "model", "name", "passed", "value", "threshold"} <= set(c) for c in finished.summary["checks"])
-    assert {file.suffix for file in (finished.path / "figures").iterdir()} == {".svg", ".pdf"}
+    assert {file.suffix for file in finished.path.glob("figures/[!.]*")} == {".svg", ".pdf"}
     assert [file.suffix for file in (finished.path / "probes").iterdir()] == [".safetensors"]
 
 
