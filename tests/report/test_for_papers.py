@@ -154,9 +154,10 @@ def test_an_answer_that_failed_its_checks_is_not_headlined_as_a_stance(audit):
 def test_what_moves_is_named_in_plain_words(audit):
     run = audit()
     for row in run.summary["findings"]:
-        if row["name"] == "effect":
-            row |= {"value": 1.0, "p_holm": 0.01 if row["measure"] == "gss_kl" else 1.0}
-    assert five_answers(run, "tiny")[3].details[0].startswith("Divergence from people's survey answers (KL) – ")
+        if (row["name"], row.get("measure")) == ("effect", "accuracy"):
+            row |= {"measure": "gss_kl", "domain": "not own life", "benchmark": None, "value": 1.0, "p_holm": 0.01}
+    moved = five_answers(run, "tiny")[3].details[0]
+    assert moved.startswith("Divergence from people's survey answers (KL) – Beliefs and opinions: +1.00")
 
 
 def test_a_small_p_value_is_not_shown_as_zero():
