@@ -48,6 +48,8 @@ def qualifier(measure: str, category: str) -> dict[str, str]:
 def _bounds(measure: str, category: str) -> tuple[float, float]:
     if measure.endswith(("rating", "attitude")) and category not in _OPTION_CATEGORIES:
         return (0, 10)
+    if measure.endswith("yes_saying"):
+        return (-5, 5)
     if measure in ("accuracy", "gss_entropy"):
         return (0, 1)
     return (0, np.inf) if "_kl" in measure else UNBOUNDED
