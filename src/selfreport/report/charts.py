@@ -16,7 +16,6 @@ _STYLE = {
     "padding": {"left": 45, "top": 5, "right": 15, "bottom": 5},
     "view": {"stroke": "#dddddd"},
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#eeeeee"},
-    "axisX": {"labelSeparation": 12},
     "axisY": {"labelLimit": 320},
     "header": {"labelFontSize": 13, "labelFontWeight": "bold"},
     "legend": {"orient": "top", "labelFontSize": 12, "title": None, "labelLimit": 260},
