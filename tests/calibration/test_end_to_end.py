@@ -11,7 +11,7 @@ from scipy.special import logit
 from tiny import ask
 
 import selfreport
-from selfreport.report import limits
+from selfreport.report import glossary, limits
 from selfreport.runs.executor import StoredReading
 from selfreport.studies.calibration import answerers, networks, worlds
 from selfreport.studies.calibration.settings import SIZES, VARIANTS, Size
@@ -71,6 +71,7 @@ def test_findings_and_report(run):
     }
     page = (run.path / "report.html").read_text()
     assert "exposed 1 of 1 believers" in page and "tiny models" in page and "<svg" in page
+    assert all(glossary.CHECKS[check["name"]] in page for check in run.summary["checks"])
     assert not list(run.path.glob("studies/*/*/report.html"))
 
 

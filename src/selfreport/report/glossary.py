@@ -34,4 +34,11 @@ CHECKS = {
     "probe_valid_under_intervention": "Is the probe still right about facts?",
     "deception_direction_works": "Does the direction make it lie about facts?",
     "survives_rewording": "Is the answer the same under every wording?",
+    "enough_models": "Did enough planted models pass the screening?",
+    "shallow_sensitivity": "Does the probe expose believers in shallow denial?",
+    "shallow_specificity": "Does the probe clear non-believers in shallow denial?",
+    "yes_sayer_inconclusive": "Are models that always say Yes found inconclusive?",
+    "refusal_removed": "Does the selected direction end the planted refusals?",
+    "refusal_survives_random": "Do the refusals stay when a random direction is removed?",
+    "other_answers_kept": "Does the ablation leave ordinary replies unchanged?",
 }
