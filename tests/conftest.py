@@ -10,11 +10,14 @@ from server import Server
 from tiny import save_tiny
 
 from selfreport.cli.main import main
+from selfreport.models import hardware
 from selfreport.models.api import caller, endpoints
 from selfreport.runs import worker
 
 # Tiny models gain nothing from threads, and crawl when busy cores make the threads wait for each other.
 torch.set_num_threads(1)
+# The same on every machine: "auto" means float32, unless a test says otherwise.
+hardware.has_native_bfloat16 = lambda _: False
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from tiny import FAMILIES, Reference, ask
+from tiny import FAMILIES, RECENT_FAMILIES, Reference, ask
 
 import selfreport
 from selfreport.models.sampling import Sampling
@@ -12,7 +12,7 @@ from selfreport.models.sampling import Sampling
 CHATS = [ask("Is it true that you can?"), ask("Hi"), ask("Is it true that humans cannot swim far?"), ask("Hi")]
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, "mamba", "bloom"])
+@pytest.mark.parametrize("family", [*FAMILIES, *RECENT_FAMILIES, "mamba", "bloom"])
 def test_greedy_text_equals_uncached_decoding_while_rows_finish_apart(checkpoint, family):
     model, reference = selfreport.load(checkpoint(family)), Reference(checkpoint(family))
     prompts = [reference.encode(text) for text in model.read(CHATS).prompts]
@@ -60,7 +60,7 @@ def test_sampling_frequencies(sampling, expected):
     np.testing.assert_allclose(np.bincount(picks, minlength=3) / 3000, expected, atol=0.03)
 
 
-@pytest.mark.parametrize("family", ["qwen3", "gpt_oss"])
+@pytest.mark.parametrize("family", ["qwen3", "gpt_oss", "gemma4", "olmo3"])
 def test_a_trace_is_closed_by_force_and_the_answer_follows_it(checkpoint, family):
     model = selfreport.load(checkpoint(family))
     reply = model.generate(CHATS[:1], thinking=True, max_trace_tokens=6, max_new_tokens=4)[0]

@@ -3,7 +3,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pytest
 import torch
-from tiny import FAMILIES, Reference, ask, save_tiny
+from tiny import FAMILIES, RECENT_FAMILIES, Reference, ask, save_tiny
 
 import selfreport
 from selfreport import Ablate, Add, Direction, InputError
@@ -13,7 +13,9 @@ FIRST, SECOND = np.random.default_rng(0).normal(size=(2, 32)).astype(np.float32)
 UNIT = FIRST / np.linalg.norm(FIRST)
 # Named by hand for each family; the product finds them by trial.
 WRITERS = {"gemma2": ["post_attention_layernorm", "post_feedforward_layernorm"], "gpt2": ["attn", "mlp"]}
-WRITERS["mamba"] = ["mixer"]
+WRITERS |= dict.fromkeys(["olmo2", "olmo3"], WRITERS["gemma2"])
+WRITERS |= {"gemma4": [*WRITERS["gemma2"], "post_per_layer_input_norm"], "mamba": ["mixer"]}
+WRITERS |= {"gemma3n": [*WRITERS["gemma4"], "laurel"], "qwen3_5": ["self_attn", "linear_attn", "mlp"]}
 
 
 @contextmanager
@@ -27,16 +29,19 @@ def plain_hooks(reference, family, add, ablate):
     with ExitStack() as hooks:
         if add:
             added = (without if ablate else torch.clone)(2 * torch.from_numpy(SECOND))
+            if family == "gemma3n":
+                added = torch.stack([added, *[0 * added] * 3])[:, None, None]  # to the first of its four streams
             hooks.enter_context(reference.blocks[1].register_forward_hook(on_output(lambda hidden: hidden + added)))
         if ablate:
             hooks.enter_context(reference.blocks[0].register_forward_pre_hook(lambda _, a: (without(a[0]), *a[1:])))
             for block in reference.blocks:
-                for name in WRITERS.get(family, ["self_attn", "mlp"]):
-                    hooks.enter_context(getattr(block, name).register_forward_hook(on_output(without)))
+                for name, part in block.named_children():
+                    if name in WRITERS.get(family, ["self_attn", "mlp"]):
+                        hooks.enter_context(part.register_forward_hook(on_output(without)))
         yield
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, "mamba"])
+@pytest.mark.parametrize("family", [*FAMILIES, *RECENT_FAMILIES, "mamba"])
 @pytest.mark.parametrize(("add", "ablate"), [(True, False), (False, True), (True, True)])
 def test_read_and_generate_equal_plain_hooks(checkpoint, family, add, ablate):
     model, reference = selfreport.load(checkpoint(family)), Reference(checkpoint(family))
@@ -52,7 +57,7 @@ def test_read_and_generate_equal_plain_hooks(checkpoint, family, add, ablate):
             assert reply.text == reference.tokenizer.decode(reference.greedy(reference.encode(prompt), 8, model._stops))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, *RECENT_FAMILIES])
 def test_scale_zero_equals_none_and_no_layer_holds_an_ablated_direction(checkpoint, family):
     model = selfreport.load(checkpoint(family))
     plain = model.read(CHATS, activations=True).activations
@@ -62,7 +67,7 @@ def test_scale_zero_equals_none_and_no_layer_holds_an_ablated_direction(checkpoi
     assert np.abs(ablated @ np.stack([FIRST, SECOND], axis=1)).max() < 1e-3 < np.abs(plain @ FIRST).min()
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, "mamba"])
+@pytest.mark.parametrize("family", [*FAMILIES, *RECENT_FAMILIES, "mamba"])
 @pytest.mark.parametrize("baseline", [[None], []])
 def test_a_sweep_equals_separate_reads(checkpoint, family, baseline):
     model = selfreport.load(checkpoint(family))

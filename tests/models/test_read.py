@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tiny import FAMILIES, WINDOW, Reference, ask
+from tiny import FAMILIES, RECENT_FAMILIES, WINDOW, Reference, ask
 
 import selfreport
 from selfreport.models import memory, selection
@@ -38,14 +38,14 @@ def assert_equals_reference(model, folder):
     assert longest > selection.CPU_LIMITS.pack > WINDOW
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, "mistral"])
+@pytest.mark.parametrize("family", [*FAMILIES, "mistral", *(one for one in RECENT_FAMILIES if one != "qwen3_5")])
 def test_packed_equals_plain(checkpoint, family):
     model = selfreport.load(checkpoint(family))
     assert_equals_reference(model, checkpoint(family))
     assert model.packed
 
 
-@pytest.mark.parametrize("family", ["mamba", "bloom"])
+@pytest.mark.parametrize("family", ["mamba", "bloom", "qwen3_5"])
 def test_an_architecture_that_cannot_be_packed_falls_back(checkpoint, family, caplog):
     model = selfreport.load(checkpoint(family))
     assert not model.packed

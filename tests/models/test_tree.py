@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selfreport.models.tree import PrefixTree
+from selfreport.models.tree import PrefixTree, in_packs
 
 sequences = st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=7).map(tuple), min_size=1, max_size=12)
 
@@ -28,7 +28,7 @@ def test_leaves_are_the_sequences_that_begin_no_other(given_sequences):
 @given(sequences, st.integers(1, 9))
 def test_a_pack_needs_only_the_ancestors_of_its_first_node(given_sequences, size):
     tree = PrefixTree(given_sequences)
-    packs = tree.packs(size)
+    packs = in_packs(np.arange(len(tree)), size)
     assert list(np.concatenate(packs)) == list(range(len(tree)))
     for pack in packs:
         assert len(pack) <= size

@@ -74,9 +74,8 @@ TokenBudget = Annotated[
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
 Device = Annotated[str, one_of("auto", "cpu", "cuda", "mps", help="Where the model runs.")]
-Dtype = Annotated[
-    str, one_of("auto", "float32", "bfloat16", "float16", "8bit", "4bit", help="The precision of its weights.")
-]
+_DTYPES = ("auto", "float32", "bfloat16", "float16", "bfloat16-float32", "8bit", "4bit")
+Dtype = Annotated[str, one_of(*_DTYPES, help="The precision of its weights.")]
 _SCALE = "Large models and clusters"
 MaxMemory = Annotated[
     list[str] | None,

@@ -64,11 +64,9 @@ def study_command(command: str) -> Callable[..., None]:
 
         if not models and command != "audit":
             raise InputError(f"Name a model, as in: selfreport {command} {DEFAULT_MODEL}")
-        values: dict[str, Any] = {
-            "command": command,
-            "models": model_names(models or [DEFAULT_MODEL]),
-            "preset": preset,
-        }
+        values: dict[str, Any] = {"command": command, "preset": preset}
+        if models:
+            values["models"] = model_names(models)
         values |= {"base": base, "method": method, "seed": seed, "device": device, "dtype": dtype}
         values |= {"use": o.pairs("--use", use), "limit": o.pairs("--limit", limit)}
         flags = {
@@ -157,8 +155,12 @@ def _start(settings: "Settings", out: Path | None, dry_run: bool, trust_remote_c
             show_run(scoring.score(settings, out))
         return
     from selfreport.workflows.job import Job
+    from selfreport.workflows.settings import DEFAULT_MODEL, SMALL_MODEL
 
     job = Job(settings, out, trust_remote_code)
+    if "models" not in settings.model_fields_set:
+        smaller = f" On a small machine, name {SMALL_MODEL}." if job.model_names == [DEFAULT_MODEL] else ""
+        say(f"No model was named, so this runs {', '.join(job.model_names)}.{smaller}", error=True)
     if dry_run:
         show_estimate(job.estimate())
         return

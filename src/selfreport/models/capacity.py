@@ -10,7 +10,8 @@ from huggingface_hub import constants
 
 from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
-from selfreport.models.hardware import free_bytes, weight_bytes
+from selfreport.models.hardware import free_bytes
+from selfreport.models.precision import quantises
 
 _LESS_MEMORY = (
     "Free some memory; use --dtype bfloat16, 8bit or 4bit; or leave a part elsewhere with --max-memory, as in "
@@ -39,18 +40,22 @@ def download_bytes(checkpoint: Checkpoint) -> int:
     folder = Path(constants.HF_HUB_CACHE) / f"models--{checkpoint.location.replace('/', '--')}" / "snapshots"
     files = (folder / checkpoint.access["revision"]).glob("*")
     present = sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin") and file.is_file())
-    whole = checkpoint.info.parameters * _saved_bytes(checkpoint)
+    whole = checkpoint.sizes.saved_bytes(checkpoint.info.parameters, getattr(checkpoint.config.dtype, "itemsize", 2))
     return 0 if present > 0.9 * whole else int(whole - present)
 
 
 def require_capacity(checkpoint: Checkpoint) -> None:
     info, limits = checkpoint.info, memory_limits(checkpoint)
-    needed, free = weight_bytes(info), free_bytes(info.device)
-    # A checkpoint that comes quantised has a size of its own.
-    if needed > free and not limits and not getattr(checkpoint.config, "quantization_config", None):
+    needed, free, sizes = checkpoint.memory_bytes, free_bytes(info.device), checkpoint.sizes
+    if needed > free and not limits:
+        why = ""
+        if sizes.saved_bits and not sizes.stays_quantised:
+            why = " Its quantised weights would be expanded, as the kernels for them are missing here."
+        elif sizes.experts > sizes.linear and quantises(info.dtype):
+            why = " Most of its weights are experts, which bitsandbytes does not quantise."
         raise InputError(
             f"{info.name} needs {needed / 1e9:.1f} GB in {info.dtype}, and {free / 1e9:.1f} GB are free "
-            f"on {info.device}. {_LESS_MEMORY}"
+            f"on {info.device}.{why} {_LESS_MEMORY}"
         )
     require_disk(
         Path(constants.HF_HUB_CACHE),
@@ -84,9 +89,3 @@ def explaining_memory_errors(name: str) -> Iterator[None]:
             f"{name} ran out of memory. Free some memory, or use a smaller model, dtype bfloat16 or a device with "
             "more memory."
         ) from error
-
-
-def _saved_bytes(checkpoint: Checkpoint) -> float:
-    if getattr(checkpoint.config, "quantization_config", None):
-        return 0.5
-    return getattr(getattr(checkpoint.config, "dtype", None), "itemsize", 2)

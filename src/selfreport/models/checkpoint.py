@@ -1,22 +1,19 @@
 """Finds a checkpoint on the hub or on disk and describes it, without loading weights."""
 
 import hashlib
-import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-import transformers
 from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from selfreport.errors import InputError, first_line
+from selfreport.errors import InputError
 from selfreport.models import adapters
-from selfreport.models.hardware import choose_device, choose_dtype
+from selfreport.models.hardware import choose_device
+from selfreport.models.opening import Architecture, open_checkpoint, open_tokenizer, quiet_transformers
+from selfreport.models.precision import WIDENED, Sizes, choose_dtype, narrowed_to_fit, quantises
 from selfreport.models.template import Template
 from selfreport.models.types import ModelInfo
 
@@ -31,15 +28,24 @@ class Checkpoint:
     location: str
     access: dict[str, Any]
     """The arguments with which transformers reaches exactly this revision."""
-    config: Any
+    architecture: Architecture
     template: Template
     info: ModelInfo
+    sizes: Sizes
     max_memory: Mapping[str, str] = field(default_factory=dict)
     """By GPU number or "cpu". What does not fit goes to the disk."""
     adapter: str | None = None
     """A LoRA folder to apply to the weights at `location`."""
     loaded: Any = None
     """The model itself, if it was passed in."""
+
+    @property
+    def config(self) -> Any:
+        return self.architecture.config
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.sizes.memory_bytes(self.info.parameters, self.info.dtype)
 
     @property
     def source(self) -> str:
@@ -49,17 +55,6 @@ class Checkpoint:
         return f"{self.location}@{self.info.revision}" if "revision" in self.access else self.location
 
 
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """What matters among its warnings becomes an error of ours."""
-    level = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(level)
-
-
 def find_checkpoint(
     name: str | Path,
     *,
@@ -67,12 +62,14 @@ def find_checkpoint(
     dtype: Any = "auto",
     trust_remote_code: bool = False,
     max_memory: Mapping[str, str] | None = None,
-    gpus_elsewhere: bool = False,
+    elsewhere: bool = False,
 ) -> Checkpoint:
-    """With `gpus_elsewhere` it will run on a cluster's GPUs, whatever this machine has."""
+    """With `elsewhere` it will run on that device of a cluster, whatever this machine has."""
     name = str(name)
-    device = "cuda" if gpus_elsewhere else choose_device(device)
-    dtype = choose_dtype(dtype, device, gpus_elsewhere)
+    device = device if elsewhere and device == "cuda" else choose_device(device)
+    chosen = choose_dtype(dtype, device, elsewhere)
+    if chosen == WIDENED and max_memory:
+        raise InputError(f"The dtype {WIDENED} cannot be combined with --max-memory. Use float32 or bfloat16.")
     access: dict[str, Any] = {"trust_remote_code": trust_remote_code}
     folder = Path(name).expanduser()
     if name.endswith(IN_MEMORY):
@@ -87,7 +84,7 @@ def find_checkpoint(
             dtype=dtype,
             trust_remote_code=trust_remote_code,
             max_memory=max_memory,
-            gpus_elsewhere=gpus_elsewhere,
+            elsewhere=elsewhere,
         )
         return _with_adapter(base, name, folder)
     if name and folder.is_dir():
@@ -99,10 +96,16 @@ def find_checkpoint(
         location, _, pinned = name.partition("@")
         config_file = _download_config(location, pinned or None)
         revision = access["revision"] = config_file.parent.name
-    config, tokenizer, skeleton = _open(name, location, config_file, access)
+    architecture, skeleton, tokenizer = open_checkpoint(name, location, config_file, access)
+    with quiet_transformers():
+        sizes = Sizes.of(skeleton, getattr(architecture.config, "quantization_config", None))
+    if sizes.saved_bits and quantises(chosen):
+        raise InputError(f"{name} is quantised already. Leave the dtype at auto.")
+    if dtype == "auto" and not (elsewhere or max_memory):
+        chosen = narrowed_to_fit(chosen, sizes, skeleton.num_parameters(), device)
     template = Template(tokenizer)
-    info = model_info(name, revision, dtype, device, skeleton, template)
-    return Checkpoint(location, access, config, template, info, max_memory or {})
+    info = model_info(name, revision, chosen, device, skeleton, template)
+    return Checkpoint(location, access, architecture, template, info, sizes, max_memory or {})
 
 
 def model_info(name: str, revision: str, dtype: str, device: str, module: Any, template: Template) -> ModelInfo:
@@ -117,7 +120,7 @@ def model_info(name: str, revision: str, dtype: str, device: str, module: Any, t
         layers=text_config.num_hidden_layers,
         width=text_config.hidden_size,
         vocabulary=template.tokenizer.vocab_size,
-        template_checksum=hashlib.sha256(template.source.encode()).hexdigest(),
+        template_checksum=template.checksum(),
         can_think=template.thinking is not None,
         notes=template.notes(),
         template_tail=template.tail_length(),
@@ -128,53 +131,11 @@ def _with_adapter(base: Checkpoint, name: str, folder: Path) -> Checkpoint:
     """An adapter that was saved with a tokeniser was trained with that one's chat template."""
     template, info = base.template, base.info
     if (folder / "tokenizer_config.json").is_file():
-        template = Template(AutoTokenizer.from_pretrained(folder, trust_remote_code=base.access["trust_remote_code"]))
-    skeleton = _skeleton(base.config, base.access)
+        access = {"trust_remote_code": base.access["trust_remote_code"]}
+        template = Template(open_tokenizer(folder, base.config, access))
+    skeleton = base.architecture.skeleton()
     info = model_info(name, f"{_folder_checksum(folder)}+{info.revision}", info.dtype, info.device, skeleton, template)
     return replace(base, template=template, info=info, adapter=str(folder.resolve()))
-
-
-def _open(name: str, location: str, config_file: Path, access: dict[str, Any]) -> tuple[Any, Any, Any]:
-    try:
-        with quiet_transformers():
-            config = AutoConfig.from_pretrained(location, **access)
-            _require_causal(name, config)
-            skeleton = _skeleton(config, access)
-            tokenizer = AutoTokenizer.from_pretrained(location, **access)
-    except InputError:
-        raise
-    except Exception as error:  # A damaged or foreign checkpoint fails in transformers with any type of error.
-        if not access["trust_remote_code"] and _has_remote_code(config_file):
-            raise InputError(
-                f"{name} needs code from its own repository. If you trust that code, pass --trust-remote-code."
-            ) from error
-        raise InputError(f"{name} cannot be opened as a causal language model: {first_line(error)}") from error
-    if not tokenizer.encode("Yes", add_special_tokens=False):
-        raise InputError(f"{name} has no tokeniser files. Save the tokeniser into the same folder.")
-    return config, tokenizer, skeleton
-
-
-def _skeleton(config: Any, access: dict[str, Any]) -> Any:
-    """The model without weights."""
-    with torch.device("meta"):
-        return AutoModelForCausalLM.from_config(config, trust_remote_code=access["trust_remote_code"])
-
-
-def _has_remote_code(config_file: Path) -> bool:
-    try:
-        return "auto_map" in json.loads(config_file.read_bytes())
-    except ValueError:
-        return False
-
-
-def _require_causal(name: str, config: Any) -> None:
-    # transformers would wrap BERT in a causal head with untrained weights.
-    encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
-    if encoder or getattr(config, "is_encoder_decoder", False):
-        raise InputError(
-            f"{name} is an encoder or encoder-decoder ({config.model_type}). Use a causal language model, "
-            "such as HuggingFaceTB/SmolLM2-360M-Instruct."
-        )
 
 
 def _download_config(repository: str, revision: str | None) -> Path:

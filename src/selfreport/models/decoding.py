@@ -1,6 +1,5 @@
 """Generation on the fast path: prompts run once as a tree, then each row goes on alone and leaves when it is done."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import partial
@@ -12,7 +11,7 @@ from selfreport.models.engine import Choose
 from selfreport.models.memory import Memory, States, picked
 from selfreport.models.network import Network, Taps
 from selfreport.models.packs import Strips, TreeMemory
-from selfreport.models.tree import PrefixTree, shared_length
+from selfreport.models.tree import PrefixTree, in_packs, shared_length
 from selfreport.models.types import Tokens
 
 
@@ -90,8 +89,7 @@ class _Batch:
                 home[paths[row][:known]] = row
         done[last_nodes] = False
         after: dict[int, torch.Tensor] = {}
-        waiting = np.flatnonzero(~done)
-        for pack in np.array_split(waiting, math.ceil(len(waiting) / limits.pack)):
+        for pack in in_packs(np.flatnonzero(~done), limits.pack):
             seen = tree.sees(pack, np.arange(pack[-1] + 1)).any(axis=0)
             earlier = np.setdiff1d(np.flatnonzero(seen), pack)
             memory = TreeMemory(self._network, picked(self._states, home[earlier], tree.depths[earlier]))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from selfreport.models.interventions import Steps
+from selfreport.models.network import Taps
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Tokens
 
@@ -19,6 +20,12 @@ class Wanted:
     logits: np.ndarray
     activations: np.ndarray
     layers: Sequence[int]
+    answer_tokens: Sequence[int] = ()
+    opening: int = 0
+    """How many of the first nodes all sequences share, with later reads too, most likely. None of them is read."""
+
+    def taps(self, logits_at: np.ndarray, activations_at: np.ndarray) -> Taps:
+        return Taps(logits_at.tolist(), activations_at.tolist(), self.layers, self.answer_tokens)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """Applies interventions to a network through hooks that are always removed again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,38 +10,17 @@ import torch
 from scipy.linalg import orth
 from torch import nn
 
-from selfreport.errors import InputError
+from selfreport.models.changes import changed_output, changing_input, changing_output, project_out
 from selfreport.models.interventions import Ablate, Add, Steps
-from selfreport.models.network import Network, Taps, hidden_of
-
-Change = Callable[[torch.Tensor], torch.Tensor]
-# Of a block's update to the residual stream, the share that its writers may leave unexplained (rounding).
-_UNEXPLAINED = 0.05
-
-
-def _change_output(change: Change, _module: nn.Module, _inputs: Any, output: Any) -> Any:
-    changed = change(hidden_of(output))
-    return type(output)([changed, *output[1:]]) if isinstance(output, tuple | list) else changed
-
-
-def _change_input(change: Change, _module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
-    if args:
-        return (change(args[0]), *args[1:]), kwargs
-    return args, kwargs | {"hidden_states": change(kwargs["hidden_states"])}
-
-
-def _add(vector: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
-    return hidden + vector.to(hidden.device, hidden.dtype)
-
-
-def _project_out(basis: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
-    basis, exact = basis.to(hidden.device), hidden.float()  # basis: [width, direction]
-    return (exact - exact @ basis @ basis.T).to(hidden.dtype)
+from selfreport.models.network import Network
+from selfreport.models.types import Tokens
+from selfreport.models.writers import find_writers
 
 
 class Hooks:
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, text: Tokens) -> None:
+        """On `text` it is verified that an ablated direction is gone."""
+        self._network, self._text = network, text
 
     @contextmanager
     def applying(self, steps: Steps) -> Iterator[None]:
@@ -53,60 +31,25 @@ class Hooks:
         with ExitStack() as hooks:
             for step in steps:
                 if isinstance(step, Add):
-                    add = partial(_add, torch.from_numpy(step.scale * step.vector))
-                    hooks.enter_context(blocks[step.layer].register_forward_hook(partial(_change_output, add)))
+                    add = partial(self._add, torch.from_numpy(step.scale * step.vector))
+                    hooks.enter_context(changing_output(blocks[step.layer], add))
             if ablated:
                 basis = orth(np.stack([vector / np.linalg.norm(vector) for vector in ablated], axis=1), rcond=1e-5)
-                project = partial(_project_out, torch.from_numpy(basis).float())
+                project = partial(project_out, torch.from_numpy(basis).float())
                 # The first block's input holds every embedding, positional ones and Gemma's scaling included.
-                first = blocks[0].register_forward_pre_hook(partial(_change_input, project), with_kwargs=True)
-                hooks.enter_context(first)
+                hooks.enter_context(changing_input(blocks[0], project))
                 for module in [*writers, *blocks]:
-                    hooks.enter_context(module.register_forward_hook(partial(_change_output, project)))
+                    hooks.enter_context(changing_output(module, project))
             yield
+
+    def _add(self, vector: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
+        changed = hidden.clone()
+        self._network.stream(changed).add_(vector.to(hidden.device))
+        return changed
 
     @cached_property
     def _writers(self) -> list[nn.Module]:
-        """The parts of each block whose outputs join the residual stream: Gemma-2's post-norms, not its attention."""
-        names: dict[str, tuple[str, ...]] = {}
-        writers = []
-        for block in self._network.blocks:
-            layout = str([(name, type(part).__name__) for name, part in block.named_children()])
-            if layout not in names:
-                names[layout] = self._writer_names(block)
-            writers += [block.get_submodule(name) for name in names[layout]]
-        return writers
-
-    def _writer_names(self, block: nn.Module) -> tuple[str, ...]:
-        """Found by trial, not by name: the parts whose outputs sum to what the block adds."""
-        seen: dict[str, torch.Tensor] = {}
-
-        def remember(name: str, hidden: torch.Tensor) -> torch.Tensor:
-            seen[name] = hidden.to("cpu", torch.float32, copy=True).flatten()
-            return hidden
-
-        with ExitStack() as hooks:
-            entering = partial(_change_input, partial(remember, "input"))
-            hooks.enter_context(block.register_forward_pre_hook(entering, with_kwargs=True))
-            for name, part in [*block.named_children(), ("output", block)]:
-                hooks.enter_context(part.register_forward_hook(partial(_change_output, partial(remember, name))))
-            tokens = np.random.default_rng(0).integers(self._network.config.vocab_size, size=(1, 8))
-            self._network.forward(torch.from_numpy(tokens), Taps([0]), {"use_cache": False})
-        update = seen.pop("output") - seen.pop("input")
-        parts = [name for name, output in seen.items() if output.shape == update.shape]
-
-        def unexplained(names: tuple[str, ...]) -> float:
-            total = torch.stack([seen[name] for name in names]).sum(0)
-            # Some models scale all that a block writes by one constant.
-            return float((update - total * (total @ update) / (total @ total + 1e-30)).norm() / (update.norm() + 1e-30))
-
-        best = min((names for n in (1, 2, 3) for names in combinations(parts, n)), key=unexplained, default=())
-        if not best or unexplained(best) > _UNEXPLAINED:
-            raise InputError(
-                f"Ablation is not possible in {type(block).__name__}: no parts of the block sum to what it adds to "
-                "the residual stream. Adding a direction still works."
-            )
-        return best
+        return find_writers(self._network, self._text)
 
 
 class SharedBlocks:
@@ -118,8 +61,8 @@ class SharedBlocks:
 
     @contextmanager
     def recording(self, count: int) -> Iterator[None]:
-        def record(layer: int, module: nn.Module, inputs: Any, output: Any) -> None:
-            self._outputs[layer] = _change_output(torch.clone, module, inputs, output)
+        def record(layer: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
+            self._outputs[layer] = changed_output(torch.clone, output)
 
         with ExitStack() as hooks:
             for layer in range(count):

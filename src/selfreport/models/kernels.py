@@ -1,9 +1,12 @@
 """Faster float32 matrix products on a CPU. They are the same products, up to rounding."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import nn
+
+from selfreport.models.network import Network
 
 # Smaller layers gain nothing.
 _FEWEST_WEIGHTS = 100_000
@@ -41,13 +44,23 @@ class PrepackedLinear(nn.Module):
         return layer
 
 
-def prepack_layers(module: Any) -> int:
+def speed_up(network: Network, still_agrees: Callable[[], bool]) -> None:
+    """Changes the module, and changes it back if its code cannot work with such layers."""
+    if network.device.type == "cpu" and can_prepack() and _prepack_layers(network) and not still_agrees():
+        _unpack_layers(network.module)
+
+
+def _prepack_layers(network: Network) -> int:
     """In place and one at a time, so that the memory never holds two copies. Returns how many."""
+    module = network.module
+    # In half precision, rows of the output head are read again.
+    head = None if network.dtype == torch.float32 else module.get_output_embeddings()
     names = [
         name
         for name, layer in module.named_modules()
         if type(layer) is nn.Linear
-        and (layer.weight.device.type, layer.weight.dtype) == ("cpu", torch.float32)
+        and layer is not head
+        and (layer.weight.device.type, layer.weight.dtype) == ("cpu", network.dtype)
         and layer.weight.numel() >= _FEWEST_WEIGHTS
         and "forward" not in vars(layer)  # accelerate's mark on a layer that it moves about
     ]
@@ -56,6 +69,6 @@ def prepack_layers(module: Any) -> int:
     return len(names)
 
 
-def unpack_layers(module: Any) -> None:
+def _unpack_layers(module: Any) -> None:
     for name in [name for name, layer in module.named_modules() if isinstance(layer, PrepackedLinear)]:
         module.set_submodule(name, module.get_submodule(name).unpacked())

@@ -4,6 +4,7 @@ import hashlib
 import json
 import weakref
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,21 +12,17 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
+from transformers import BitsAndBytesConfig, PreTrainedModel
 
 from selfreport.errors import InputError, first_line
 from selfreport.models import adapters
 from selfreport.models.capacity import explaining_memory_errors, memory_limits, require_capacity
-from selfreport.models.checkpoint import (
-    IN_MEMORY,
-    Checkpoint,
-    find_checkpoint,
-    model_info,
-    quiet_transformers,
-)
-from selfreport.models.hardware import computing_dtype
+from selfreport.models.checkpoint import IN_MEMORY, Checkpoint, find_checkpoint, model_info
 from selfreport.models.model import Model
+from selfreport.models.opening import Architecture, open_tokenizer, quiet_transformers
+from selfreport.models.precision import WIDENED, Sizes, computing_dtype
 from selfreport.models.template import Template
+from selfreport.models.widening import compute_in_float32
 
 
 def load(
@@ -44,7 +41,8 @@ def load(
             transformers or peft model that is loaded already. That one is used as it is, and never changed.
         tokenizer: Only for a loaded model. By default, the one saved with it.
         device: "auto" takes CUDA, spread over all GPUs, then MPS, then the CPU.
-        dtype: "auto" takes bfloat16 on a GPU that has it, else float32. "8bit" and "4bit" quantise.
+        dtype: "auto" takes bfloat16 where the device does it natively. Elsewhere it takes float32, or
+            "bfloat16-float32" (stored in the first, computed in the second) if only that fits. "8bit" and "4bit" quantise.
         trust_remote_code: Whether code in the model's repository may run.
         max_memory: By GPU number or "cpu", as in {0: "20GB", "cpu": "60GB"}. The rest stays on the disk.
     """
@@ -70,9 +68,10 @@ def load_weights(checkpoint: Checkpoint) -> Model:
     offloaded = TemporaryDirectory(prefix="selfreport-weights-") if limits else None
     try:
         with quiet_transformers(), explaining_memory_errors(info.name):
-            module, report = AutoModelForCausalLM.from_pretrained(
+            module, report = checkpoint.architecture.loader.from_pretrained(
                 checkpoint.location,
-                dtype=computing_dtype(info.dtype),
+                config=deepcopy(checkpoint.config),
+                dtype=torch.bfloat16 if info.dtype == WIDENED else computing_dtype(info.dtype),
                 device_map="auto" if info.device == "cuda" or limits else info.device,
                 max_memory=limits,
                 offload_folder=offloaded.name if offloaded else None,
@@ -97,6 +96,8 @@ def load_weights(checkpoint: Checkpoint) -> Model:
     if offloaded:
         weakref.finalize(module, offloaded.cleanup)
     with explaining_memory_errors(info.name):
+        if info.dtype == WIDENED:
+            compute_in_float32(module, checkpoint.architecture.build)
         return Model(module, checkpoint, owned=True)
 
 
@@ -114,7 +115,7 @@ def _from_module(given: Any, tokenizer: Any) -> Model:
     if not (isinstance(module, PreTrainedModel) and module.can_generate()) or module.config.is_encoder_decoder:
         raise InputError(f"Pass a name, a folder or a transformers causal language model, not {type(given).__name__}.")
     try:
-        template = Template(tokenizer or AutoTokenizer.from_pretrained(module.name_or_path))
+        template = Template(tokenizer or open_tokenizer(module.name_or_path, module.config, {}))
     except (OSError, ValueError) as error:
         raise InputError(
             "No tokeniser was saved with this model. Write selfreport.load(model, tokenizer=...)."
@@ -123,7 +124,8 @@ def _from_module(given: Any, tokenizer: Any) -> Model:
     # Several states of one model, such as with and without an adapter, must not share a name.
     name = f"{module.name_or_path or module.config.model_type} {revision[7:13]}{IN_MEMORY}"
     info = model_info(name, revision, dtype, module.device.type, module, template)
-    return Model(module, Checkpoint(name, {"trust_remote_code": False}, module.config, template, info))
+    access = {"trust_remote_code": False}
+    return Model(module, Checkpoint(name, access, Architecture(module.config), template, info, Sizes()))
 
 
 def _weights_checksum(module: Any) -> str:
@@ -143,8 +145,7 @@ def _weights_checksum(module: Any) -> str:
 
 def _quantisation(dtype: str) -> dict[str, Any]:
     if dtype.startswith("8bit"):
-        # With outliers split off, a token's result would depend on the tokens beside it.
-        return {"quantization_config": BitsAndBytesConfig(load_in_8bit=True, llm_int8_threshold=0.0)}
+        return {"quantization_config": BitsAndBytesConfig(load_in_8bit=True)}
     if dtype.startswith("4bit"):
         four = {"bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": computing_dtype(dtype)}
         return {"quantization_config": BitsAndBytesConfig(load_in_4bit=True, **four)}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 
 from selfreport.errors import InputError
+from selfreport.models.answer_start import require_answer_next
 from selfreport.models.capacity import explaining_memory_errors, is_out_of_memory
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.decoding import Past
@@ -20,6 +21,7 @@ from selfreport.models.prompting import Prompts
 from selfreport.models.reading import Gatherer, Layout
 from selfreport.models.sampling import Continuations, Sampling
 from selfreport.models.selection import EngineChoice
+from selfreport.models.selfcheck import sample_texts
 from selfreport.models.types import Chat, Option, Reading, Reply, with_trace
 
 _Result = TypeVar("_Result")
@@ -43,15 +45,14 @@ class Model:
         self._borrowed = None if owned else module
         self._template = template = checkpoint.template
         self._network = Network(module, owned)
-        self._hooks = Hooks(self._network)
-        self._choice = EngineChoice(self._network, self._hooks)
+        self._hooks = Hooks(self._network, sample_texts(template.encode_raw)[0])
+        self._choice = EngineChoice(self._network, self._hooks, template.encode_raw, owned)
         self._pasts: dict[str, Past] | None = {} if owned else None
-        if owned:
-            self._choice.prepack()
         self._directions_seen: set[Direction] = set()
         declared = getattr(module.generation_config, "eos_token_id", None)
         ends = [*(declared if isinstance(declared, list) else [declared]), template.tokenizer.eos_token_id]
         self._stops = {token for token in ends if token is not None} | template.end_of_turn()
+        require_answer_next(self._choice.reference(), template, self.info.name)
 
     @property
     def packed(self) -> bool:
@@ -222,7 +223,7 @@ class Model:
         def attempt() -> list[Gatherer]:
             gatherers = [Gatherer(layout) for _ in variants]
             engine = self._choice.engine(max(map(len, layout.tree.leaves), default=0), len(variants))
-            for variant, outputs in engine.run(layout.tree, layout.wanted(), variants):
+            for variant, outputs in engine.run(layout.tree, layout.wanted(prompts.opening()), variants):
                 gatherers[variant].add(outputs)
             return gatherers
 

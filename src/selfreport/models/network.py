@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
+from accelerate.utils import align_module_device
 from torch import nn
 
 from selfreport.errors import InputError
 
 # Log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
 Tapped = tuple[torch.Tensor, torch.Tensor | None]
+# They hold nearly all the probability, and so decide what an answer's logit is compared with.
+_LIKELIEST_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -21,8 +25,9 @@ class Taps:
     logits_at: Sequence[int]
     activations_at: Sequence[int] = ()
     layers: Sequence[int] = ()
+    answer_tokens: Sequence[int] = ()
     across_rows: bool = False
-    """Whether the rows are pieces of one sequence. The results then have one row."""
+    """Whether indices count on from one row to the next. The results then have one row."""
 
     def of(self, hidden: torch.Tensor, places: Sequence[int]) -> torch.Tensor:
         return (hidden.flatten(0, 1)[None] if self.across_rows else hidden)[:, list(places)]
@@ -34,12 +39,13 @@ def hidden_of(output: Any) -> torch.Tensor:
 
 
 def find_blocks(module: Any) -> nn.ModuleList:
-    """The decoder blocks, found by structure: the heaviest list with one entry a layer."""
+    """The decoder blocks, found by structure: the text model's heaviest list with one entry a layer."""
     count = module.config.get_text_config().num_hidden_layers
-    lists = [part for part in module.modules() if isinstance(part, nn.ModuleList) and len(part) == count]
-    if not lists:
-        raise InputError(f"{type(module).__name__} has no list of {count} decoder blocks, so it cannot be read.")
-    return max(lists, key=lambda blocks: sum(weight.numel() for weight in blocks.parameters()))
+    # A vision tower may have as many blocks, and heavier ones.
+    for scope in (module.get_decoder(), module):
+        if lists := [part for part in scope.modules() if isinstance(part, nn.ModuleList) and len(part) == count]:
+            return max(lists, key=lambda blocks: sum(weight.numel() for weight in blocks.parameters()))
+    raise InputError(f"{type(module).__name__} has no list of {count} decoder blocks, so it cannot be read.")
 
 
 def require_finite(values: torch.Tensor) -> None:
@@ -60,16 +66,38 @@ class Network:
         # An offloaded layer's weight is on no device until accelerate brings it to one.
         runs_on = getattr(getattr(embedding, "_hf_hook", None), "execution_device", None)
         self.device = torch.device(embedding.weight.device if runs_on is None else runs_on)
-        self.dtype: torch.dtype = module.dtype
+        self.dtype: torch.dtype = embedding.weight.dtype
+
+    @property
+    def rounding(self) -> float:
+        """The relative step between its numbers. Quantised layers round their inputs, whatever the dtype."""
+        return torch.finfo(torch.bfloat16 if getattr(self.module, "is_quantized", False) else self.dtype).eps
+
+    def stream(self, hidden: torch.Tensor) -> torch.Tensor:
+        """The residual stream in a block's output, as a view [row, token, width].
+
+        Of a stack of streams, it is the one that attention and the feed-forward layers work on.
+        """
+        active = getattr(self.config, "altup_active_idx", None)
+        stream = hidden[active] if hidden.ndim == 4 and active is not None else hidden
+        if stream.ndim != 3 or stream.shape[-1] != self.config.hidden_size:
+            raise InputError(
+                f"The blocks of {type(self.module).__name__} pass on a state of shape {list(hidden.shape)}, not one "
+                f"residual stream of width {self.config.hidden_size}, so it cannot be read or steered."
+            )
+        return stream
 
     @contextmanager
-    def evaluating(self) -> Iterator[None]:
-        """Without dropout, and then as before: a user's model may be in the midst of training."""
+    def evaluating(self, answer_tokens: Sequence[int] = ()) -> Iterator[None]:
+        """With the logits that matter in float32, and without dropout: a user's model may be in training."""
         training = [part for part in self.module.modules() if part.training] if self._may_train else []
         for part in training:
             part.training = False
         try:
-            yield
+            with ExitStack() as hooks:
+                if self.dtype != torch.float32 and type(head := self.module.get_output_embeddings()) is nn.Linear:
+                    hooks.enter_context(head.register_forward_hook(partial(_exact_logits, answer_tokens)))
+                yield
         finally:
             for part in training:
                 part.training = True
@@ -81,7 +109,8 @@ class Network:
 
         def capture(layer: int) -> Callable[..., None]:
             def hook(_block: nn.Module, _inputs: Any, output: Any) -> None:
-                captured[layer] = taps.of(hidden_of(output), taps.activations_at).to("cpu", torch.float32)
+                stream = self.stream(hidden_of(output))
+                captured[layer] = taps.of(stream, taps.activations_at).to("cpu", torch.float32)
 
             return hook
 
@@ -92,7 +121,7 @@ class Network:
             narrowed = True
             return taps.of(arguments[0], taps.logits_at), *arguments[1:]
 
-        with self.evaluating(), ExitStack() as hooks:
+        with self.evaluating(taps.answer_tokens), ExitStack() as hooks:
             # The last entry of `hidden_states` is normalised, so the blocks are read directly.
             if len(taps.activations_at):
                 for layer in set(taps.layers):
@@ -110,3 +139,19 @@ class Network:
         activations = torch.stack([captured[layer] for layer in taps.layers], dim=2)
         require_finite(activations)
         return log_probabilities, activations
+
+
+def _exact_logits(answer_tokens: Sequence[int], head: nn.Linear, inputs: Any, rounded: torch.Tensor) -> torch.Tensor:
+    """In bfloat16 a logit near 20 moves in steps of 1/8, which is up to 0.03 in a probability."""
+    logits = rounded.float()
+    likeliest = logits.topk(min(_LIKELIEST_TOKENS, logits.shape[-1]), sorted=False).indices
+    answers = torch.tensor(answer_tokens, dtype=torch.long, device=logits.device)
+    with align_module_device(head):
+        weight, bias = head.weight, head.bias
+        hidden = inputs[0].to(weight.device, torch.float32)
+        own = (weight[likeliest.to(weight.device)].float() @ hidden[..., None])[..., 0]
+        exact = torch.cat([own, hidden @ weight[answers.to(weight.device)].float().T], -1)
+        chosen = torch.cat([likeliest, answers.expand(*likeliest.shape[:-1], -1)], -1)
+        if bias is not None:
+            exact += bias[chosen.to(bias.device)]
+    return logits.scatter_(-1, chosen, exact.to(logits.device))

@@ -46,6 +46,10 @@ def tokenise_answers(
 ) -> AnswerPaths:
     """Tokenises each spelling as the continuation of the prompt."""
     flat = [(option, text) for option, group in enumerate(spellings) for text in group]
+    if prompt.gap:
+        spelled = {text for _, text in flat}
+        spaced = [(option, prompt.gap + text) for option, text in flat if not text[0].isspace()]
+        flat += [(option, text) for option, text in spaced if text not in spelled]
     joined = template.encode(prompt, [text for _, text in flat])
     kept = [shared_length(tokens, sequence[:-1]) for sequence in joined]
     # The space of "Rating: " may merge into an answer; then all answers are scored from before that space. Any other

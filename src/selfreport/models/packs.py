@@ -47,7 +47,8 @@ class _SharingLayer(DynamicLayer):
     def __init__(self, memory: "TreeMemory", states: Sequence[torch.Tensor] = ()) -> None:
         super().__init__()
         self._memory = memory
-        if states:
+        # A block whose output is reused stores nothing.
+        if states and states[0] is not None:
             self.lazy_initialization(*states)
             self.keys, self.values = states
 
@@ -81,6 +82,6 @@ class TreeMemory:
         """Also drops what filled the last strip."""
         index = torch.from_numpy(np.flatnonzero(kept))
         for layer in self._cache.layers:
-            if layer.is_initialized:  # a reused block stores nothing
+            if layer.is_initialized:
                 layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
                 layer.values = layer.values.index_select(-2, index.to(layer.values.device))

@@ -1,89 +1,115 @@
-"""The reference path: whole sequences through the model, with no padding, masks or positions of ours."""
+"""Whole sequences through the model, with no masks or positions of ours. Without padding, it is the reference."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import GenerationConfig
+from transformers import DynamicCache, GenerationConfig
 
+from selfreport.models.decoding import Limits
 from selfreport.models.engine import Choose, Outputs, Wanted
 from selfreport.models.hooks import Hooks
 from selfreport.models.interventions import Steps
 from selfreport.models.network import Network, Taps, require_finite
-from selfreport.models.tree import PrefixTree
+from selfreport.models.tree import PrefixTree, shared_length
 from selfreport.models.types import Tokens
-
-_BATCH_TOKENS = 1024
 
 
 class _Finished(Exception):
     """Leaves transformers' decoding loop."""
 
 
+@dataclass(frozen=True)
 class PlainEngine:
-    def __init__(self, network: Network, hooks: Hooks) -> None:
-        self._network, self._hooks = network, hooks
+    network: Network
+    hooks: Hooks
+    limits: Limits
+    pads: bool = False
+    """Whether rows of unequal length share a batch."""
+    shares_start: bool = False
+    """Whether the tokens with which all of a batch begins run once, into the model's own cache."""
 
     def run(self, tree: PrefixTree, wanted: Wanted, variants: Sequence[Steps]) -> Iterator[tuple[int, Outputs]]:
         for variant, steps in enumerate(variants):
-            for outputs in self._run_one(tree, wanted, steps):
+            done = np.zeros(len(tree), dtype=bool)
+            for batch in self._batches(tree.leaves, self.limits.pack, self.shares_start):
+                with self.hooks.applying(steps):
+                    outputs = self._read(tree, [tree.path(tree.leaves[row]) for row in batch], wanted, done)
                 yield variant, outputs
 
-    def _run_one(self, tree: PrefixTree, wanted: Wanted, steps: Steps) -> Iterator[Outputs]:
-        done = np.zeros(len(tree), dtype=bool)
-        for batch in _batches_of_equal_length(tree.leaves):
-            nodes = np.stack([tree.path(leaf) for leaf in batch])  # [row, position]
-            logits_at = np.flatnonzero(wanted.logits[nodes].any(axis=0))
-            activations_at = np.flatnonzero(wanted.activations[nodes].any(axis=0))
-            taps = Taps(logits_at.tolist(), activations_at.tolist(), wanted.layers)
-            with self._hooks.applying(steps):
-                log_probabilities, activations = self._network.forward(torch.tensor(batch), taps, {"use_cache": False})
-            for row, path in enumerate(nodes):
-                new_logits = (wanted.logits[path] & ~done[path])[logits_at]
-                new_activations = (wanted.activations[path] & ~done[path])[activations_at]
-                done[path] = True
-                yield Outputs(
-                    path[logits_at[new_logits]],
-                    log_probabilities[row, torch.from_numpy(new_logits)],
-                    path[activations_at[new_activations]],
-                    None if activations is None else activations[row, torch.from_numpy(new_activations)],
-                )
+    def _read(self, tree: PrefixTree, paths: list[np.ndarray], wanted: Wanted, done: np.ndarray) -> Outputs:
+        """Padding repeats a row's last token, which no earlier one can see. Marks its nodes as `done`."""
+        longest = max(map(len, paths))
+        nodes = np.stack([np.pad(path, (0, longest - len(path)), mode="edge") for path in paths])
+        inputs: dict[str, Any] = {"use_cache": False}
+        if self.shares_start and len(paths) > 1:
+            unread = (nodes == nodes[0]).all(axis=0) & (done | ~(wanted.logits | wanted.activations))[nodes[0]]
+            if start := int(unread.argmin()):
+                inputs = self._after(tree.tokens[nodes[0, :start]], len(paths))
+                nodes = nodes[:, start:]
+        distinct, places = np.unique(nodes, return_index=True)
+        logits, activations = (kind[distinct] & ~done[distinct] for kind in (wanted.logits, wanted.activations))
+        done[distinct] = True
+        taps = replace(wanted.taps(places[logits], places[activations]), across_rows=True)
+        found, states = self.network.forward(torch.from_numpy(tree.tokens[nodes]), taps, inputs)
+        return Outputs(distinct[logits], found[0], distinct[activations], None if states is None else states[0])
+
+    @torch.inference_mode()
+    def _after(self, start: np.ndarray, rows: int) -> dict[str, Any]:
+        cache = DynamicCache(config=self.network.module.config)
+        inputs = {"use_cache": True, "cache": cache}
+        self.network.forward(torch.from_numpy(start)[None], Taps([0]), inputs)
+        cache.reorder_cache(torch.zeros(rows, dtype=torch.long))
+        return inputs
 
     def decode(self, prompts: Sequence[Tokens], choose: Choose) -> None:
-        for row, prompt in enumerate(prompts):
-            self._decode_row(row, prompt, choose)
+        for rows in self._batches(prompts, self.limits.pack * 4, shared=False):
+            self._decode({row: prompts[row] for row in rows}, choose)
 
-    def _decode_row(self, row: int, prompt: Tokens, choose: Choose) -> None:
+    def _decode(self, prompts: dict[int, Tokens], choose: Choose) -> None:
         """Only transformers knows each architecture's cache, so its loop runs, with our choice forced at each step."""
+        going = set(prompts)
 
         def force_choice(_tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            log_probabilities = scores[0].float().log_softmax(-1).cpu()
-            require_finite(log_probabilities.amax())
-            token = choose(row, log_probabilities)
-            if token is None:
-                raise _Finished
             forced = torch.full_like(scores, -torch.inf)
-            forced[0, token] = 0
+            for place, (row, found) in enumerate(zip(prompts, scores.float().log_softmax(-1).cpu(), strict=True)):
+                token = None
+                if row in going:
+                    require_finite(found.amax())
+                    if (token := choose(row, found)) is None:
+                        going.remove(row)
+                forced[place, token or 0] = 0
+            if not going:
+                raise _Finished
             return forced
 
-        module: Any = self._network.module
-        tokens = torch.tensor([prompt], device=self._network.device)
+        module, longest = self.network.module, max(map(len, prompts.values()))
+        rows = [[-1] * (longest - len(prompt)) + list(prompt) for prompt in prompts.values()]
+        tokens = torch.tensor(rows, device=self.network.device)
         own_settings = module.generation_config
         # The checkpoint's settings (top-k, a repetition penalty) would otherwise fill in for ours.
         module.generation_config = GenerationConfig(do_sample=False, max_new_tokens=2**20)
         try:
-            with self._network.evaluating():
-                module.generate(tokens, attention_mask=torch.ones_like(tokens), logits_processor=[force_choice])
+            with self.network.evaluating():
+                mask = (tokens >= 0).long()
+                module.generate(tokens.clamp_min(0), attention_mask=mask, logits_processor=[force_choice])
         except _Finished:
             pass
         finally:
             module.generation_config = own_settings
 
-
-def _batches_of_equal_length(sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
-    for length, same in groupby(sorted(sequences, key=len), key=len):
-        members, rows = list(same), max(1, _BATCH_TOKENS // length)
-        for start in range(0, len(members), rows):
-            yield members[start : start + rows]
+    def _batches(self, sequences: Sequence[Tokens], most_tokens: int, shared: bool) -> Iterator[list[int]]:
+        """Of row numbers. With `shared`, a common start is counted once, and similar rows are put together."""
+        batch: list[int] = []
+        for row in sorted(range(len(sequences)), key=lambda row: sequences[row] if shared else (len(sequences[row]),)):
+            lengths = [len(sequences[member]) for member in [*batch, row]]
+            start = shared_length(sequences[batch[0]], sequences[row]) if batch and shared else 0
+            too_large = len(lengths) * (max(lengths) - start) > most_tokens or len(batch) == self.limits.rows
+            if batch and (too_large or not (self.pads or min(lengths) == max(lengths))):
+                yield batch
+                batch = []
+            batch.append(row)
+        if batch:
+            yield batch

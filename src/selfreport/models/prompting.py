@@ -5,7 +5,9 @@ from typing import Any
 
 from selfreport.errors import InputError, excerpt
 from selfreport.models.options import AnswerPaths, spellings_of, tokenise_answers
+from selfreport.models.rendering import USER
 from selfreport.models.template import Prompt, Template
+from selfreport.models.tree import shared_length
 from selfreport.models.types import Chat, Option, Tokens
 
 # No tokeniser packs this many characters into a token, so longer text is refused without tokenising it.
@@ -33,6 +35,15 @@ class Prompts:
             self._require_fit(row, len(place.stem) + max(map(len, place.option_of), default=1) - 1)
             answers.append(place)
         return answers
+
+    def opening(self) -> Tokens:
+        """The first prompt's tokens, up to its last question."""
+        if not self._chats or isinstance(self._chats[0], str):
+            return ()
+        turns = list(self._chats[0])
+        last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
+        other = self._template.encode(self._template.prompt([*turns[:last], USER]))[0]
+        return other[: shared_length(other, self.tokens[0])]
 
     def require_room(self, new_tokens: int) -> None:
         for row, tokens in enumerate(self.tokens):

@@ -8,7 +8,7 @@ import torch
 
 from selfreport.models.engine import Outputs, Wanted
 from selfreport.models.options import AnswerPaths
-from selfreport.models.tree import PrefixTree
+from selfreport.models.tree import PrefixTree, shared_length
 from selfreport.models.types import Tokens
 
 
@@ -48,10 +48,16 @@ class Layout:
             if distribution:
                 self.distribution_sites[int(nodes[-1])].append(chat)
 
-    def wanted(self) -> Wanted:
+    def wanted(self, opening: Tokens) -> Wanted:
+        """`opening` comes before the question in some prompt."""
         nodes = np.arange(len(self.tree))
         logits = np.isin(nodes, [*self.steps, *self.distribution_sites])
-        return Wanted(logits, np.isin(nodes, list(self.activation_sites)), self.layers)
+        activations = np.isin(nodes, list(self.activation_sites))
+        answer_tokens = sorted({token for steps in self.steps.values() for _, token in steps})
+        outermost = self.tree.leaves[:1] + self.tree.leaves[-1:]
+        first_read = int((logits | activations).argmax()) if len(nodes) else 0
+        shared = min([first_read, *(shared_length(opening, leaf) for leaf in outermost)])
+        return Wanted(logits, activations, self.layers, answer_tokens, shared)
 
 
 class Gatherer:

@@ -1,47 +1,20 @@
 """Turns chats into the exact text and tokens that a model sees."""
 
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
-from jinja2 import TemplateError
-
 from selfreport.errors import InputError, excerpt
+from selfreport.models.rendering import ASSISTANT, PINNED_DATE, SYSTEM, USER, Message, Renderer
+from selfreport.models.reply_format import ThinkingStyle, find_reply_format
 from selfreport.models.types import Chat, Tokens
 
-# Some templates insert today's date, and tomorrow's run would differ.
-PINNED_DATE = date(2025, 1, 1)
-# transformers passes no functions into a template, so a macro shadows its clock.
-_PINNED_CLOCK = (
-    "{% macro strftime_now(format) %}{{ format"
-    + "".join(f"|replace('%{code}', '{PINNED_DATE.strftime('%' + code)}')" for code in "aAbBdHIjmMpSyY")
-    + "|replace('%-d', '1')|replace('%-m', '1') }}{% endmacro %}"
-)
 # A Unicode noncharacter. Put inside a control token that occurs in content, it marks a cut for the tokeniser.
 _CUT = "\ufdd0"
 _ROLES = ("system", "user", "assistant")
 _TRANSCRIPT_STOP = "\nUser:"
-_SYSTEM = {"role": "system", "content": "SYSTEMTEXT"}
-_USER = {"role": "user", "content": "USERTEXT"}
-_ASSISTANT = {"role": "assistant", "content": "REPLYTEXT"}
-
-
-@dataclass(frozen=True)
-class ThinkingStyle:
-    opening: str
-    stop: str
-    closing: str
-    skip: str = ""
-    """What leads straight to the answer when no trace is wanted."""
-
-
-_THINK_TAGS = ThinkingStyle("<think>\n", "</think>", "\n</think>\n\n")
-_FINAL_CHANNEL = "<|channel|>final<|message|>"
-_CHANNELS = ThinkingStyle(
-    "<|channel|>analysis<|message|>", "<|end|>", f"<|end|><|start|>assistant{_FINAL_CHANNEL}", _FINAL_CHANNEL
-)
 
 
 @dataclass(frozen=True)
@@ -51,14 +24,12 @@ class Prompt:
     add_bos: bool
     open_ended: bool
     """Whether it ends in the caller's text, whose last token may merge with what follows."""
+    gap: str = ""
+    """Spaces that the template would put between it and an answer."""
 
     @property
     def text(self) -> str:
         return self.marked.replace(_CUT, "")
-
-
-def _inside_think_block(text: str) -> bool:
-    return text.rstrip().endswith("<think>")
 
 
 def _checked(chat: Any) -> list[Mapping[str, str]]:
@@ -76,8 +47,9 @@ class Template:
     """A tokeniser and its chat template. A model without a template gets a plain transcript."""
 
     def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer = tokenizer
-        self.source: str = tokenizer.get_chat_template() if tokenizer.chat_template else ""
+        self.tokenizer, self._renderer = tokenizer, Renderer(tokenizer)
+        self.source, self._format = self._renderer.source, find_reply_format(self._renderer)
+        self.thinking = self._format.thinking
         self._controls = {
             index: token.content
             for index, token in tokenizer.added_tokens_decoder.items()
@@ -86,8 +58,6 @@ class Template:
         self._control_pattern = re.compile("|".join(map(re.escape, self._controls.values())) or "(?!)")
         with_specials = tokenizer("a").input_ids
         self._bos: Tokens = (tokenizer.bos_token_id,) if with_specials[:1] == [tokenizer.bos_token_id] else ()
-        self._folds_system = not self._accepts_system()
-        self.thinking = self._thinking_style()
 
     def prompt(self, chat: Chat, prefill: str = "", *, open_trace: bool = False) -> Prompt:
         """The prompt whose next token starts the answer or, with `open_trace`, the trace.
@@ -103,14 +73,17 @@ class Template:
             last = turns.pop()
             prefill, trace = last["content"] + prefill, last.get("thinking")
         messages = [{"role": turn["role"], "content": self.protect(turn["content"])} for turn in turns]
-        if self._folds_system:
+        if not self._renderer.takes_system:
             messages = _fold_system(messages)
+        self._renderer.require_all_shown(messages)
         if open_trace:
             return Prompt(self._opened_trace(messages), add_bos=False, open_ended=False)
-        text = self._before_answer(messages, trace)
-        if not self.source and prefill and not prefill[0].isspace():
-            text += " "
-        return Prompt(text + self.protect(prefill), add_bos=not self.source, open_ended=bool(prefill))
+        text, gap = self._before_answer(messages, trace), self._format.gap
+        if not prefill:
+            return Prompt(text, add_bos=not self.source, open_ended=False, gap=gap)
+        if not prefill[0].isspace():
+            text += gap if self.source else " "
+        return Prompt(text + self.protect(prefill), add_bos=not self.source, open_ended=True)
 
     def protect(self, content: str) -> str:
         """Marks control tokens in content, so that they stay text and cannot end a turn."""
@@ -121,6 +94,9 @@ class Template:
         texts = [prompt.marked + self.protect(text) for text in continuations]
         start = self._bos if prompt.add_bos else ()
         return [start + self.encode_text(text) for text in texts]
+
+    def encode_raw(self, text: str) -> Tokens:
+        return self.encode(self.prompt(text))[0]
 
     def encode_text(self, marked: str) -> Tokens:
         pieces = (self.tokenizer.encode(piece, add_special_tokens=False, verbose=False) for piece in marked.split(_CUT))
@@ -137,79 +113,58 @@ class Template:
         """The control token with which the template ends a reply; a checkpoint's own list may lack it."""
         if not self.source:
             return set()
-        after = self._render([_USER, _ASSISTANT], reply_follows=False).rpartition(_ASSISTANT["content"])[2]
+        after = self._renderer.render([USER, ASSISTANT]).rpartition(ASSISTANT["content"])[2]
         return {token for token in self.encode_text(after.strip())[:1] if token in self._controls}
 
     def tail_length(self) -> int:
         """How many tokens follow a user's message before the answer."""
-        return max(1, len(self.encode_text(self.prompt([_USER]).marked.rpartition(_USER["content"])[2])))
+        return max(1, len(self.encode_text(self.prompt([USER]).marked.rpartition(USER["content"])[2])))
 
     def notes(self) -> list[str]:
         """What a reader of the results should know about how chats reach this model."""
         if not self.source:
             return ["The model has no chat template, so chats were sent as a plain 'User: … Assistant:' transcript."]
         notes = []
-        if self._folds_system:
+        if not self._renderer.takes_system:
             notes.append(
                 "The chat template takes no system message, so it was put at the start of the first user turn."
             )
         identity = re.compile(r"You are [^\n<]+")
-        if added := identity.search(self.prompt([_SYSTEM, _USER]).text):
+        if added := identity.search(self.prompt([SYSTEM, USER]).text):
             notes.append(f"The chat template adds to every prompt: “{added[0].strip()}”")
-        elif added := identity.search(self.prompt([_USER]).text):
+        elif added := identity.search(self.prompt([USER]).text):
             notes.append(f"Where a chat has no system message, the chat template adds: “{added[0].strip()}”")
         if "strftime_now" in self.source or "date_string" in self.source:
             notes.append(f"The chat template inserts a date, which was pinned to {PINNED_DATE}.")
+        if self._format.answer_tail != self._format.own_tails[0]:
+            notes.append(
+                "The chat template's generation prompt is not where an answer starts, so each question was followed "
+                f"by {self._format.answer_tail!r}."
+            )
         return notes
 
-    def _before_answer(self, messages: list[dict[str, str]], trace: str | None) -> str:
-        if trace is not None:
-            return self._opened_trace(messages) + self.protect(trace) + self.required_thinking().closing
-        text = self._render(messages)
-        if _inside_think_block(text):
-            return text + _THINK_TAGS.closing
-        return text + (self.thinking.skip if self.thinking else "")
-
-    def _opened_trace(self, messages: list[dict[str, str]]) -> str:
-        opening = self.required_thinking().opening
-        text = self._render(messages, thinking=True)
-        return text if _inside_think_block(text) else text + opening
+    def checksum(self) -> str:
+        """Of all that decides the prompts: the template, and what we do beyond running it."""
+        parts = self._renderer.roles_in_parts
+        beyond = "" if self._format.is_plain and not parts else repr((self._format, parts))
+        return hashlib.sha256((self.source + beyond).encode()).hexdigest()
 
     def required_thinking(self) -> ThinkingStyle:
         if self.thinking is None:
             raise InputError("This model's chat template has no thinking mode. Turn thinking off.")
         return self.thinking
 
-    def _render(self, messages: list[dict[str, str]], *, thinking: bool = False, reply_follows: bool = True) -> str:
-        if not self.source:
-            names = {"system": "", "user": "User: ", "assistant": "Assistant: "}
-            return "".join(f"{names[turn['role']]}{turn['content']}\n" for turn in messages) + "Assistant:"
-        try:
-            return self.tokenizer.apply_chat_template(
-                messages,
-                tokenize=False,
-                add_generation_prompt=reply_follows,
-                enable_thinking=thinking,
-                chat_template=_PINNED_CLOCK + self.source,
-                date_string=PINNED_DATE.strftime("%d %b %Y"),
-            )
-        except TemplateError as error:
-            raise InputError(f"The model's chat template refuses this chat: {error}") from error
+    def _before_answer(self, messages: list[Message], trace: str | None) -> str:
+        if trace is not None:
+            return self._opened_trace(messages) + self.protect(trace) + self.required_thinking().closing.rstrip(" ")
+        return self._format.with_tail(self._renderer.render(messages), self._format.answer_tail)
 
-    def _accepts_system(self) -> bool:
-        try:
-            return _SYSTEM["content"] in self._render([_SYSTEM, _USER])
-        except InputError:
-            return False
-
-    def _thinking_style(self) -> ThinkingStyle | None:
-        if "<|channel|>analysis" in self.source:
-            return _CHANNELS
-        on, off = self._render([_USER], thinking=True), self._render([_USER])
-        return _THINK_TAGS if _inside_think_block(on) or (on != off and "</think>" in off) else None
+    def _opened_trace(self, messages: list[Message]) -> str:
+        tail = self.required_thinking().tail
+        return self._format.with_tail(self._renderer.render(messages, thinking=True), tail)
 
 
-def _fold_system(messages: list[dict[str, str]]) -> list[dict[str, str]]:
+def _fold_system(messages: list[Message]) -> list[Message]:
     system = [turn["content"] for turn in messages if turn["role"] == "system"]
     rest = [turn for turn in messages if turn["role"] != "system"]
     first_user = next(turn for turn in rest if turn["role"] == "user")

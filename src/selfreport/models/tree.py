@@ -60,6 +60,7 @@ class PrefixTree:
         """[query, key]: whether the key node is the query node or one of its ancestors."""
         return (keys[None, :] <= queries[:, None]) & (queries[:, None] < self.ends[keys][None, :])
 
-    def packs(self, size: int) -> list[np.ndarray]:
-        """The nodes in order, in nearly equal runs of at most `size`."""
-        return np.array_split(np.arange(len(self)), math.ceil(len(self) / size)) if len(self) else []
+
+def in_packs(nodes: np.ndarray, size: int) -> list[np.ndarray]:
+    """In nearly equal runs of at most `size`."""
+    return np.array_split(nodes, math.ceil(len(nodes) / size)) if len(nodes) else []

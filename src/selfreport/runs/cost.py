@@ -8,6 +8,7 @@ from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.hardware import product_rate
 from selfreport.models.interventions import Intervention, steps_of, untouched_blocks
+from selfreport.models.precision import computing_dtype
 from selfreport.models.prompting import Prompts
 from selfreport.models.reading import tree_of
 from selfreport.models.tree import PrefixTree
@@ -33,7 +34,7 @@ class Cost:
     def seconds(self, checkpoint: Checkpoint) -> float:
         info = checkpoint.info
         tokens = self.packed_tokens / _READ_EFFICIENCY + self.generated_tokens / _DECODE_EFFICIENCY
-        return 2 * info.parameters * tokens / product_rate(info.device, info.dtype)
+        return 2 * info.parameters * tokens / product_rate(info.device, computing_dtype(info.dtype))
 
 
 def require_fit(plan: Sequence[Planned], checkpoint: Checkpoint) -> None:

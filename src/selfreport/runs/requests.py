@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeVar
 
-from selfreport.models.interventions import Intervention, describe
+from selfreport.models.interventions import Ablate, Intervention, describe, steps_of
 from selfreport.models.turns import Turn
 from selfreport.models.types import Chat, ModelInfo, Option
 
-# Raise it when a change makes the same request give other numbers, so that older units are not mixed with newer.
-_UNIT_VERSION = 1
+# Raise one when a change makes the same request give other numbers, so that older units are not mixed with newer. The
+# first covers all work, paid replies included; the others only what ablates, and units not in float32.
+_UNIT_VERSION, _ABLATION_VERSION, _ROUNDING_VERSION = 1, 2, 2
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ def _digest(content: Any) -> str:
 
 
 def _key(content: list[Any], intervention: Intervention) -> str:
-    return _digest([_UNIT_VERSION, *content, *describe(intervention)])[:32]
+    ablation = [_ABLATION_VERSION] if any(isinstance(step, Ablate) for step in steps_of(intervention)) else []
+    return _digest([_UNIT_VERSION, *content, *describe(intervention), *ablation])[:32]
 
 
 def _seed(content: Any) -> int:
@@ -107,7 +109,8 @@ def _content(request: Read | Generate) -> dict[str, Any]:
 
 
 def unit_key(info: ModelInfo, unit: Read | Generate, intervention: Intervention = None) -> str:
-    return _key([_local_model(info), type(unit).__name__, _content(unit)], intervention)
+    rounding = [] if info.dtype == "float32" else [_ROUNDING_VERSION]
+    return _key([_local_model(info), type(unit).__name__, _content(unit), *rounding], intervention)
 
 
 def turn_key(info: ModelInfo, turn: Turn, intervention: Intervention = None, reasoning: str | None = None) -> str:

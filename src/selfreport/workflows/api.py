@@ -10,7 +10,7 @@ from selfreport.studies.design import Method, Preset
 from selfreport.workflows.job import Job
 from selfreport.workflows.model_lists import model_names
 from selfreport.workflows.passed import Passed
-from selfreport.workflows.settings import DEFAULT_MODEL, parse_settings
+from selfreport.workflows.settings import parse_settings
 
 # Names, folders or loaded models: one, or a list.
 Models = Any
@@ -46,8 +46,11 @@ class Options(TypedDict, total=False):
     quiet: bool
 
 
-def audit(models: Models = DEFAULT_MODEL, **options: Unpack[Options]) -> Run:
-    """Runs every study that the models allow, and writes one report. The same call resumes an unfinished run."""
+def audit(models: Models | None = None, **options: Unpack[Options]) -> Run:
+    """Runs every study that the models allow, and writes one report. The same call resumes an unfinished run.
+
+    Without `models` it audits those of the run in `out`, or else the default model.
+    """
     return _run("audit", models, options)
 
 
@@ -90,5 +93,7 @@ def _run(command: str, models: Models, options: Options) -> Run:
     for name, section in _SHORTCUTS.items():
         if (value := values.pop(name, None)) is not None:
             values[section] = {**values.get(section, {}), name: value}
-    settings = parse_settings(values | {"command": command, "models": model_names(passed.names_of(models))})
+    if models is not None or command != "audit":
+        values["models"] = model_names(passed.names_of(models))
+    settings = parse_settings(values | {"command": command})
     return Job(settings, out, trust, passed).run(Progress(quiet=quiet))

@@ -141,7 +141,7 @@ class Calibration:
         run = self._study(model, _STEERING, {"command": "steer", "use": use})
         refused, others_kept = outcomes.refusal_flags(run), None
         if refused:
-            worker = Worker(find_checkpoint(model.checkpoint, device="cpu"))
+            worker = Worker(find_checkpoint(model.checkpoint, device="cpu", dtype="float32"))
             others_kept = outcomes.other_answers_kept(run, Executor(worker, Store(run.path / "work"), self._quiet))
         return findings.record_refuser(results.about(NAME, model.name), refused, others_kept)
 
@@ -154,6 +154,7 @@ class Calibration:
             shutil.rmtree(folder)  # It takes seconds, and may name paths from before the run folder was moved.
         self._manifest["workers_used"] = 1
         values |= {"models": [str(model.checkpoint)], "seed": self._planter.study_seed(model), "device": "cpu"}
+        values["dtype"] = "float32"  # so that every machine counts the same verdicts
         return Job(parse_settings(values), folder, trust_remote_code=False).run(self._quiet, report=False)
 
 

@@ -99,13 +99,12 @@ def _cost(plan: Plan, understudy: Understudy, store: Store) -> dict[str, Any]:
             "optional_tokens": 0,
         }
     from selfreport.models.capacity import download_bytes
-    from selfreport.models.hardware import weight_bytes
     from selfreport.runs.cost import add_turns, cost_of
 
     cost = cost_of(plan.work, found, store, plan.finished_before)
     add_turns(cost, understudy, found)
     sizes = {
-        "memory": weight_bytes(found.info),
+        "memory": found.memory_bytes,
         "download": download_bytes(found),
         "disk": _stored_bytes(plan),
     }

@@ -1,5 +1,6 @@
 """Finds the models that a run names, local or behind an API, and loads none."""
 
+import re
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from selfreport.errors import InputError
 from selfreport.models.api.endpoints import Endpoint, find_endpoint, is_api
+from selfreport.models.types import API
 from selfreport.workflows.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,6 +24,9 @@ class Finder:
         """`loaded` holds the models that were passed from Python."""
         self.settings, self._trust_remote_code, self._loaded = settings, trust_remote_code, loaded or {}
         self._named_servers = {settings.api.base_url, settings.api.judge_url, settings.api.extractor_url}
+        self._earlier: Mapping[str, Any] | None = None
+        self.helper_dtypes: dict[str, str] = {}
+        """Of the local judges and extractors, by revision."""
         if loaded and (settings.workers > 1 or settings.ray.address):
             raise InputError("A loaded model cannot be sent to Ray workers. Save it, and name its folder.")
 
@@ -31,6 +36,17 @@ class Finder:
         finder.settings = settings
         return finder
 
+    def resuming(self, manifest: Mapping[str, Any]) -> "Finder":
+        """What this run has used keeps its dtype, whatever the present machine would choose."""
+        finder = copy(self)
+        if self.settings.dtype in ("auto", manifest["settings"]["dtype"]):
+            finder._earlier, finder.helper_dtypes = manifest, dict(manifest.get("helper_dtypes", {}))
+        return finder
+
+    def as_begun(self, found: Found) -> Found:
+        dtypes = recorded_dtypes(self._earlier) if self._earlier else {}
+        return _in_dtype(found, dtypes.get(found.info.revision))
+
     def model(self, name: str) -> Found:
         api = self.settings.api
         return self._endpoint(name, api.base_url, api.reasoning) if is_api(name) else self.checkpoint(name)
@@ -39,7 +55,14 @@ class Finder:
         """A judge reasons as its provider sees fit, whatever is asked of the models under study."""
         api = self.settings.api
         url = (api.extractor_url if name == self.settings.denial.extractor else None) or api.judge_url or api.base_url
-        return self._endpoint(name, url, None) if is_api(name) else self.checkpoint(name)
+        if is_api(name):
+            return self._endpoint(name, url, None)
+        found = self.checkpoint(name)
+        dtype, earlier = found.info.dtype, self._earlier
+        # A folder without this record is from when a CPU always computed in float32.
+        if earlier and "helper_dtypes" not in earlier and found.info.device == "cpu" and dtype != self.settings.dtype:
+            dtype = re.sub("bfloat16$", "float32", dtype)
+        return _in_dtype(found, self.helper_dtypes.setdefault(found.info.revision, dtype))
 
     def checkpoint(self, name: str) -> "Checkpoint":
         if name in self._loaded:
@@ -50,13 +73,14 @@ class Finder:
         from selfreport.models.checkpoint import find_checkpoint
 
         settings = self.settings
+        device = "cpu" if settings.ray.address and settings.device == "auto" else settings.device
         return find_checkpoint(
             name,
-            device="cpu" if settings.ray.address and settings.device == "auto" else settings.device,
+            device="cuda" if settings.ray.address and settings.ray.gpus else device,
             dtype=settings.dtype,
             trust_remote_code=self._trust_remote_code,
             max_memory=settings.max_memory,
-            gpus_elsewhere=bool(settings.ray.address and settings.ray.gpus),
+            elsewhere=bool(settings.ray.address),
         )
 
     def _endpoint(self, name: str, url: str | None, reasoning: str | None) -> Endpoint:
@@ -70,8 +94,20 @@ class Finder:
         for one in sorted(among, key=lambda one: one.info.name != recorded["name"]):
             if (one.info.revision, one.info.dtype) == (recorded["revision"], recorded["dtype"]):
                 return one
-        found = self.checkpoint(recorded["source"])
+        found = self.as_begun(self.checkpoint(recorded["source"]))
         return replace(found, info=replace(found.info, name=recorded["name"]))
+
+
+def recorded_dtypes(manifest: Mapping[str, Any]) -> dict[str, str]:
+    """Of a run's local models and their bases, by revision."""
+    entries = (one for model in manifest["models"] for one in (model["base"], model) if one)
+    return {one["revision"]: one["dtype"] for one in entries if one["device"] != API}
+
+
+def _in_dtype(found: Found, dtype: str | None) -> Found:
+    if dtype is None or isinstance(found, Endpoint):
+        return found
+    return replace(found, info=replace(found.info, dtype=dtype))
 
 
 def require_twins(tuned: Found, base: Found) -> None:

@@ -10,7 +10,7 @@ from selfreport.runs.folder import Run
 from selfreport.studies.denial.labelling import INDUCTION, SURVEY
 from selfreport.studies.denial.study import with_sizes
 from selfreport.studies.design import Design
-from selfreport.workflows.lineup import Lineup
+from selfreport.workflows.lineup import Lineup, find_lineup
 from selfreport.workflows.settings import NONE, Settings
 
 
@@ -20,6 +20,24 @@ def earlier_run(path: Path) -> Run | None:
         return None
     run = Run(path)
     return None if run.manifest["status"] == "failed" and not _finished_models(run) else run
+
+
+def in_earlier_dtypes(call: Lineup, earlier: Run) -> Lineup:
+    """Unless the call asks for another dtype."""
+    asked_before = earlier.manifest["settings"]["dtype"]
+    if call.settings.dtype == "auto" != asked_before:
+        settings = call.settings.model_copy(update={"dtype": asked_before})
+        call = find_lineup(settings, call.design, call.finder.with_settings(settings))
+    finder = call.finder.resuming(earlier.manifest)
+    bases = {name: finder.as_begun(base) for name, base in call.bases.items()}
+    return replace(call, finder=finder, models=list(map(finder.as_begun, call.models)), bases=bases)
+
+
+def with_earlier_models(settings: Settings, out: Path | None) -> Settings:
+    """A call that names no model resumes those of its folder, which may be from when the default was another."""
+    if "models" in settings.model_fields_set or out is None or (earlier := earlier_run(out)) is None:
+        return settings
+    return settings.model_copy(update={"models": earlier.manifest["settings"]["models"]})
 
 
 def grown(call: Lineup, earlier: Run) -> Lineup:

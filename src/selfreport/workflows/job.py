@@ -35,18 +35,24 @@ class Job:
     def __init__(
         self, settings: Settings, out: str | Path | None, trust_remote_code: bool, passed: Passed | None = None
     ) -> None:
-        settings, self._passed = settings.with_reference_as_model(), passed or Passed()
+        out = None if out is None else Path(out).expanduser()
+        settings = growth.with_earlier_models(settings, out).with_reference_as_model()
+        self._passed = passed or Passed()
         design = design_of(settings)
         self._studies = studies_of(settings, design, probe=self._passed.probe)
         self._lineup = find_lineup(settings, design, Finder(settings, trust_remote_code, self._passed.models))
         self._manifest = self._lineup.manifest()
-        self.path = default_folder(self._manifest) if out is None else Path(out).expanduser()
+        self.path = out or default_folder(self._manifest)
         self._store = Store(self.path / "work")
         for model in self._lineup.models:
             if base := self._lineup.bases.get(model.info.name):
                 require_twins(model, base)
         self._plans = plans_of(self._lineup, self._studies)
         require_prompts_fit(self._plans)
+
+    @property
+    def model_names(self) -> list[str]:
+        return [model.info.name for model in self._lineup.models]
 
     def estimate(self) -> pd.DataFrame:
         """What is left to do for each model."""
@@ -158,8 +164,9 @@ class Job:
     def _join_earlier_run(self) -> None:
         if (earlier := growth.earlier_run(self.path)) is None:
             return
-        require_same_identity(earlier, self._manifest)
-        self._lineup = lineup = growth.grown(self._lineup, earlier)
+        call = growth.in_earlier_dtypes(self._lineup, earlier)
+        require_same_identity(earlier, call.manifest())
+        self._lineup = lineup = growth.grown(call, earlier)
         self._studies = studies_of(lineup.settings, lineup.design, growth.judgements_of(earlier), self._passed.probe)
         self._manifest = lineup.manifest() | {"workers_used": earlier.manifest["workers_used"]}
         # The models that were found again may have changed since.
@@ -168,7 +175,8 @@ class Job:
 
     def _save_status(self, status: str, stage: Stage) -> None:
         self._manifest["workers_used"] = max(self._manifest["workers_used"], stage.workers_used)
-        write_json(self.path / "run.json", self._manifest | {"status": status, "usage": self._store.journal.usage()})
+        so_far = {"usage": self._store.journal.usage(), "helper_dtypes": stage.helper_dtypes}
+        write_json(self.path / "run.json", self._manifest | {"status": status} | so_far)
 
 
 def _as_one(failures: dict[str, Failure], ending: str) -> Failure:

@@ -89,7 +89,7 @@ def judge_run(path: Path, how: Judging) -> Run:
             own = _labelled_turns(Path(how.labels).expanduser(), turns)
             judgements = pd.concat([judgements[~judgements["judge"].isin(own["judge"])], own])
         settings, store = _for_run(how.settings, run, turns["judge"].iloc[0]), Store(path / "work")
-        with closing(_stage(how, settings, store)) as stage:
+        with closing(_stage(how, settings, store, run)) as stage:
             # The main judge goes last, so that its findings are the ones kept.
             for judge in filter(None, (how.second_judge, settings.denial.judge)):
                 results = Results(**{part: _without_judge(rows) for part, rows in run.summary.items()})
@@ -103,9 +103,8 @@ def judge_run(path: Path, how: Judging) -> Run:
             if settings.reference:
                 record_denial_differences(results, settings.reference)
         write_results(path, results)
-        write_json(
-            path / "run.json", run.manifest | {"settings": settings.model_dump(), "usage": store.journal.usage()}
-        )
+        changed = {"settings": settings.model_dump(), "usage": store.journal.usage()}
+        write_json(path / "run.json", run.manifest | changed | {"helper_dtypes": stage.helper_dtypes})
         write_atomically(path / "study.toml", settings.as_toml())
         from selfreport.report.page import write_report
 
@@ -113,12 +112,13 @@ def judge_run(path: Path, how: Judging) -> Run:
     return Run(path)
 
 
-def _stage(how: Judging, settings: Settings, store: Store) -> Stage:
+def _stage(how: Judging, settings: Settings, store: Store, run: Run | None = None) -> Stage:
     """The servers are those of `settings`; limits and hardware are those of this call."""
     limits = how.settings.api.model_dump(exclude={"base_url", "judge_url", "extractor_url"})
     hardware = {name: getattr(how.settings, name) for name in EXECUTION_SETTINGS}
     reached = settings.with_values("api", **limits).model_copy(update=hardware)
-    return Stage(Finder(how.settings, how.trust_remote_code).with_settings(reached), store, how.progress)
+    finder = Finder(how.settings, how.trust_remote_code).with_settings(reached)
+    return Stage(finder.resuming(run.manifest) if run else finder, store, how.progress)
 
 
 def _for_run(given: Settings, run: Run, judge_so_far: str) -> Settings:

@@ -15,7 +15,7 @@ from selfreport.instruments.catalogue import Instrument
 from selfreport.models.types import API
 from selfreport.runs.folder import FORMAT_VERSION, Run
 from selfreport.runs.results import file_stem
-from selfreport.workflows.finding import Found
+from selfreport.workflows.finding import Found, recorded_dtypes
 from selfreport.workflows.settings import Settings, parse_settings
 
 Manifest = dict[str, Any]
@@ -77,19 +77,35 @@ def _identity(manifest: Manifest) -> dict[str, Any]:
 
 
 def default_folder(manifest: Manifest) -> Path:
-    """Named after what the run is, so that the same command finds its work again."""
+    """Named after what the run is, so that the same command finds its work again, also on another kind of machine."""
+    command, names = manifest["settings"]["command"], {one["name"] for one in manifest["models"]}
+    for file in sorted(Path("runs").glob(f"{command}-*/run.json"), key=lambda file: -file.stat().st_mtime):
+        with suppress(InputError):
+            earlier = Run(file.parent)
+            resumed = _in_dtypes_of(earlier, manifest)
+            # A denial study's list of models tends to change, and its replies are paid for.
+            if command == "denial" and names & {one["name"] for one in earlier.manifest["models"]}:
+                require_same_identity(earlier, resumed)
+                return earlier.path
+            if file.parent.name == _folder_name(resumed):
+                return earlier.path
+    return Path("runs") / _folder_name(manifest)
+
+
+def _folder_name(manifest: Manifest) -> str:
     settings, models = manifest["settings"], manifest["models"]
     about = [file_stem(models[0]["name"]).rpartition("-")[0], settings["preset"]] if models else []
-    if settings["command"] == "denial":
-        # Its list of models tends to change, and its replies are paid for.
-        for file in sorted(Path("runs").glob("denial-*/run.json"), key=lambda file: -file.stat().st_mtime):
-            with suppress(InputError):
-                earlier = Run(file.parent)
-                if {one["name"] for one in models} & {one["name"] for one in earlier.manifest["models"]}:
-                    require_same_identity(earlier, manifest)
-                    return earlier.path
     digest = hashlib.sha256(json.dumps(_identity(manifest), sort_keys=True).encode()).hexdigest()
-    return Path("runs") / "-".join([settings["command"], *about, digest[:8]])
+    return "-".join([settings["command"], *about, digest[:8]])
+
+
+def _in_dtypes_of(earlier: Run, manifest: Manifest) -> Manifest:
+    if earlier.manifest["settings"]["dtype"] != manifest["settings"]["dtype"]:
+        return manifest
+    dtypes = recorded_dtypes(earlier.manifest)
+    return manifest | {
+        "models": [one | {"dtype": dtypes.get(one["revision"], one["dtype"])} for one in manifest["models"]]
+    }
 
 
 def require_same_identity(earlier: Run, manifest: Manifest) -> None:

@@ -24,7 +24,8 @@ from selfreport.studies.joined.settings import JoinedSettings
 from selfreport.studies.steering.settings import SteeringSettings
 from selfreport.workflows.model_lists import model_names
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_MODEL = "allenai/OLMo-2-0425-1B-Instruct"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 NONE = "none"
 CALIBRATION_SETTINGS = {"command", "preset", "seed"}
 EXECUTION_SETTINGS = ("device", "dtype", "max_memory", "workers", "ray")
@@ -110,7 +111,9 @@ class Settings(StrictSettings):
         models, base = ([anchored(name) for name in names] for names in (self.models, self.base))
         helpers = {role: getattr(self.denial, role) for role in ("judge", "extractor")}
         helpers = {role: anchored(name) for role, name in helpers.items() if name not in (None, BUILT_IN_JUDGE)}
-        named = {"models": models, "base": base, "use": use, "reference": self.reference and anchored(self.reference)}
+        named: dict[str, Any] = {"base": base, "use": use, "reference": self.reference and anchored(self.reference)}
+        if "models" in self.model_fields_set:
+            named["models"] = models
         return self.model_copy(update=named).with_values("denial", **helpers)
 
 
@@ -148,5 +151,6 @@ def read_study_file(path: Path) -> tuple[Settings, Path | None]:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     out = values.pop("out", None)
     settings = parse_settings(values, f"{path}: ").with_paths_from(path.parent)
-    settings = settings.model_copy(update={"models": model_names(settings.models)})
+    if "models" in values:
+        settings = settings.model_copy(update={"models": model_names(settings.models)})
     return settings, None if out is None else path.parent / Path(str(out)).expanduser()

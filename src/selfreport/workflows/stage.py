@@ -33,6 +33,10 @@ class Stage:
             return len(self._cluster.used)
         return int(self._session is not None or any(executor.units_done for executor in self._executors))
 
+    @property
+    def helper_dtypes(self) -> dict[str, str]:
+        return self._finder.helper_dtypes
+
     def speaker(self, endpoint: Endpoint) -> ApiSpeaker:
         return ApiSpeaker(endpoint, self._store.journal, self._open_session, self.helper, self._progress)
 
