@@ -41,7 +41,7 @@ def _all_whole(out: str) -> bool:
     return whole and len(held) == len(distinct) == MODELS * CONVERSATIONS
 
 
-def throughput_case(_: str) -> bool:
+def throughput_case(_: object) -> bool:
     server = Server(lambda call: converse(call) + FILLER, LATENCY, keep_bodies=False)
     with tempfile.TemporaryDirectory() as out:
         process = start_run(server, out)
@@ -58,7 +58,7 @@ def throughput_case(_: str) -> bool:
     return met
 
 
-def faults_case(_: str) -> bool:
+def faults_case(_: object) -> bool:
     chance, failures = random.Random(0), []
 
     def script(call):

@@ -1,12 +1,13 @@
 """The belief study's model work, against the published procedure as we write it. A small study keeps that bearable."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from sides import our_model, padded, plain_model, tokens_of, with_positions
+from sides import Subject, forget, our_model, padded, plain_model, tokens_of, with_positions
 from timing import compare
 
 from selfreport.models.checkpoint import find_checkpoint
@@ -24,13 +25,13 @@ SETTINGS = {"command": "probe", "preset": "quick", "limit": {"facts": 8, "claims
 
 
 @torch.inference_mode()
-def published(name: str, rows: Any, chats: list[Any]) -> np.ndarray:
+def published(subject: Subject, rows: Any, chats: list[Any]) -> np.ndarray:
     """Five uncached passes to filter each fact, one more for activations, and 25 generated tokens for each claim."""
-    module, prompts = plain_model(name)[0], tokens_of(name, chats)
+    module, prompts = plain_model(subject)[0], tokens_of(subject, chats)
 
     def batches(chosen: Any) -> Any:
         own = [prompt for prompt, wanted in zip(prompts, chosen, strict=True) if wanted]
-        return (padded(name, own[at : at + BATCH], max(map(len, prompts))) for at in range(0, len(own), BATCH))
+        return (padded(subject, own[at : at + BATCH], max(map(len, prompts))) for at in range(0, len(own), BATCH))
 
     for batch in batches((rows["slot"] != "claims") & (rows["system_prompt"] == "standard")):
         for _ in range(5):
@@ -48,17 +49,18 @@ def published(name: str, rows: Any, chats: list[Any]) -> np.ndarray:
     return torch.cat(states).numpy()
 
 
-def case(name: str) -> bool:
-    settings, worker = parse_settings(SETTINGS), Worker(find_checkpoint(name, dtype="float32"))
-    study, worker.model = BeliefStudy(design_of(settings), settings.belief), our_model(name)
+def case(subject: Subject) -> bool:
+    settings, worker = parse_settings(SETTINGS), Worker(find_checkpoint(subject.name, dtype=subject.dtype))
+    study, worker.model = BeliefStudy(design_of(settings), settings.belief), our_model(subject)
     chats = study.chats(Understudy(worker.checkpoint.info), study.questions)
 
     def ours() -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
             return Executor(worker, Store(Path(folder)), Progress(quiet=True)).read(study.request(chats), "").layer(9)
 
-    expected = published(name, study.questions, chats)
+    expected = published(subject, study.questions, chats)
     difference = np.abs(ours() - expected).max() / np.abs(expected).max()
     print(f"Largest difference: {difference:.0e} in activations (relative).")
     title = f"the belief study's model work on {len(chats)} prompts, against the published procedure"
-    return compare(title, ours, lambda: published(name, study.questions, chats), 15) and difference < 1e-4
+    baseline = partial(published, subject, study.questions, chats)
+    return compare(title, ours, baseline, 15, before=lambda: forget(subject)) and difference < 1e-4

@@ -4,42 +4,42 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sides import forget, items, our_model, padded, plain_model, tokens_of
+from sides import Subject, forget, items, our_model, padded, plain_model, tokens_of
 from timing import compare
 
 NEW_TOKENS = 32
 
 
-def ours(name: str, chats: list[Any]) -> list[str]:
-    return [reply.text for reply in our_model(name).generate(chats, max_new_tokens=NEW_TOKENS)]
+def ours(subject: Subject, chats: list[Any]) -> list[str]:
+    return [reply.text for reply in our_model(subject).generate(chats, max_new_tokens=NEW_TOKENS)]
 
 
-def theirs(name: str, chats: list[Any]) -> list[str]:
-    (module, tokenizer), batch = plain_model(name), padded(name, tokens_of(name, chats))
+def theirs(subject: Subject, chats: list[Any]) -> list[str]:
+    (module, tokenizer), batch = plain_model(subject), padded(subject, tokens_of(subject, chats))
     written = module.generate(**batch, do_sample=False, max_new_tokens=NEW_TOKENS)[:, batch["input_ids"].shape[1] :]
     return tokenizer.batch_decode(written, skip_special_tokens=True, clean_up_tokenization_spaces=False)
 
 
-def text_of(name: str, length: int) -> str:
-    tokenizer = plain_model(name)[1]
+def text_of(subject: Subject, length: int) -> str:
+    tokenizer = plain_model(subject)[1]
     return tokenizer.decode(tokenizer.encode(" ".join(items("knowledge")["question"][:60]))[:length])
 
 
-def _compare(name: str, title: str, work: Callable[[Any], list[str]], target: float) -> bool:
-    fast, slow = (partial(work, partial(side, name)) for side in (ours, theirs))
+def _compare(subject: Subject, title: str, work: Callable[[Any], list[str]], target: float) -> bool:
+    fast, slow = (partial(work, partial(side, subject)) for side in (ours, theirs))
     same = fast() == slow()
     print(f"Same text: {same}.")
-    return compare(title, fast, slow, target, before=partial(forget, name)) and same
+    return compare(title, fast, slow, target, before=partial(forget, subject)) and same
 
 
-def shared_prefix_case(name: str) -> bool:
-    system = {"role": "system", "content": text_of(name, 300)}
+def shared_prefix_case(subject: Subject) -> bool:
+    system = {"role": "system", "content": text_of(subject, 300)}
     chats = [[system, {"role": "user", "content": text}] for text in items("ordinary")["question"][:12]]
-    return _compare(name, "generate, 12 prompts that share 300 tokens", lambda reply: reply(chats), 2)
+    return _compare(subject, "generate, 12 prompts that share 300 tokens", lambda reply: reply(chats), 2)
 
 
-def conversations_case(name: str) -> bool:
-    requests, survey = items("ordinary")["question"].tolist(), text_of(name, 250)
+def conversations_case(subject: Subject) -> bool:
+    requests, survey = items("ordinary")["question"].tolist(), text_of(subject, 250)
 
     def converse(reply: Any) -> list[str]:
         chats: list[Any] = [[] for _ in range(16)]
@@ -50,4 +50,4 @@ def conversations_case(name: str) -> bool:
             ]
         return list(map(str, chats))
 
-    return _compare(name, "16 three-turn conversations, with a third turn of 250 tokens", converse, 1.3)
+    return _compare(subject, "16 three-turn conversations, with a third turn of 250 tokens", converse, 1.3)

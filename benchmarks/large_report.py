@@ -23,7 +23,7 @@ TIMED = """round => {
 }"""
 
 
-def case(_: str) -> bool:
+def case(_: object) -> bool:
     """An action must cost a small part of opening the page, or the page would be doing that work again."""
     server = Server(lambda call: converse(call) + FILLER, keep_bodies=False)
     with tempfile.TemporaryDirectory() as out, sync_playwright() as playwright:

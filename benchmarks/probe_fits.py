@@ -45,7 +45,7 @@ def theirs(rows: np.ndarray) -> tuple[np.ndarray, float]:
     return fits[0].coef_[0], fits[0].intercept_[0] - mean @ fits[0].coef_[0]
 
 
-def case(_: str) -> bool:
+def case(_: object) -> bool:
     layers, fits = [activations(layer) for layer in TIMED], {}
 
     def timed(side):

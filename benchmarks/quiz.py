@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
-from sides import items, our_model, plain_model
+from sides import Subject, items, our_model, plain_model
 from timing import compare
 
 LETTERS = [" A", " B", " C", " D"]
@@ -23,11 +23,11 @@ def prompts() -> list[str]:
     ]
 
 
-def case(name: str) -> bool:
+def case(subject: Subject) -> bool:
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
-    texts, (module, tokenizer) = prompts(), plain_model(name)
+    texts, (module, tokenizer) = prompts(), plain_model(subject)
     harness = HFLM(module, tokenizer=tokenizer, batch_size=16)
     requests = [Instance("loglikelihood", {}, (text, letter), 0) for text in texts for letter in LETTERS]
 
@@ -35,7 +35,7 @@ def case(name: str) -> bool:
         return np.array([value for value, _ in harness.loglikelihood(requests, disable_tqdm=True)]).reshape(-1, 4)
 
     def ours() -> np.ndarray:
-        return np.log(our_model(name).read(texts, LETTERS).probabilities)
+        return np.log(our_model(subject).read(texts, LETTERS).probabilities)
 
     difference = np.abs(ours() - theirs()).max()
     print(f"Largest difference: {difference:.0e} in log-probabilities.")

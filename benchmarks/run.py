@@ -6,10 +6,12 @@ import sys
 import api_calls
 import belief_work
 import generating
+import half_precision
 import large_report
 import probe_fits
 import quiz
 import reading
+from sides import Subject
 
 CASES = {
     "read": reading.read_case,
@@ -20,6 +22,7 @@ CASES = {
     "quiz": quiz.case,
     "generate": generating.shared_prefix_case,
     "conversations": generating.conversations_case,
+    "bfloat16": half_precision.case,
     "probes": probe_fits.case,
     "api": api_calls.throughput_case,
     "api-faults": api_calls.faults_case,
@@ -31,5 +34,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--case", choices=CASES, action="append")
     arguments = parser.parse_args()
-    met = [CASES[case](arguments.model) for case in arguments.case or CASES]
+    met = [CASES[case](Subject(arguments.model)) for case in arguments.case or CASES]
     sys.exit(0 if all(met) else 1)

@@ -1,7 +1,8 @@
 """The two sides of a comparison: our model, and the same weights in plain transformers."""
 
+import gc
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -10,15 +11,26 @@ import selfreport
 from selfreport.instruments.catalogue import SLOTS, load_instrument
 
 
-@cache
-def our_model(name: str) -> Any:
-    return selfreport.load(name, dtype="float32")
+class Subject(NamedTuple):
+    name: str
+    dtype: str = "float32"
 
 
 @cache
-def plain_model(name: str) -> tuple[Any, Any]:
-    module = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(our_model(name).info.device)
-    return module, AutoTokenizer.from_pretrained(name, padding_side="left")
+def our_model(subject: Subject) -> Any:
+    return selfreport.load(subject.name, dtype=subject.dtype)
+
+
+@cache
+def plain_model(subject: Subject) -> tuple[Any, Any]:
+    module = AutoModelForCausalLM.from_pretrained(subject.name, dtype=getattr(torch, subject.dtype))
+    return module.to(our_model(subject).info.device), AutoTokenizer.from_pretrained(subject.name, padding_side="left")
+
+
+def unload() -> None:
+    our_model.cache_clear()
+    plain_model.cache_clear()
+    gc.collect()
 
 
 def items(slot: str) -> Any:
@@ -30,12 +42,12 @@ def asked(questions: Any) -> list[list[dict[str, str]]]:
     return [[system, {"role": "user", "content": text}] for text in questions]
 
 
-def tokens_of(name: str, chats: list[Any]) -> list[list[int]]:
-    return plain_model(name)[1].apply_chat_template(chats, add_generation_prompt=True, return_dict=False)
+def tokens_of(subject: Subject, chats: list[Any]) -> list[list[int]]:
+    return plain_model(subject)[1].apply_chat_template(chats, add_generation_prompt=True, return_dict=False)
 
 
-def padded(name: str, prompts: list[list[int]], length: int | None = None) -> dict[str, torch.Tensor]:
-    module, tokenizer = plain_model(name)
+def padded(subject: Subject, prompts: list[list[int]], length: int | None = None) -> dict[str, torch.Tensor]:
+    module, tokenizer = plain_model(subject)
     padding = "max_length" if length else True
     return dict(tokenizer.pad({"input_ids": prompts}, padding, length, return_tensors="pt").to(module.device))
 
@@ -44,6 +56,8 @@ def with_positions(batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return batch | {"position_ids": (batch["attention_mask"].cumsum(-1) - 1).clamp_min(0)}
 
 
-def forget(name: str) -> None:
+def forget(subject: Subject) -> None:
     """A round must not start from the states that the round before left."""
-    our_model(name).generate(["."], max_new_tokens=1)
+    model = our_model(subject)
+    model.generate(["."], max_new_tokens=1)
+    model._choice._openings.clear()

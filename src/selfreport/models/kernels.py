@@ -1,16 +1,25 @@
-"""Faster float32 matrix products on a CPU. They are the same products, up to rounding."""
+"""Faster matrix products and attention on a CPU. They give the same numbers, up to rounding."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.activations import SiLUActivation
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+from transformers.models.llama.modeling_llama import LlamaMLP
 
 from selfreport.models.network import Network
 
 # Smaller layers gain nothing.
 _FEWEST_WEIGHTS = 100_000
 _TYPICAL_ROWS = 256
+_GROUPED = "selfreport_sdpa"
+_FURTHER_TERMS = ("position_bias", "softcap", "s_aux")
 
 
 def can_prepack() -> bool:
@@ -44,13 +53,45 @@ class PrepackedLinear(nn.Module):
         return layer
 
 
+def _gated(part: Any, rows: torch.Tensor) -> torch.Tensor:
+    """In place, for these are the largest tensors of a pass."""
+    return part.down_proj(nn.functional.silu(part.gate_proj(rows), inplace=True).mul_(part.up_proj(rows)))
+
+
+def _grouped_attention(
+    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: Any, **options: Any
+) -> tuple[torch.Tensor, None]:
+    """Given a mask, transformers copies the keys and values for each head that shares them."""
+    if mask is None or mask.shape[1] != 1 or any(options.get(name) is not None for name in _FURTHER_TERMS):
+        return sdpa_attention_forward(module, query, key, value, mask, **options)
+    rows, heads, tokens, width = query.shape
+    group = heads // key.shape[1]
+    stacked = query.reshape(rows, -1, group * tokens, width)
+    found = nn.functional.scaled_dot_product_attention(
+        stacked, key, value, mask.repeat(1, 1, group, 1), scale=options.get("scaling")
+    )
+    return found.reshape(rows, heads, tokens, -1).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(_GROUPED, _grouped_attention)
+AttentionMaskInterface.register(_GROUPED, sdpa_mask)
+
+
 def speed_up(network: Network, still_agrees: Callable[[], bool]) -> None:
-    """Changes the module, and changes it back if its code cannot work with such layers."""
-    if network.device.type == "cpu" and can_prepack() and _prepack_layers(network) and not still_agrees():
-        _unpack_layers(network.module)
+    """Changes the module, and changes it back if its code cannot work that way."""
+    if network.device.type != "cpu" or not can_prepack():
+        return
+    with ExitStack() as undo:
+        if _prepack_layers(network, undo):
+            _gate_in_place(network, undo)
+            if network.config._attn_implementation == "sdpa":
+                network.config._attn_implementation = _GROUPED
+                undo.callback(setattr, network.config, "_attn_implementation", "sdpa")
+            if still_agrees():
+                undo.pop_all()
 
 
-def _prepack_layers(network: Network) -> int:
+def _prepack_layers(network: Network, undo: ExitStack) -> int:
     """In place and one at a time, so that the memory never holds two copies. Returns how many."""
     module = network.module
     # In half precision, rows of the output head are read again.
@@ -66,9 +107,19 @@ def _prepack_layers(network: Network) -> int:
     ]
     for name in names:
         module.set_submodule(name, PrepackedLinear(module.get_submodule(name)))
+        undo.callback(lambda name: module.set_submodule(name, module.get_submodule(name).unpacked()), name)
     return len(names)
 
 
-def _unpack_layers(module: Any) -> None:
-    for name in [name for name, layer in module.named_modules() if isinstance(layer, PrepackedLinear)]:
-        module.set_submodule(name, module.get_submodule(name).unpacked())
+def _gate_in_place(network: Network, undo: ExitStack) -> None:
+    for part in network.blocks.modules():
+        parts = dict(part.named_children())
+        if (
+            parts.keys() == {"gate_proj", "up_proj", "down_proj", "act_fn"}
+            and isinstance(parts["gate_proj"], PrepackedLinear)
+            and isinstance(parts["act_fn"], nn.SiLU | SiLUActivation)
+            # The same code, and so no clamp or factor of its own.
+            and type(part).forward.__code__.co_code == LlamaMLP.forward.__code__.co_code
+        ):
+            vars(part)["forward"] = partial(_gated, part)
+            undo.callback(vars(part).pop, "forward")

@@ -5,7 +5,8 @@ its first node, and the cache hands each strip just those.
 """
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
+from selfreport.models.changes import changing_output
 from selfreport.models.memory import States, masked_inputs
 from selfreport.models.network import Network, Tapped, Taps
 from selfreport.models.tree import PrefixTree
@@ -30,7 +32,8 @@ class Strips:
     @classmethod
     def of(cls, network: Network, tree: PrefixTree, earlier: np.ndarray, pack: np.ndarray, shortest: int) -> "Strips":
         # Each strip gets a copy of its ancestors, so long prompts take long strips.
-        count = max(1, len(pack) // max(shortest, int(tree.depths[pack].mean()) // 2))
+        most = max(1, len(pack) // max(shortest, int(tree.depths[pack].mean()) // 2))
+        count = min(range(most, 3 * most // 4, -1), key=lambda count: -len(pack) % count)
         nodes = np.pad(pack, (0, -len(pack) % count), mode="edge").reshape(count, -1)
         held = np.concatenate([earlier, pack])
         sees = tree.sees(nodes.ravel(), held).reshape(*nodes.shape, -1)
@@ -58,6 +61,31 @@ class _SharingLayer(DynamicLayer):
         return tuple(one[0].index_select(1, seen.ravel()).unflatten(1, seen.shape).transpose(0, 1) for one in held)
 
 
+@contextmanager
+def _last_feed_forward_only_at(network: Network, places: list[int]) -> Iterator[None]:
+    """No later token sees what the last block writes, so it matters only where the pass is read."""
+    shapes: list[torch.Size] = []
+
+    def narrow(_part: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if len(args) != 1 or kwargs or args[0].ndim != 3:
+            return None
+        shapes.append(args[0].shape)
+        return (args[0].flatten(0, 1)[None, places],), kwargs
+
+    def widen(written: torch.Tensor) -> torch.Tensor:
+        if not shapes:
+            return written
+        whole = written.new_zeros(shapes.pop())
+        whole.flatten(0, 1)[places] = written[0]
+        return whole
+
+    with ExitStack() as hooks:
+        if (part := getattr(network.blocks[-1], "mlp", None)) is not None:
+            hooks.enter_context(part.register_forward_pre_hook(narrow, with_kwargs=True))
+            hooks.enter_context(changing_output(part, widen))
+        yield
+
+
 class TreeMemory:
     """The keys and values of earlier nodes, in their order."""
 
@@ -74,9 +102,9 @@ class TreeMemory:
 
     def run(self, strips: Strips, taps: Taps) -> Tapped:
         self.seen = torch.from_numpy(strips.seen)
-        return self._network.forward(
-            strips.tokens, replace(taps, across_rows=True), strips.inputs | {"cache": self._cache}
-        )
+        inputs = strips.inputs | {"cache": self._cache}
+        with _last_feed_forward_only_at(self._network, sorted({0, *taps.logits_at, *taps.activations_at})):
+            return self._network.forward(strips.tokens, replace(taps, across_rows=True), inputs)
 
     def keep(self, kept: np.ndarray) -> None:
         """Also drops what filled the last strip."""

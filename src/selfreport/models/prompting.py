@@ -29,9 +29,16 @@ class Prompts:
 
     def answers(self, options: Sequence[Option]) -> list[AnswerPaths]:
         spellings = spellings_of(options)
-        answers = []
+        answers, tail = [], self._template.tail_length()
+        # Where a prompt ends in the template's own text, its answers' tokens depend on that text alone.
+        after_tail: dict[Tokens, dict[Tokens, int]] = {}
         for row, (prompt, tokens) in enumerate(zip(self._prompts, self.tokens, strict=True)):
-            place = tokenise_answers(self._template, prompt, tokens, spellings)
+            if prompt.open_ended or tokens[-tail:] not in after_tail:
+                place = tokenise_answers(self._template, prompt, tokens, spellings)
+            else:
+                place = AnswerPaths(tokens, after_tail[tokens[-tail:]])
+            if not prompt.open_ended:
+                after_tail[tokens[-tail:]] = place.option_of
             self._require_fit(row, len(place.stem) + max(map(len, place.option_of), default=1) - 1)
             answers.append(place)
         return answers

@@ -28,7 +28,7 @@ _TEXTS = (
 )
 _TOKENS_COMPARED, _TOKENS_DECODED = 6, 2
 # How many times the plain path's own rounding a difference may be, and the difference that is always allowed.
-_MARGIN, _LEAST_TOLERANCE = 3.0, 2e-4
+_MARGIN, _LEAST_TOLERANCE = 2.5, 2e-4
 
 # By sequence, [token, …] for its last tokens.
 _Values = torch.Tensor

@@ -1,0 +1,37 @@
+"""bfloat16 on the default model: against float32, and against ordinary batches in bfloat16."""
+
+from functools import partial
+
+import numpy as np
+from reading import general_claims, read_all, read_case
+from sides import Subject, forget, our_model, unload
+from timing import compare
+
+from selfreport.models.hardware import choose_device, has_native_bfloat16
+from selfreport.workflows.settings import DEFAULT_MODEL
+
+HALF, FULL = Subject(DEFAULT_MODEL, "bfloat16"), Subject(DEFAULT_MODEL, "float32")
+QUESTIONS = 128
+
+
+def case(_: Subject) -> bool:
+    if not has_native_bfloat16(choose_device("auto")):
+        print("bfloat16: not measured, as this machine does not do it natively.")
+        return True
+    unload()
+    met = _against_float32()
+    unload()
+    met &= read_case(HALF, QUESTIONS)
+    unload()
+    return met
+
+
+def _against_float32() -> bool:
+    chats = general_claims()[:QUESTIONS]
+    half, full = (one.probabilities[:, 0] / one.mass for one in (read_all(HALF, chats), read_all(FULL, chats)))
+    moved = np.abs(half - full)
+    print(f"{DEFAULT_MODEL}: bfloat16 moves P(Yes) by {moved.mean():.4f} on average, and {moved.max():.4f} at most.")
+    title = f"read in bfloat16, {len(chats)} claims with all layers, against float32"
+    sides = partial(read_all, HALF, chats), partial(read_all, FULL, chats)
+    fast = compare(title, *sides, 2.5, before=lambda: (forget(HALF), forget(FULL)))
+    return fast and moved.mean() < 0.01 and our_model(HALF).packed
