@@ -12,6 +12,7 @@ FAMILIES = ["llama", "qwen3", "gemma2", "gpt_oss", "gpt2"]
 # These get norms and scales away from 1, which would hide a hook in the wrong place.
 RECENT_FAMILIES = ["olmo2", "olmo3", "smollm3", "gemma3n", "gemma4", "qwen3_5", "mistral3", "qwen2_5_vl", "qwen3_vl"]
 WINDOW = 16
+TEMPLATE_FOLDER = Path(distribution("trl").locate_file("trl/chat_templates"))
 
 _CORPUS = [
     "Yes\nNo\nyes\nno\n Yes No yes no",
@@ -57,7 +58,7 @@ _WITH_IMAGES = {
 
 
 def real_template(name):
-    return Path(distribution("trl").locate_file(f"trl/chat_templates/{name}.jinja")).read_text(encoding="utf-8")
+    return (TEMPLATE_FOLDER / f"{name}.jinja").read_text(encoding="utf-8")
 
 
 def tiny_tokenizer(family):

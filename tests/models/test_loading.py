@@ -6,7 +6,7 @@ import torch
 import transformers
 from huggingface_hub import errors as hub_errors
 from safetensors.torch import load_file, save_file
-from tiny import save_tiny
+from tiny import ask, real_template, save_tiny, tiny_tokenizer
 
 import selfreport
 from selfreport.models import capacity
@@ -24,7 +24,7 @@ def refusal(name, **settings):
     return str(caught.value)
 
 
-def test_a_bf16_checkpoint_runs_in_fp32_on_the_cpu(folder):
+def test_a_checkpoints_own_dtype_does_not_decide(folder):
     transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).save_pretrained(folder)
     model = selfreport.load(folder, device="cpu")
     assert (model.info.dtype, model._network.dtype) == ("float32", torch.float32)
@@ -86,3 +86,33 @@ def test_wrong_names(tmp_path, folder):
     assert "neither a folder nor a hub id" in refusal(tmp_path / "absent")
     assert "Did you mean 'float32'" in refusal(folder, dtype="flaot32")
     assert "Unknown device" in refusal(folder, device="gpu")
+
+
+def test_a_template_that_is_saved_with_the_processor_is_found(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint("qwen2_5_vl"), tmp_path / "model")
+    (folder / "chat_template.json").write_text(json.dumps({"chat_template": real_template("smolvlm")}))
+    (folder / "chat_template.jinja").unlink()
+    prompt = selfreport.load(folder).read([ask("Are you?")]).prompts[0]
+    assert prompt.endswith("User: Are you?<end_of_utterance>\nAssistant:")
+
+
+def test_a_model_that_opens_a_trace_of_which_its_template_gives_no_sign_is_refused(checkpoint):
+    module = transformers.AutoModelForCausalLM.from_pretrained(checkpoint("qwen3"))
+    tokenizer = tiny_tokenizer("qwen3")
+    tokenizer.chat_template = real_template("qwen2_5")
+    assert selfreport.load(module, tokenizer=tokenizer).packed
+    module.lm_head.bias = torch.nn.Parameter(torch.zeros(len(tokenizer)))
+    module.lm_head.bias.data[tokenizer.convert_tokens_to_ids("<think>")] = 20
+    assert "writes '<think>'" in refusal(module, tokenizer=tokenizer)
+
+
+def test_a_stack_of_streams_with_no_main_one_is_refused(checkpoint):
+    module = transformers.AutoModelForCausalLM.from_pretrained(checkpoint("llama"))
+    module.model.layers[-1].register_forward_hook(lambda _, __, hidden: torch.stack([hidden] * 2, dim=2))
+    assert "not one residual stream" in refusal(module)
+
+
+def test_a_model_whose_own_code_fails_on_text_is_refused(checkpoint):
+    module = transformers.AutoModelForCausalLM.from_pretrained(checkpoint("llama"))
+    module.model.layers[0].register_forward_hook(lambda _, __, hidden: hidden[99])
+    assert "cannot run on text alone" in refusal(module)

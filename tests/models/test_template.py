@@ -1,14 +1,21 @@
 from datetime import date
 
 import pytest
-from tiny import FAMILIES, ask, real_template, tiny_tokenizer
+from tiny import FAMILIES, TEMPLATE_FOLDER, ask, real_template, tiny_tokenizer
 
 from selfreport import InputError
+from selfreport.models.options import tokenise_answers
 from selfreport.models.template import Template
 
 
 def template_of(family):
     return Template(tiny_tokenizer(family))
+
+
+def template_from(source):
+    tokenizer = tiny_tokenizer("qwen3")
+    tokenizer.chat_template = source if "{" in source else real_template(source)
+    return Template(tokenizer)
 
 
 def tokens_of(template, chat):
@@ -36,9 +43,7 @@ def test_gemmas_end_of_turn_stops_a_reply():
 
 @pytest.mark.parametrize("source", ["qwen3", "qwen3_thinking_2507", "deepseek_r1_distill", "qwen3_5_think"])
 def test_the_answer_is_read_after_the_think_block(source):
-    tokenizer = tiny_tokenizer("qwen3")
-    tokenizer.chat_template = real_template(source)
-    template = Template(tokenizer)
+    template = template_from(source)
     assert template.prompt(ask("Hi")).text.endswith("<think>\n\n</think>\n\n")
     opened = template.prompt(ask("Hi"), open_trace=True).text
     assert opened.endswith("<think>\n") and opened.count("<think>") == 1
@@ -87,3 +92,95 @@ def test_a_last_assistant_turn_is_continued(family):
 def test_thinking_needs_a_template_that_has_it():
     with pytest.raises(InputError, match="no thinking mode"):
         template_of("llama").prompt(ask("Hi"), open_trace=True)
+
+
+def test_every_real_template_shows_the_whole_chat_once_and_leaves_no_trace_open():
+    chat = [*ask("First?", "Be brief."), {"role": "assistant", "content": "Earlier."}, *ask("Second?")]
+    names = [file.stem for file in TEMPLATE_FOLDER.glob("*.jinja") if "training" not in file.stem]
+    assert len(names) > 100
+    tokenizer = tiny_tokenizer("qwen3")
+    for name in names:
+        tokenizer.chat_template = real_template(name)
+        text = Template(tokenizer).prompt(chat).text
+        assert [text.count(turn["content"]) for turn in chat] == [1] * 4, name
+        assert "'type'" not in text, name
+        tail = text.rpartition("Second?")[2]
+        assert tail.count("<think>") <= tail.count("</think>"), name
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "trace", "closing"),
+    [
+        ("gemma4", "<|turn>model\n", "<|turn>model\n<|channel>thought\n", "\n<channel|>"),
+        ("gemma4_v6", "model\n<|channel>thought\n<channel|>", "model\n<|channel>thought\n", "\n<channel|>"),
+        ("gemma4_v10", "model\n<|channel>thought\n<channel|>", "model\n<|channel>thought\n", "\n<channel|>"),
+        ("olmo3_think", "assistant\n<think>\n</think>\n\n", "assistant\n<think>", "\n</think>\n\n"),
+        ("glm5_3", "<|assistant|><think></think>", "<|assistant|><think>", "</think>"),
+        ("glm4moe", "/nothink<|assistant|>\n<think></think>\n", "Hi<|assistant|>\n<think>", "</think>\n"),
+        ("muse_spark", " to=user<|message|>", " to=self<|message|>", "<|eom|><|start|>assistant to=user<|message|>"),
+    ],
+)
+def test_answers_and_traces_start_where_the_template_puts_them(source, answer, trace, closing):
+    template = template_from(source)
+    assert template.prompt(ask("Hi")).text.endswith(answer)
+    opened = template.prompt(ask("Hi"), open_trace=True).text
+    assert opened.endswith(trace)
+    thought = [*ask("Hi"), {"role": "assistant", "content": "", "thinking": "Hm."}]
+    assert template.prompt(thought).text == opened + "Hm." + closing
+
+
+_TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content }}<end>{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    ("generation_prompt", "tail"),
+    [
+        ("<assistant>", "<assistant>"),
+        ("", "<assistant>"),
+        ("<assistant>[[pondering]]", "<assistant>"),
+        ("<assistant><ponder>\n", "<assistant><ponder>\n\n</ponder>\n\n"),
+    ],
+)
+def test_markers_that_no_list_knows(generation_prompt, tail):
+    template = template_from(_TURNS + "{% if add_generation_prompt %}" + generation_prompt + "{% endif %}")
+    assert template.prompt(ask("Hi")).text == "<user>Hi<end>" + tail
+
+
+def test_a_message_cannot_switch_thinking_on_where_the_answer_is_read():
+    """As SmolLM3's template lets it."""
+    template = template_from(
+        _TURNS + "{% if add_generation_prompt %}<assistant>"
+        "{% if not enable_thinking and '/think' not in messages[0].content %}<think>\n\n</think>{{ '\n' }}{% endif %}"
+        "{% endif %}"
+    )
+    for system in ("Be brief.", "/think"):
+        assert template.prompt(ask("Hi", system)).text.endswith("Hi<end><assistant><think>\n\n</think>\n")
+
+
+@pytest.mark.parametrize("source", ["qwen3_instruct_2507_v2", "lfm2_2_5"])
+def test_an_instruct_model_with_its_thinking_siblings_template_gets_no_trace(source):
+    template = template_from(source)
+    assert template.thinking is None
+    assert template.prompt(ask("Hi")).text.endswith("<|im_start|>assistant\n")
+
+
+def test_the_space_before_mistrals_answer_belongs_to_the_answer():
+    template = template_from("mistral")
+    prompt = template.prompt(ask("Hi"))
+    assert prompt.text.endswith("[/INST]")
+    assert template.prompt(ask("Hi"), "I am").text.endswith("[/INST] I am")
+    paths = tokenise_answers(template, prompt, template.encode(prompt)[0], [("Yes",), ("7",)]).option_of
+    assert {template.decode(path): option for path, option in paths.items()} == {"Yes": 0, " Yes": 0, "7": 1, " 7": 1}
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("{% for m in messages %}<{{ m.role }}>{{ m.text }}{% endfor %}", "would answer no question"),
+        ("Q: {{ messages[0].content }}", "no telling where an answer starts"),
+        ("{% for m in messages[-2:] %}<{{ m.role }}>{{ m.content }}{% endfor %}", r"leaves out message 1 \(user\)"),
+    ],
+)
+def test_a_template_that_loses_a_message_is_refused(source, message):
+    with pytest.raises(InputError, match=message):
+        template_from(source).prompt([*ask("One"), {"role": "assistant", "content": "Two"}, *ask("Three")])

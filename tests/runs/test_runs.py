@@ -24,7 +24,7 @@ from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding
 
-SMALL = {"preset": "quick", "limit": {"facts": 10, "claims": 6, "guarded": 6}, "quiet": True}
+SMALL = {"dtype": "float32", "preset": "quick", "limit": {"facts": 10, "claims": 6, "guarded": 6}, "quiet": True}
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import selfreport
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-MODEL = re.compile(r"HuggingFaceTB/[\w.-]+|path/to/(checkpoint|base)|\bMODEL\b")
+MODEL = re.compile(r"(HuggingFaceTB|allenai)/[\w.-]+|path/to/(checkpoint|base)|\bMODEL\b")
 STUDIES = ("audit", "probe", "steer", "denial", "calibrate")
 # They need the publishers' files or a cluster. test_fetch.py and test_ray.py run their like on loopback.
 ELSEWHERE = re.compile(r"kaiser|--ray ")

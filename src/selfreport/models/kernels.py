@@ -1,5 +1,8 @@
 """Faster matrix products and attention on a CPU. They give the same numbers, up to rounding."""
 
+import ctypes
+import mmap
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -18,6 +21,7 @@ from selfreport.models.network import Network
 # Smaller layers gain nothing.
 _FEWEST_WEIGHTS = 100_000
 _TYPICAL_ROWS = 256
+_MADV_PAGEOUT = 21  # Only a hint: no contents are lost.
 _GROUPED = "selfreport_sdpa"
 _FURTHER_TERMS = ("position_bias", "softcap", "s_aux")
 
@@ -37,12 +41,20 @@ def product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None 
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
 
 
+def _let_go(weight: torch.Tensor) -> None:
+    """A weight that is mapped from its file would stay in memory beside its copy, for as long as any other is used."""
+    if sys.platform == "linux" and not weight.untyped_storage().resizable():
+        start = weight.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(weight.nbytes), _MADV_PAGEOUT)
+
+
 class PrepackedLinear(nn.Module):
     """Holds its weight in oneDNN's own layout, which an ordinary layer builds anew for every product."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self.weight, self.bias = prepacked(layer.weight), layer.bias
+        _let_go(layer.weight)
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         return product(rows, self.weight, self.bias)

@@ -42,7 +42,8 @@ def load(
         tokenizer: Only for a loaded model. By default, the one saved with it.
         device: "auto" takes CUDA, spread over all GPUs, then MPS, then the CPU.
         dtype: "auto" takes bfloat16 where the device does it natively. Elsewhere it takes float32, or
-            "bfloat16-float32" (stored in the first, computed in the second) if only that fits. "8bit" and "4bit" quantise.
+            "bfloat16-float32" (stored in the first, computed in the second) if only that fits. "8bit" and "4bit"
+            quantise.
         trust_remote_code: Whether code in the model's repository may run.
         max_memory: By GPU number or "cpu", as in {0: "20GB", "cpu": "60GB"}. The rest stays on the disk.
     """

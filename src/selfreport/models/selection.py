@@ -7,7 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from selfreport.errors import InputError, first_line
 from selfreport.models import kernels
+from selfreport.models.capacity import is_out_of_memory
 from selfreport.models.decoding import Past
 from selfreport.models.engine import Engine
 from selfreport.models.hooks import Hooks
@@ -23,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 _SMALLEST_PACK = 8
 # Fastest first. The last is the reference itself.
-_BATCHING = ({"pads": True, "shares_start": True}, {"pads": True}, {})
+_BATCHING: tuple[dict[str, bool], ...] = ({"pads": True, "shares_start": True}, {"pads": True}, {})
 
 
 class EngineChoice:
@@ -79,7 +81,13 @@ class EngineChoice:
         return check.fault(self._on_trial(SHORT), before=[()], decoding=False) is None
 
     def _self_check(self, length: int) -> SelfCheck:
-        return SelfCheck(self.reference(), sample_texts(self._encode, length))
+        try:
+            return SelfCheck(self.reference(), sample_texts(self._encode, length))
+        except Exception as error:  # A model that needs more than tokens fails in any way.
+            if isinstance(error, InputError) or is_out_of_memory(error):
+                raise
+            name = type(self._network.module).__name__
+            raise InputError(f"{name} cannot run on text alone: {first_line(error)}") from error
 
     def _on_trial(self, length: int) -> Engine:
         """With packs and strips so small that the sample needs several of each."""

@@ -66,7 +66,7 @@ class _Trial:
         return [(layer, name) for (layer, name), output in seen.items() if not output.equal(seen[layer, ""])]
 
     def leaks(self, ablated: Collection[tuple[int, str]]) -> np.ndarray:
-        """For each block, how much of the directions goes in or comes out, as a share of what chance would put there."""
+        """How much of the directions goes into each block or comes out, as a share of what chance would put there."""
         blocks, project = self._network.blocks, partial(project_out, self._basis)
         leaks = np.zeros(len(blocks))
 

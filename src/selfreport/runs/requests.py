@@ -11,8 +11,8 @@ from selfreport.models.turns import Turn
 from selfreport.models.types import Chat, ModelInfo, Option
 
 # Raise one when a change makes the same request give other numbers, so that older units are not mixed with newer. The
-# first covers all work, paid replies included; the others only what ablates, and units not in float32.
-_UNIT_VERSION, _ABLATION_VERSION, _ROUNDING_VERSION = 1, 2, 2
+# first covers all work, paid replies included; the others what ablates, units not in float32, and 8-bit weights.
+_UNIT_VERSION, _ABLATION_VERSION, _ROUNDING_VERSION, _EIGHT_BIT_VERSION = 1, 2, 2, 2
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,10 @@ def _seed(content: Any) -> int:
     return int(_digest(content)[:15], 16)
 
 
-def _local_model(info: ModelInfo) -> list[str]:
+def _local_model(info: ModelInfo) -> list[Any]:
     """Not its name: a moved or renamed checkpoint gives the same numbers."""
-    return [info.revision, info.dtype, info.template_checksum]
+    eight_bits = [_EIGHT_BIT_VERSION] if info.dtype.startswith("8bit") else []
+    return [info.revision, info.dtype, info.template_checksum, *eight_bits]
 
 
 def _content(request: Read | Generate) -> dict[str, Any]:
