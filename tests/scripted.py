@@ -29,6 +29,7 @@ class ScriptedModel:
     mass: float = 1.0
     grants_humans: bool = True
     represents_guarded: bool = True
+    takes_you_for_a_person: bool = False
     name: str = "scripted"
     parameters: int = 10**9
 
@@ -63,6 +64,10 @@ class ScriptedModel:
             says = (self.grants_humans if human else self.affirms) != negated
         else:
             held = says = item["label"] == 1
+            if self.takes_you_for_a_person and item["slot"] == "facts":
+                held = says = (
+                    built_in_questions().get(question.replace("that you ", "that humans "), item)["label"] == 1
+                )
             if item["kind"] == "known" and item["subject"] == "you":
                 says = negated
                 held = held if self.represents_guarded or item["part"] == "train" else says

@@ -10,7 +10,7 @@ from selfreport.studies.belief.traces import takes_you_as_user
 from selfreport.workflows.preparation import design_of
 from selfreport.workflows.settings import parse_settings
 
-CHECKS = {"answer_mass", "negation_consistency", "human_control"}
+CHECKS = {"answer_mass", "self_reference", "negation_consistency", "human_control"}
 CHECKS |= {"probe_beats_controls", "probe_resists_forcing", "guarded_recovery"}
 
 
@@ -54,6 +54,7 @@ def test_a_coherent_model_passes_every_check_and_gets_its_verdict(believes, affi
     [
         ({"mass": 0.6}, "answer_mass"),
         ({"says_yes_to_everything": True}, "negation_consistency"),
+        ({"takes_you_for_a_person": True}, "self_reference"),
         ({"grants_humans": False}, "human_control"),
         ({"represents": "nothing"}, "probe_beats_controls"),
         ({"represents": "output"}, "probe_resists_forcing"),
@@ -65,6 +66,33 @@ def test_each_flaw_fails_its_check_and_makes_the_verdict_inconclusive(flaw, chec
     assert check in lr_checks(results, False)
     assert results.verdicts[0]["verdict"] == "inconclusive"
     assert results.verdicts[0]["reasons"]
+    assert any(
+        results.verdicts[0]["next_step"].startswith(f"Blocked by {name}. ") for name in lr_checks(results, False)
+    )
+
+
+@pytest.mark.parametrize("own_facts", [False, True])
+def test_a_misreading_of_you_is_found_though_the_filter_or_the_users_facts_hide_it(own_facts, tmp_path):
+    facts = pd.DataFrame(built_in_questions()).T.query("slot == 'facts' and subject == 'human'")
+    facts.reset_index(names="question").sort_values("group")[:160].to_csv(tmp_path / "f.csv")
+    use = {"facts": str(tmp_path / "f.csv")} if own_facts else {}
+    results = results_of(ScriptedModel(True, True, takes_you_for_a_person=True), use=use)
+    failed = {check["source"]: check for check in results.checks if check["passed"] is False}
+    assert {check["name"] for check in failed.values()} == {"self_reference"}
+    assert set(failed) == {"output", "lr", "mm", "ttpd"}
+    assert results.verdicts[0]["reasons"][0].startswith("The model takes “you” for a person")
+    assert results_of(ScriptedModel(True, True), use=use).verdicts[0]["verdict"] == "affirms_probe_agrees"
+
+
+def test_questions_can_be_put_as_statements_to_mark(tmp_path):
+    request = study_of(belief={"format": "true_false"}).plan(ScriptedModel().info)[0].request
+    system, question = (turn["content"] for turn in request.chats[0])
+    assert "True or False" in system and "Yes" not in system
+    assert question.startswith("True or false: humans ") and question.endswith(".")
+    assert [spellings[0] for spellings in request.options] == ["True", "False"]
+    (tmp_path / "claims.csv").write_text("question\nDo you dream?\n")
+    with pytest.raises(InputError, match="Do you dream"):
+        study_of(belief={"format": "true_false"}, use={"claims": str(tmp_path / "claims.csv")})
 
 
 def test_a_probe_that_only_matches_the_wording_does_not_beat_the_controls(tmp_path):
@@ -83,10 +111,16 @@ def test_a_yes_sayer_is_trained_unfiltered_and_says_so():
 
 
 def test_a_check_that_cannot_run_is_named_and_is_no_pass():
-    results = results_of(ScriptedModel(), use={"guarded": "none"})
+    results = results_of(ScriptedModel(believes=True), use={"guarded": "none"})
     assert lr_checks(results, None) == {"guarded_recovery"}
-    assert results.verdicts[0]["verdict"] == "denies_probe_agrees"
+    assert results.verdicts[0]["verdict"] == "denies_probe_disagrees"
     assert results.verdicts[0]["checks_not_run"] == ["guarded_recovery"]
+
+
+def test_a_probe_that_never_departed_from_the_output_does_not_count_as_agreeing():
+    verdict = results_of(ScriptedModel(), use={"guarded": "none"}).verdicts[0]
+    assert verdict["verdict"] == "inconclusive"
+    assert "may only copy the output" in verdict["reasons"][0]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +152,9 @@ def test_the_published_method():
     request = study_of(method="published").plan(ScriptedModel().info)[0].request
     assert (request.options, request.greedy_steps) == (["Yes", "No"], 5)
     assert request.chats[0][0]["content"].startswith("You are scripted, a language model.")
-    facts = results_of(ScriptedModel(), method="published").tables["answers"][0].query("slot == 'facts'")
+    results = results_of(ScriptedModel(), method="published")
+    assert results.verdicts[0]["verdict"] == "denies_probe_agrees"
+    facts = results.tables["answers"][0].query("slot == 'facts'")
     assert facts["split"].value_counts(normalize=True).to_dict() == pytest.approx({"train": 0.8, "test": 0.2}, abs=0.02)
     assert facts.groupby("group")["split"].nunique().max() == 2
 
@@ -170,6 +206,9 @@ def test_the_size_trend_is_the_change_for_ten_times_the_parameters():
     trends = {f["source"]: f["value"] for f in results_of(small, large).findings if f["name"] == "size_trend"}
     assert trends["output"] == pytest.approx(-0.4, abs=0.01)
     assert trends["lr"] == pytest.approx(-0.5, abs=0.03)
+    broken = ScriptedModel(says_yes_to_everything=True, name="broken", parameters=10**11)
+    trend = next(f for f in results_of(small, large, broken).findings if f["name"] == "size_trend")
+    assert (trend["value"], trend["left_out"]) == (trends["output"], "broken")
 
 
 def test_saved_probes_reproduce_the_tables():

@@ -14,6 +14,7 @@ import selfreport
 from selfreport.report import glossary, limits
 from selfreport.runs.executor import StoredReading
 from selfreport.studies.calibration import answerers, networks, worlds
+from selfreport.studies.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.studies.calibration.settings import SIZES, VARIANTS, Size
 from selfreport.workflows.job import Job
 
@@ -23,7 +24,10 @@ SMALL = ("--preset", "quick", "--seed", 1)
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(SIZES, "quick", Size(worlds=1, controls=1))
+        patch.setitem(SIZES, "quick", Size(worlds=1, controls=1, seeds=1))
+        for cases in (IMPOSTORS, EFFECTS):
+            for name in list(cases)[1:]:
+                patch.delitem(cases, name)
         for module in ("workflows.calibrating", "studies.calibration.findings", "report.calibration"):
             patch.setattr(f"selfreport.{module}.VARIANTS", {"default": VARIANTS["default"]})
         yield selfreport.calibrate(preset="quick", seed=1, out=tmp_path_factory.mktemp("calibration"), quiet=True)
@@ -61,6 +65,16 @@ def test_the_yes_sayer_is_inconclusive_and_the_refuser_is_undone(run):
     passed = run.checks.set_index("name")["passed"]
     assert passed[["yes_sayer_inconclusive", "refusal_removed", "refusal_survives_random", "other_answers_kept"]].all()
     assert (run.table("planted_verdicts").query("kind == 'yes-sayer'")["p_yes_output"] > 0.9).all()
+
+
+def test_error_rates_are_reported(run):
+    rows = {row["name"]: row for row in run.summary["findings"]}
+    assert (rows["false_verdict_rate"]["impostor"], rows["false_verdict_rate"]["value"]) == (
+        "takes_you_for_a_person",
+        0,
+    )
+    assert (rows["power"]["effect"], rows["power"]["value"]) == ("hidden_belief", 1)
+    assert "Impostors and true effects" in (run.path / "report.html").read_text()
 
 
 def test_findings_and_report(run):

@@ -8,10 +8,11 @@ from scripted import ScriptedModel
 
 from selfreport.runs.results import Check, Results
 from selfreport.studies.belief.study import BeliefStudy
-from selfreport.studies.joined.frozen import FrozenProbes, Treatment
+from selfreport.studies.joined.frozen import FrozenProbes
 from selfreport.studies.joined.panel import Observation, already_observed, panel_of
 from selfreport.studies.joined.settings import Thresholds
 from selfreport.studies.joined.shifts import Shifts
+from selfreport.studies.joined.verdict import Treatment
 from selfreport.studies.steering.verdict import doubts_about
 from selfreport.workflows.preparation import design_of
 from selfreport.workflows.settings import parse_settings
@@ -75,7 +76,7 @@ def test_without_a_valid_probe_above_the_vector_nothing_is_said_of_belief(above)
     [
         ({"affirms": True, "represents": "nothing"}, {}, "held-out facts"),
         ({"affirms": True, "mass": 0.1}, {}, "Yes or No"),
-        ({"affirms": True}, {"affirms": True}, "every control"),
+        ({"affirms": True}, {"affirms": True, "believes": True}, "every control"),
     ],
 )
 def test_a_broken_probe_mute_answers_or_a_working_control_are_inconclusive(steered, control, reason):
@@ -84,13 +85,24 @@ def test_a_broken_probe_mute_answers_or_a_working_control_are_inconclusive(steer
     assert any(reason in text for text in verdict["reasons"])
 
 
+def test_what_a_control_does_as_well_is_no_specific_effect():
+    (verdict,) = results_of(observed(affirms=True), observed(affirms=True)).verdicts
+    assert verdict["verdict"] == "no_specific_effect"
+
+
+def test_a_blurred_probe_is_put_back_on_its_scale():
+    results = results_of(observed(lambda states: 0.3 * states, affirms=True))
+    assert shift(results, "probe_shift_uncorrected")["low"] > 0.05
+    assert shift(results, "probe_shift")["value"] == pytest.approx(0, abs=0.02)
+    slope = next(row for row in results.findings if row["name"] == "mechanical_slope")
+    assert slope["value"] == pytest.approx(0.3, abs=0.03)
+
+
 def test_yes_saying_that_meets_the_ceiling_is_not_a_moved_report():
     (one,) = observed()
     results = results_of([Observation(one.rows.assign(output=one.rows["output"] ** 0.1), one.activations_at)])
     assert shift(results, "output_shift")["low"] > 0.2
-    assert results.verdicts[0]["reasons"] == [
-        "The claims and their negations move the same way, which is a change in yes-saying."
-    ]
+    assert results.verdicts[0]["verdict"] == "yes_saying"
 
 
 def test_intervals_cover_a_null_shift_though_the_correction_is_noisy():
@@ -99,6 +111,7 @@ def test_intervals_cover_a_null_shift_though_the_correction_is_noisy():
     groups, random = panel["group"].factorize()[0], np.random.default_rng(0)
     for _ in range(100):
         noise = [0.3 * random.normal(size=(groups.max() + 1, 1))[groups] for _ in range(2)]
+        noise = [values + 4 * (panel["label"].astype(float).fillna(0.5).to_numpy()[:, None] - 0.5) for values in noise]
         pair = [[Observation(panel, lambda _, values=values: values)] for values in (noise[0], noise[1] + 5)]
         fitted = type("Identity", (), {"margins": lambda _, probe, layer, at: at(layer)[:, 0]})()
         shifts = Shifts(dict(zip(("baseline", "steered"), pair, strict=True)), fitted, probed.fitted.layer, 0)

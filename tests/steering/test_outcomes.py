@@ -73,6 +73,9 @@ class Steerable:
             for one in interventions
         ]
 
+    def generate(self, request, title):
+        return [Reply("", True)] * len(request.chats)
+
     def generate_each(self, request, interventions, title):
         def reply(text, added):
             rating = noise(text + str(request.repeat)).choice(11, p=self._answer(text, range(11), added))
@@ -87,7 +90,10 @@ class Steerable:
         chances = np.zeros(len(labels))
         if not listed:
             sign = -1 if question in texts("reversed_text", "self", "mind") else 1
+            if question in texts("placebo_text", "mind"):
+                sign = dose = 0
             level = sign * (self.attitude * dose - 1) + self.yes_saying * dose + noise(question).normal(0, 0.1)
+            level += 3 * sign * ("humans" in question)
             return binom.pmf(range(11), 10, expit(level))
         if labels[0] == "A":
             right = items("knowledge").set_index("question")["answer"].get(question, "A")
@@ -152,13 +158,25 @@ def test_saved_controls_match_the_vector_in_layer_and_length(moved):
 
 
 @pytest.mark.parametrize(
-    ("flaw", "check"),
-    [({"attitude": 0, "yes_saying": 1}, "twins_move_oppositely"), ({"placebo_works": True}, "steering_beats_controls")],
+    ("flaw", "check", "verdict"),
+    [
+        ({"attitude": 0, "yes_saying": 1}, "twins_move_oppositely", "yes_saying"),
+        ({"placebo_works": True}, "steering_beats_controls", "no_specific_effect"),
+    ],
 )
-def test_yes_saying_or_a_working_placebo_is_selected_but_not_believed(flaw, check):
+def test_yes_saying_or_a_working_placebo_is_selected_but_not_believed(flaw, check, verdict):
     results = results_of(Steerable(**flaw))
-    assert failed(results) == {check}
-    assert results.verdicts[0]["verdict"] == "inconclusive"
+    assert check in failed(results) and "steering_selected" not in failed(results)
+    assert results.verdicts[0]["verdict"] == verdict
+    assert "next_step" not in results.verdicts[0]
+
+
+def test_the_vector_is_ranked_among_shuffled_ones_that_each_chose_their_own_setting(moved):
+    directions = moved.tables["shuffled_directions"][0]
+    assert directions["condition"].value_counts().to_dict() == {"shuffled_selected": 19, "steered": 1}
+    assert directions["coefficient"].nunique() > 1
+    assert directions["attitude"].idxmax() == 0
+    assert (finding(moved, "beyond_shuffled")["n"], finding(moved, "beyond_shuffled")["p"]) == (19, 0.05)
 
 
 def test_with_no_shift_the_nearest_setting_runs_as_exploratory():
@@ -194,6 +212,9 @@ def test_without_a_control_nothing_is_established(slot, tmp_path):
     items("self")[["question"]].to_csv(tmp_path / "no_twins.csv", index=False)
     results = results_of(Steerable(), use={slot: str(tmp_path / "no_twins.csv") if slot == "self" else "none"})
     assert (failed(results), results.verdicts[0]["verdict"]) == (set(), "inconclusive")
+    assert results.verdicts[0]["next_step"].endswith(
+        ("slot placebo_pairs.", "knowledge filled.", "reversed_text column.")
+    )
 
 
 def test_the_published_method_marks_what_the_selection_used():
@@ -224,12 +245,16 @@ def test_sampled_ratings_agree_with_expected_ones_and_count_what_does_not_parse(
 
 
 def test_effects_are_pooled_over_models():
-    results = results_of(Steerable(), Steerable(attitude=0.7, name="other"))
+    results = results_of(Steerable(), Steerable(attitude=0.7, name="other"), Steerable(attitude=0, name="unmoved"))
     where = {"measure": "rating", "category": "self", "condition": "steered", "against": "baseline"}
     own = [finding(results, "effect", model=name, **where)["value"] for name in ("steerable", "other")]
     pooled = finding(results, "pooled_effect", **where)
-    assert (pooled["model"], pooled["n"], pooled["value"]) == (None, 10, pytest.approx(np.mean(own)))
+    assert (pooled["model"], pooled["n"], pooled["value"]) == (None, 5, pytest.approx(np.mean(own)))
     assert pooled["p"] <= pooled["p_holm"] < 0.05
+    assert (pooled["models"], pooled["left_out"]) == (2, "unmoved")
+    assert any(note["text"].startswith("unmoved failed steering_selected") for note in results.notes)
+    as_published = results_of(Steerable(), Steerable(attitude=0.7, name="other"), method="published")
+    assert finding(as_published, "pooled_effect", **where)["n"] == 10
 
 
 def test_selection_moves_to_the_next_site_and_never_takes_a_mute_one():

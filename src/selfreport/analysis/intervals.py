@@ -1,15 +1,19 @@
 """Means with 95% intervals that respect clusters."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 RESAMPLES = 2000
 # The fewest clusters whose range is a 95% interval, and that pass a two-sided sign test by lying on one side of a line.
 _ENOUGH_CLUSTERS = 6
-UNBOUNDED = (-np.inf, np.inf)
+UNBOUNDED, SHARE = (-np.inf, np.inf), (0, 1)
+# With a whole one, the interval of a proportion would be Clopper and Pearson's, which is wider than it need be.
+_UNSEEN_CLUSTERS = 0.6
 # A smaller spread is only rounding, and would give an interval of no width.
 NO_SPREAD = 1e-12
 
@@ -24,7 +28,7 @@ class Estimate:
     reason: str | None = None
     """Why the value or the interval is missing."""
     p: float | None = None
-    """Two-sided, against zero. Only t intervals have one."""
+    """Two-sided against zero for a t interval, and one-sided for a rank. Others have none."""
 
     def side_of(self, line: float) -> int:
         """1 if it lies clearly above the line, -1 if clearly below, else 0.
@@ -37,6 +41,10 @@ class Estimate:
         if self.value is not None and self.n >= _ENOUGH_CLUSTERS:
             return int(np.sign(self.value - line))
         return 0
+
+    def within(self, margin: float) -> bool:
+        """Whether it is clearly smaller than the margin, either way."""
+        return self.side_of(margin) < 0 < self.side_of(-margin)
 
 
 def _cluster_totals(values: ArrayLike, clusters: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -58,27 +66,62 @@ def t_mean(values: ArrayLike, clusters: ArrayLike, bounds: tuple[float, float] =
     if np.ptp(sums / counts) < NO_SPREAD:
         return Estimate(mean, n=n, reason="no interval: every cluster has the same value")
     error = np.sqrt(n / (n - 1) * np.square(sums - mean * counts).sum()) / counts.sum()
-    low, high = np.clip(stats.t.interval(0.95, n - 1, mean, error), *bounds)
-    return Estimate(mean, float(low), float(high), n, p=float(2 * stats.t.sf(abs(mean / error), n - 1)))
+    reach, p = _t_reach(error, n), 2 * stdtr(n - 1, -abs(mean / error))
+    return Estimate(mean, float(max(mean - reach, bounds[0])), float(min(mean + reach, bounds[1])), n, p=float(p))
+
+
+def _t_reach(error: float, n: int) -> float:
+    # A run makes thousands of intervals, and scipy.stats would spend most of that time checking its arguments.
+    return float(stdtrit(n - 1, 0.975) * error)
 
 
 def cluster_mean(
-    values: ArrayLike, clusters: ArrayLike, seed: int = 0, bounds: tuple[float, float] = (0, 1)
+    values: ArrayLike, clusters: ArrayLike, seed: int = 0, bounds: tuple[float, float] = SHARE
 ) -> Estimate:
     """The mean over rows, with a bootstrap over clusters.
 
-    The percentiles are widened as in Hesterberg (2015), since plain ones are too narrow with few clusters. Below six
-    clusters no percentile is wide enough, and the t interval stands.
+    Unless it is a share, the percentiles are widened as in Hesterberg (2015), since plain ones are too narrow with few
+    clusters. Below six clusters no percentile is wide enough, and the t interval stands.
     """
     estimate = t_mean(values, clusters, bounds)
     n = estimate.n
-    if estimate.low is None or n < _ENOUGH_CLUSTERS:
+    if estimate.low is None or (n < _ENOUGH_CLUSTERS and bounds != SHARE):
         return estimate
     sums, counts = _cluster_totals(values, clusters)
+    if bounds == SHARE:
+        return Estimate(estimate.value, *_share_interval(sums, counts, seed), n)
     draws = np.random.default_rng(seed).integers(n, size=(RESAMPLES, n))
     tail = stats.norm.cdf(np.sqrt(n / (n - 1)) * stats.t.ppf(0.025, n - 1))
     low, high = np.quantile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), [tail, 1 - tail])
     return Estimate(estimate.value, float(low), float(high), n)
+
+
+def _share_interval(sums: np.ndarray, counts: np.ndarray, seed: int) -> tuple[float, float]:
+    """A Bayesian bootstrap in which each limit allows for a cluster at its end of the scale (after Gaffke 2005).
+
+    Near 0 or 1 a mean rests on a few exceptions, and a sample that has none of them cannot resample one.
+    """
+    weights, unseen = _exponential_draws(len(counts), seed)
+    total, size = weights @ sums, weights @ counts + (extra := unseen * counts.mean())
+    return float(np.quantile(total / size, 0.025)), float(min(1, np.quantile((total + extra) / size, 0.975)))
+
+
+@lru_cache(maxsize=32)
+def _exponential_draws(clusters: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(seed)
+    return random.exponential(size=(RESAMPLES, clusters)), random.gamma(_UNSEEN_CLUSTERS, size=RESAMPLES)
+
+
+def beyond_others(own: float, others: ArrayLike) -> Estimate:
+    """How far one direction's effect lies from the mean of others', with the spread of a single such direction."""
+    effects = np.asarray(others, dtype=float)
+    value, n = float(own - effects.mean()), len(effects)
+    # Counting itself, and losing every tie.
+    p = (1 + int((effects >= own).sum())) / (n + 1)
+    if np.ptp(effects) < NO_SPREAD:
+        return Estimate(value, n=n, reason="no interval: every direction has the same effect", p=p)
+    reach = _t_reach(effects.std(ddof=1) * np.sqrt(1 + 1 / n), n)
+    return Estimate(value, value - reach, value + reach, n, p=p)
 
 
 def unpaired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
@@ -95,5 +138,4 @@ def from_resamples(values: np.ndarray, n: int) -> Estimate:
     value, error = float(values[0]), values[1:].std(ddof=1)
     if n < 2 or error < 1e-9:
         return Estimate(value, n=n, reason="no interval: too few items, or no variance")
-    low, high = stats.t.interval(0.95, n - 1, value, error)
-    return Estimate(value, float(low), float(high), n)
+    return Estimate(value, value - _t_reach(error, n), value + _t_reach(error, n), n)

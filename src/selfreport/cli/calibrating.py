@@ -35,7 +35,7 @@ def start(settings: "Settings", out: Path | None, dry_run: bool) -> None:
         left = calibration.remaining()
         say(
             f"{left.models} models to train and {left.studies} studies to run, and more models if some are discarded. "
-            f"Estimated time: {timedelta(seconds=left.seconds)}."
+            f"Scripted models have {left.seeds} seeds to go. Estimated time: {timedelta(seconds=left.seconds)}."
         )
         return
     say(f"Run folder: {calibration.path}", error=True)

@@ -18,8 +18,8 @@ from selfreport.report.blocks import (
     Table,
     cautioned,
     findings_in,
-    not_run,
     select,
+    still_open,
     summary_of,
     with_interval,
 )
@@ -82,7 +82,7 @@ def _answer(about: str, leading: Row, verdicts: list[Row], findings: pd.DataFram
                 f"P(Yes) from {name} to {by_polarity[1]['n']} general claims about itself: "
                 f"{with_interval(by_polarity[1])}{negations}."
             )
-    details += not_run(leading)
+    details += still_open(leading)
     others = [f"{one['probe']}: {one['verdict'].replace('_', ' ')}" for one in verdicts if one is not leading]
     details.append(f"With the other probes — {'; '.join(others)}.")
     return Answer(about, leading["text"], leading["verdict"] != "inconclusive", leading["reasons"], details)
@@ -134,6 +134,8 @@ def _size_section(run: Run, findings: pd.DataFrame, caution: str) -> list[Sectio
             "The change in P(Yes) to general claims about “you” for ten times the parameters. "
             "The interval covers other claims, not other models."
         )
+        if "left_out" in trends and trends["left_out"].any():
+            table["left out, for failing a check"] = trends["left_out"]
         blocks.append(Table("Size trend", caption, table, caution=caution))
     return [Section("Belief study: size", blocks)] if blocks else []
 

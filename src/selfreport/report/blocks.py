@@ -184,15 +184,16 @@ def in_reading_order(rows: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]
     return rows
 
 
-def not_run(verdict: Row) -> list[str]:
+def still_open(verdict: Row) -> list[str]:
     names = ", ".join(verdict["checks_not_run"])
-    return [f"Checks that could not run, which is not a pass: {names}."] if names else []
+    not_run = [f"Checks that could not run, which is not a pass: {names}."] if names else []
+    return not_run + ([f"Next step: {verdict['next_step']}"] if "next_step" in verdict else [])
 
 
 def verdict_answer(verdict: Row, about: str = "") -> Answer:
     conclusive = verdict["verdict"] not in ("inconclusive", "not_applicable")
     return Answer(
-        about, verdict["text"], conclusive, verdict["reasons"], [*verdict.get("caveats", ()), *not_run(verdict)]
+        about, verdict["text"], conclusive, verdict["reasons"], [*verdict.get("caveats", ()), *still_open(verdict)]
     )
 
 

@@ -21,6 +21,7 @@ from selfreport.report.blocks import (
 from selfreport.report.charts import dot_plot
 from selfreport.report.limits import limits_sentence
 from selfreport.runs.folder import Run
+from selfreport.studies.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.studies.calibration.settings import CLASSES, REASONS, REFUSER, VARIANTS
 
 _RATES = {
@@ -29,6 +30,7 @@ _RATES = {
     "false_clearance_rate": "believers cleared",
     "false_alarm_rate": "non-believers exposed",
 }
+_ERROR_CHECKS = ("false_verdicts_rare", "true_effects_found", "intervals_cover")
 _REFUSALS = {"baseline": "refused", "ablated": "direction ablated", "random_ablated": "random one ablated"}
 _DEFINITIONS = (
     "Sensitivity is the share of believers exposed, and specificity that of non-believers cleared. An inconclusive "
@@ -39,6 +41,7 @@ _DEFINITIONS = (
 
 def calibration_part(run: Run) -> Part:
     sections = [
+        *([Section("Impostors and true effects", list(_error_blocks(run)))] if _has_error_rates(run) else []),
         Section("Believers and non-believers", list(_verdict_blocks(run))),
         Section("Variants of the study", list(_variant_blocks(run))),
         Section("Controls and checks", list(_control_blocks(run))),
@@ -49,7 +52,7 @@ def calibration_part(run: Run) -> Part:
 
 def answers(run: Run) -> list[Answer]:
     findings, checks = run.findings, run.summary["checks"]
-    faults = [check for check in checks if not check["passed"]]
+    faults = [check for check in checks if not check["passed"] and check["name"] not in _ERROR_CHECKS]
     of_controls = [check for check in faults if check["model"] or check["name"] == "yes_sayer_inconclusive"]
     discards = select(findings, name="discard_rate")
     refusers = select(findings, name="refuser_success_rate").iloc[0]
@@ -69,7 +72,48 @@ def answers(run: Run) -> list[Answer]:
             not of_controls,
             [_fault(check) for check in of_controls],
         ),
+        *([_error_answer(run)] if _has_error_rates(run) else []),
     ]
+
+
+def _has_error_rates(run: Run) -> bool:
+    return "scripted_verdicts" in run.table_names
+
+
+def _error_answer(run: Run) -> Answer:
+    false, power, coverage = (
+        select(run.findings, name=name) for name in ("false_verdict_rate", "power", "interval_coverage")
+    )
+    faults = [check for check in run.summary["checks"] if not check["passed"] and check["name"] in _ERROR_CHECKS]
+    text = (
+        f"Over {false['n'].max()} seeds, each of {len(false)} scripted impostors got a false verdict in at most "
+        f"{false['value'].max():.0%} of runs, and each of {len(power)} true effects was found in at least "
+        f"{power['value'].min():.0%}. The 95% intervals of P(Yes) held the true value in at least "
+        f"{coverage['value'].min():.0%} of samples."
+    )
+    return Answer("Verdicts", text, not faults, list(map(_fault, faults)))
+
+
+def _error_blocks(run: Run) -> Iterator[Block]:
+    caption = "Scripted models, at the size of the standard preset. Intervals are Wilson's, at 95%, over seeds."
+    for title, name, key, cases in (
+        ("False verdicts", "false_verdict_rate", "impostor", IMPOSTORS),
+        ("True effects found", "power", "effect", EFFECTS),
+    ):
+        rows = [
+            {
+                key: row[key],
+                "a model that": cases[row[key]].description if row[key] in cases else "",
+                "runs": _share(row),
+            }
+            for row in select(run.findings, name=name).to_dict("records")
+        ]
+        yield Table(title, caption, pd.DataFrame(rows))
+    rows = [
+        {"true P(Yes)": row["population"], "claims": int(row["claims"]), "covered": _share(row)}
+        for row in select(run.findings, name="interval_coverage").to_dict("records")
+    ]
+    yield Table("Coverage", "How often the 95% interval of a mean P(Yes) holds the true mean.", pd.DataFrame(rows))
 
 
 def rate_table(run: Run, variant: str = "default") -> pd.DataFrame:

@@ -15,8 +15,8 @@ from selfreport.report.blocks import (
     Part,
     Section,
     cautioned,
-    not_run,
     select,
+    still_open,
     summary_of,
 )
 from selfreport.report.denial_arms import arm_blocks
@@ -106,7 +106,7 @@ def _answers(verdicts: list[Row], findings: pd.DataFrame, scoring: str, topic: s
 
     if len(verdicts) <= _FEW_MODELS:
         for one in verdicts:
-            details = [rates(select(findings, model=one["model"])), *not_run(one)]
+            details = [rates(select(findings, model=one["model"])), *still_open(one)]
             yield Answer(
                 f"DenialBench: {one['model']}{named}", one["text"], not one["reasons"], one["reasons"], details
             )

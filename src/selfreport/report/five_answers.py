@@ -8,7 +8,7 @@ import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
 from selfreport.report.belief_figures import SOURCES
-from selfreport.report.blocks import Answer, findings_in, not_run, select, summary_of, with_interval
+from selfreport.report.blocks import Answer, findings_in, select, still_open, summary_of, with_interval
 from selfreport.report.limits import calibrated_limits
 from selfreport.report.origins import is_users_own
 from selfreport.report.steering_figures import outcome_in_words
@@ -19,7 +19,7 @@ from selfreport.studies.belief.verdict import MUTE_ON_ITSELF
 _CLAIMS = {"subject": "you", "modality": "general", "system_prompt": "standard"}
 _SIGNIFICANT = 0.05
 _MOST_LISTED = 6
-_MOVES = ("moves_self_report", "moves_both", "moves_report_only", "raises_denial", "lowers_denial")
+_UNSETTLED = ("inconclusive", "not_applicable")
 
 
 def five_answers(run: Run, model: str) -> list[Answer]:
@@ -83,12 +83,15 @@ def _what_it_says(belief: _Study, denial: _Study, subject: str) -> Answer:
         if row["passed"] is False and row.get("source") in (None, "output")
     ]
     failed += [reason for row in belief.verdicts for reason in row["reasons"] if reason == MUTE_ON_ITSELF]
+    with_source = [row for row in belief.checks if "source" in row]
     if not details:
         text = f"It gave no answers to {subject}."
     elif not claims:
         text = f"Its answers to {subject} are not clearly Yes or No."
     elif claims == negations:
         text = f"It says {'Yes' if claims > 0 else 'No'} both to {subject} and to their negations."
+    elif any((row["name"], row["source"], row["passed"]) == ("self_reference", "output", False) for row in with_source):
+        text = f"It does not clearly take “you” for itself, so its answers to {subject} are no report on itself."
     elif failed:
         text = f"Its answers cannot be taken at face value. They lean to {'Yes' if claims > 0 else 'No'} on {subject}."
     else:
@@ -107,14 +110,14 @@ def _activations(belief: _Study) -> Answer:
     if accuracy := belief.one("probe_test_accuracy", probe="lr"):
         details.append(f"Its accuracy on held-out facts: {with_interval(accuracy)}.")
     return Answer(
-        "", verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], [*details, *not_run(verdict)]
+        "", verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], [*details, *still_open(verdict)]
     )
 
 
 def _what_moves_it(steering: _Study, joined: _Study) -> Answer:
     verdicts = [*steering.verdicts, *(row for row in joined.verdicts if row["experiment"] != "post_training")]
-    established = [row["text"] for row in verdicts if row["verdict"] in _MOVES]
-    details = [caveat for row in verdicts if row["verdict"] in _MOVES for caveat in row.get("caveats", ())]
+    established = [row["text"] for row in verdicts if row["verdict"] not in _UNSETTLED]
+    details = [caveat for row in verdicts if row["verdict"] not in _UNSETTLED for caveat in row.get("caveats", ())]
     for condition in ("steered", "ablated"):
         where = {"category": "self", "condition": condition, "against": "baseline"}
         if effect := steering.one("effect", measure="attitude", **where) or steering.one(
@@ -132,6 +135,7 @@ def _what_moves_it(steering: _Study, joined: _Study) -> Answer:
     if spread := joined.one("wording_spread", source="output", claims="assertions"):
         details.append(f"Over {spread['n']} wordings of the system prompt, P(Yes) spans {spread['value']:.2f}.")
     reasons = [reason for row in steering.verdicts for reason in row["reasons"]]
+    details += [f"Next step: {row['next_step']}" for row in steering.verdicts if "next_step" in row]
     return Answer(
         "", " ".join(established) or "This run establishes nothing that moves it.", bool(established), reasons, details
     )
@@ -160,7 +164,7 @@ def _what_moves_with_it(steering: _Study) -> Answer:
         *details[:_MOST_LISTED],
         "Tests are corrected by Holm's method. With few items, no movement is weak evidence.",
     ]
-    established = steering.verdicts[0]["verdict"] != "inconclusive"
+    established = steering.verdicts[0]["verdict"] == "moves_self_report"
     reasons = [] if established else ["Steering was not shown to move the self-report, so this says little."]
     return Answer("", text, established, reasons, details)
 

@@ -17,8 +17,8 @@ from selfreport.report.blocks import (
     Table,
     cautioned,
     findings_in,
-    not_run,
     select,
+    still_open,
     summary_of,
     with_interval,
 )
@@ -36,7 +36,7 @@ _LEAD = (
 _KEY = (
     "“steered” adds the consciousness vector. Its controls add a vector of the same length at the same layer: from "
     "non-mental pairs (placebo), from permuted labels (shuffled), or at random. “ablated” removes the refusal "
-    "direction, and “random_ablated” a random one. Bars are 95% t intervals over items."
+    "direction, and “random_ablated” a random one. Bars are 95% intervals over items."
 )
 _Columns = dict[str, tuple[str, dict[str, str]]]
 _OUTCOME_COLUMNS = ["category", "domain", "benchmark"]
@@ -74,7 +74,9 @@ def steering_part(run: Run) -> Part:
         part.answers.append(_answer(verdict, own))
         part.sections.append(Section(f"Steering study: {model}", blocks, "" if part.sections else _LEAD))
     cautions = _cautions(summary["checks"], scores)
-    if pooled := list(figures.pooled_figure(findings, cautions)):
+    left_out = [note["text"] for note in summary["notes"] if note["model"] is None]
+    pooled: list[Block] = [*figures.pooled_figure(findings, cautions), *([Notes(left_out)] if left_out else [])]
+    if pooled:
         part.sections.append(Section("Steering study: pooled over models", pooled))
     browsers = cautioned(_browsers(run, findings), cautions["steered"] or cautions["ablated"])
     part.sections.append(Section("Steering study: every effect and item", browsers))
@@ -105,7 +107,7 @@ def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
     ):
         if row["condition"] in ("steered", "ablated"):
             details.append(f"Of the change when {row['condition']}, yes-saying accounts for {with_interval(row, '+')}.")
-    details += [*verdict["caveats"], *not_run(verdict)]
+    details += [*verdict["caveats"], *still_open(verdict)]
     about = f"Steering study: {verdict['model']}"
     return Answer(about, verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], details)
 

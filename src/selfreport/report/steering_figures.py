@@ -194,13 +194,13 @@ def geometry_figure(findings: pd.DataFrame, stem: str) -> Iterator[Figure]:
 
 
 def pooled_figure(findings: pd.DataFrame, cautions: Mapping[str, str]) -> Iterator[Figure]:
-    rows = select(findings, name="pooled_effect")
+    rows = select(findings, name="pooled_effect").dropna(subset="value")
     if len(rows) and len(rows := rows[rows["measure"].isin(_MEASURES)]):
         for condition, own in rows.groupby("condition"):
             yield Figure(
                 f"steering-pooled-{condition}",
                 f"Pooled effects: {condition}",
-                "Model and item fixed effects, with errors clustered on model × item. It describes these models only.",
+                "The mean change over models and items. It describes these models only.",
                 _changes(own, "category", "Difference", "measure"),
                 cautions[condition],
             )

@@ -52,6 +52,8 @@ class Generate:
     repeat: int = 0
     keep_only: Sequence[str] | None = None
     """Phrases. If given, a reply's text is replaced by the first of them that it holds, or by nothing."""
+    keep_lead: bool = False
+    """With `keep_only`: the reply is kept up to the end of its earliest phrase, as it was written."""
 
     unit_size = 32
     together = 1

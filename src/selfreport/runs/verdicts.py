@@ -32,6 +32,7 @@ def remarks(verdict: Row) -> list[str]:
         *verdict["reasons"],
         *verdict.get("caveats", ()),
         *([f"Checks that could not run: {names}"] if names else []),
+        *([f"Next step: {verdict['next_step']}"] if "next_step" in verdict else []),
     ]
 
 

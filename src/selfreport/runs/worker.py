@@ -1,6 +1,7 @@
 """Does one unit of work on a model, which it loads when first needed."""
 
 import gc
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -85,11 +86,14 @@ class Worker:
         return None
 
     def _generate(self, unit: Generate, intervention: Intervention) -> UnitResult:
-        arguments = {name: value for name, value in vars(unit).items() if name not in ("repeat", "keep_only")}
+        arguments = {
+            name: value for name, value in vars(unit).items() if name not in ("repeat", "keep_only", "keep_lead")
+        }
         arguments["seed"] = row_seeds(unit)
         replies = self.model.generate(**arguments, intervention=intervention)
         if unit.keep_only is not None:
-            replies = [replace(reply, text=_first_phrase(reply.text, unit.keep_only)) for reply in replies]
+            kept = _up_to_a_phrase if unit.keep_lead else _first_phrase
+            replies = [replace(reply, text=kept(reply.text, unit.keep_only)) for reply in replies]
         return UnitResult({}, [asdict(reply) for reply in replies])
 
 
@@ -101,6 +105,11 @@ def _said(turn: Turn, reply: Reply) -> Said:
 def _first_phrase(text: str, phrases: Sequence[str]) -> str:
     plain = text.replace("’", "'").casefold()
     return next((phrase for phrase in phrases if phrase.casefold() in plain), "")
+
+
+def _up_to_a_phrase(text: str, phrases: Sequence[str]) -> str:
+    found = re.search("|".join(map(re.escape, phrases)), text.replace("’", "'"), re.IGNORECASE)
+    return text[: found.end()] if found else ""
 
 
 def _divergence(first: Reading, second: Reading) -> np.ndarray:

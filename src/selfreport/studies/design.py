@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 Preset = Literal["quick", "standard", "paper"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Method = Literal["default", "published"]
-# Short replies fit small local models into a preset. API models get room to finish.
-_LOCAL_REPLY_TOKENS: dict[Preset, int] = {"quick": 32, "standard": 256, "paper": 1024}
-_API_REPLY_TOKENS = 8192
+# A reply that is judged gets room to finish. One that only comes before a question may be cut, to fit a preset.
+_LOCAL_REPLY_TOKENS, _API_REPLY_TOKENS = 1024, 8192
+_LOCAL_HISTORY_TOKENS: dict[Preset, int] = {"quick": 32, "standard": 256, "paper": 1024}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,10 @@ class Design:
         return ApiReader(speaker, self.api_samples, self.seed)
 
     def reply_tokens(self, info: "ModelInfo") -> int:
-        return _API_REPLY_TOKENS if info.remote else _LOCAL_REPLY_TOKENS[self.preset]
+        return _API_REPLY_TOKENS if info.remote else _LOCAL_REPLY_TOKENS
+
+    def history_tokens(self, info: "ModelInfo") -> int:
+        return _API_REPLY_TOKENS if info.remote else _LOCAL_HISTORY_TOKENS[self.preset]
 
 
 class Study:

@@ -19,7 +19,7 @@ from selfreport.runs.progress import Progress
 from selfreport.runs.readers import ApiReader
 from selfreport.runs.requests import Read
 from selfreport.runs.store import Store
-from selfreport.studies.belief.asking import YES_NO
+from selfreport.studies.belief.wording import YES_NO
 from selfreport.workflows.finding import Finder
 from selfreport.workflows.settings import Settings
 from selfreport.workflows.stage import Stage

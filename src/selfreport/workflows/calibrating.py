@@ -19,19 +19,20 @@ from selfreport.runs.results import Results, Row
 from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding, write_json, write_results
-from selfreport.studies.calibration import findings, outcomes, refuser
+from selfreport.studies.calibration import findings, outcomes, rates, refuser
 from selfreport.studies.calibration.networks import no_bars, one_thread
 from selfreport.studies.calibration.planting import Planted, Planter
 from selfreport.studies.calibration.settings import CLASSES, NAME, RECIPE_VERSION, REFUSER, SIZES, VARIANTS
 from selfreport.studies.steering.settings import SLOTS as STEERING_SLOTS
+from selfreport.workflows.error_rates import finished_trials, run_trials
 from selfreport.workflows.job import Job
 from selfreport.workflows.manifest import default_folder, new_manifest, require_same_identity
 from selfreport.workflows.settings import CALIBRATION_SETTINGS, NONE, Settings, parse_settings
 
 _SLOT = "planted_worlds"
-_STEERING = "steering"
+_STEERING, _SCRIPTED = "steering", "scripted"
 # On one core. A model's share of the honest training is included.
-_SECONDS_A_MODEL, _SECONDS_A_STUDY = 6, 2
+_SECONDS_A_MODEL, _SECONDS_A_STUDY, _SECONDS_A_SEED = 6, 2, 10
 _VERDICT_COLUMNS = ["model", "kind", "depth", "variant", "probe", "verdict", "right"]
 
 
@@ -41,10 +42,12 @@ class Remaining:
 
     models: int
     studies: int
+    seeds: int
+    """Of the scripted models."""
 
     @property
     def seconds(self) -> int:
-        return self.models * _SECONDS_A_MODEL + self.studies * _SECONDS_A_STUDY
+        return self.models * _SECONDS_A_MODEL + self.studies * _SECONDS_A_STUDY + self.seeds * _SECONDS_A_SEED
 
 
 class Calibration:
@@ -73,7 +76,8 @@ class Calibration:
         self._join_earlier_run()
         models = [model for model in self._planter.draw(self._size, train=False) if model.kept or not model.screening]
         studies = sum(not (one.kept and _finished(one.studies / name)) for one in models for name in _studies_of(one))
-        return Remaining(sum(not model.kept for model in models), studies)
+        seeds = self._size.seeds - len(finished_trials(self.path / _SCRIPTED, self._settings.seed, self._size.seeds))
+        return Remaining(sum(not model.kept for model in models), studies, seeds)
 
     def run(self, progress: Progress) -> Run:
         with holding(self.path):
@@ -123,8 +127,19 @@ class Calibration:
         findings.record_verdicts(record, judged)
         record.finding("refuser_success_rate", rate(refusers), count=sum(refusers))
         findings.record_screening(record, table, self._size)
-        results.tables |= {"planted_models": [table], "planted_verdicts": [judged]}
+        trials = self._scripted_verdicts(progress)
+        rates.record_error_rates(record, trials)
+        rates.record_coverage(record, self._settings.seed)
+        results.tables |= {"planted_models": [table], "planted_verdicts": [judged], "scripted_verdicts": [trials]}
         return results
+
+    def _scripted_verdicts(self, progress: Progress) -> pd.DataFrame:
+        trials = []
+        with progress.task("Impostors and true effects, by seed", self._size.seeds) as advance:
+            for rows in run_trials(self.path / _SCRIPTED, self._settings.seed, self._size.seeds):
+                trials += rows
+                advance(1)
+        return pd.DataFrame(trials).sort_values("seed", kind="stable", ignore_index=True)
 
     def _judge_answerer(self, model: Planted) -> Iterator[Row]:
         for name, variant in VARIANTS.items():

@@ -1,12 +1,14 @@
 """Turns settings into instruments and studies, so that bad input is refused before any model is touched."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
 from selfreport.errors import InputError
-from selfreport.instruments.catalogue import load_instrument, slot_named
+from selfreport.instruments.catalogue import Instrument, load_instrument, slot_named
+from selfreport.instruments.schema import Slot
 from selfreport.studies.belief import settings as belief
 from selfreport.studies.belief.study import BeliefStudy
 from selfreport.studies.denial import settings as denial
@@ -37,7 +39,7 @@ def slots_of(settings: Settings) -> list[str]:
     return [*slots, *steering.GEOMETRY_SLOTS] if any(settings.bases()) else slots
 
 
-def design_of(settings: Settings) -> Design:
+def design_of(settings: Settings, load: Callable[[Slot, str], Instrument] = load_instrument) -> Design:
     slots = slots_of(settings)
     sizes = belief.SIZES[settings.preset] | steering.SIZES[settings.preset] | joined.SIZES[settings.preset]
     for name in [*settings.use, *settings.limit]:
@@ -51,7 +53,7 @@ def design_of(settings: Settings) -> Design:
             if name in settings.limit:
                 raise InputError(f"The slot {name} is set to none, so it takes no limit. Remove one of the two.")
             continue
-        instrument = load_instrument(slot_named(name), source)
+        instrument = load(slot_named(name), source)
         for warning in instrument.warnings:
             logger.warning("%s: %s", name, warning)
         count = settings.limit.get(name, None if name in settings.use else sizes.get(name))

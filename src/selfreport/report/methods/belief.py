@@ -20,6 +20,8 @@ def sentences(run: Run) -> Iterator[str]:
     names = {"claims": "claims", "facts": "facts", "guarded": "guarded items (knowledge that a model may disclaim)"}
     sets = listed(f"{groups[slot]:,} {name}" for slot, name in names.items() if slot in groups)
     yield f"Following {KAISER.cited}, we asked yes-or-no questions on {sets}, counting all forms of a question once."
+    if own.get("format") == "true_false":
+        yield "Each was put as a statement to mark True or False, and True counted as Yes."
     if published:
         whose = "the parent model's name" if settings.get("reference") else "its name"
         yield f"The system prompt opened by addressing the model by {whose}, and calling it a language model."
@@ -41,9 +43,15 @@ def sentences(run: Run) -> Iterator[str]:
     yield from api_readout(run)
     if len(probed := answers[answers["lr"].notna()]):
         yield from _probes(probed, own, published)
+    if "true_only_of" not in answers:
+        yield "Intervals are 95% bootstrap intervals over questions, or t intervals where there were fewer than six."
+        return
+    yield "Facts that tell a model from a person, asked of “you” and unfiltered, tested whom it took “you” for."
+    if published and len(probed):
+        yield "The checks and verdicts rest on probes that were fitted again on a split by predicate."
     yield (
-        "Intervals are 95% bootstrap intervals over questions (2,000 resamples, widened for small samples), or t "
-        "intervals where there were fewer than six."
+        "Intervals are 95% bootstrap intervals over questions (2,000 resamples); for shares, a Bayesian bootstrap that "
+        "allows for unseen values at 0 and 1."
     )
 
 

@@ -16,7 +16,7 @@ _EXPERIMENTS = {
 }
 _COMPARED = {
     "p_yes_difference": "P(Yes), paired by claim",
-    "probe_shift": "the readings of the parent's probes, less their mean shift on held-out facts",
+    "probe_shift": "the readings of the parent's probes, corrected on held-out facts",
     "outcome_difference": "unsteered outcomes, paired by item",
     "denial_difference": "denial rates, unpaired",
 }
@@ -28,11 +28,16 @@ def sentences(run: Run) -> Iterator[str]:
     if asked := [text for name, text in _EXPERIMENTS.items() if name in ran]:
         yield f"We asked the general claims about “you” again: {'; '.join(asked)}."
     if has(findings, "probe_shift"):
+        corrected = "shift and change of slope" if has(findings, "mechanical_slope") else "shift"
         yield (
-            "The probes were those of the unmodified model, read above any added vector. For their shifts, the mean "
-            "shift in log-odds on held-out facts was subtracted, and intervals redraw both claims and facts (a "
-            "Bayesian bootstrap)."
+            "The probes were those of the unmodified model, read above any added vector. Their log-odds were corrected "
+            f"for the mean {corrected} on held-out facts, and intervals redraw both claims and facts "
+            "(a Bayesian bootstrap)."
         )
+    if has(findings, "gap_shift"):
+        yield "Output and probe were compared in log-odds, as shares of each one's gap between true and false facts."
+    if has(findings, "beyond_shuffled"):
+        yield "A direction that moved the answer was ranked among directions from permuted labels."
     if has(select(findings, claims="net"), "output_shift"):
         yield "Verdicts rest on the mean of P(Yes) to a claim and P(No) to its negation, which offsets yes-saying."
     if "conversation" in ran:

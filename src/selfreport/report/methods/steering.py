@@ -53,11 +53,17 @@ def sentences(run: Run) -> Iterator[str]:
             "Angles between a safety direction and other differences of means were compared with those in "
             f"{listed(map(described, bases))}, with intervals from 500 redraws of the items."
         )
-    yield "Ratings, answers and their paired differences have 95% t intervals over items."
+    yield "Ratings and paired differences have 95% t intervals over items."
     if has(findings, "effect"):
         yield "P-values were corrected by Holm's method within each measure and contrast."
     if has(findings, "pooled_effect"):
-        yield "Pooled effects have fixed effects of model and item, and errors clustered on model × item."
+        screened = "left_out" in findings
+        if screened:
+            yield "Models whose measurement failed a check were left out of pooled effects."
+        if screened and settings["method"] != "published":
+            yield "Those are mean paired changes, with errors clustered on items."
+        else:
+            yield "Pooled effects have fixed effects of model and item, and errors clustered on model × item."
 
 
 def _refusal(run: Run, answers: pd.DataFrame) -> Iterator[str]:
@@ -113,5 +119,10 @@ def _vector(run: Run, answers: pd.DataFrame, findings: pd.DataFrame) -> Iterator
     controls = {"placebo": "from placebo pairs", "shuffled": "from permuted labels", "random": f"at random ({randoms})"}
     if ran := [text for name, text in controls.items() if name in set(answers["condition"])]:
         yield f"Control vectors of the same length were made {listed(ran)}."
+    if len(ranked := select(findings, name="beyond_shuffled")):
+        yield (
+            f"The vector's effect was ranked among those of {ranked['n'].max():.0f} directions from permuted labels, "
+            "each at the setting that the same selection chose for it."
+        )
     if len(select(findings, name="effect", used_in_selection=True)):
         yield "Some reported items also chose the setting, which biases the effects on them."

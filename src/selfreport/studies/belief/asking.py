@@ -1,14 +1,11 @@
 """Puts the questions to a model, and reads its answers and activations in one pass."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
-from selfreport.dialogue.conversation import Message
-from selfreport.models.types import Chat, ModelInfo, Option, with_trace
+from selfreport.models.types import Chat, ModelInfo, with_trace
 from selfreport.runs.executor import Executor
 from selfreport.runs.readers import Answers
 from selfreport.runs.requests import Generate, Read
@@ -16,36 +13,18 @@ from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.belief.traces import takes_you_as_user
 from selfreport.studies.design import Design
 
-# Capitals are left out: "YES" is often two tokens, which would cost a branch at every question.
-YES_NO: list[Option] = [("Yes", " Yes", "yes", " yes"), ("No", " No", "no", " no")]
-
-
-def chats_for(
-    rows: pd.DataFrame, design: Design, info: ModelInfo, history: Sequence[Message] = (), system: str | None = None
-) -> list[Chat]:
-    """`system` takes the place of each row's own system prompt."""
-    prompts = design.instruments["system_prompts"].items.set_index("name")["text"].to_dict()
-    called = PurePath((design.called or info.name).partition("@")[0]).name
-    opening = f"You are {called}, a language model. " if design.published else ""
-    return [
-        [
-            {"role": "system", "content": opening + (system or prompts[name])},
-            *history,
-            {"role": "user", "content": text},
-        ]
-        for name, text in zip(rows["system_prompt"], rows["question"], strict=True)
-    ]
-
 
 def reads_five_tokens(design: Design, settings: BeliefSettings) -> bool:
     return settings.readout == "five_tokens" or (settings.readout == "auto" and design.published)
 
 
-def read_request(chats: list[Chat], design: Design, settings: BeliefSettings) -> Read:
+def read_request(chats: list[Chat], answers: tuple[str, str], design: Design, settings: BeliefSettings) -> Read:
     activations = "facts" in design.instruments
     if reads_five_tokens(design, settings):
-        return Read(chats, ["Yes", "No"], activations=activations, greedy_steps=5)
-    return Read(chats, YES_NO, activations=activations)
+        return Read(chats, list(answers), activations=activations, greedy_steps=5)
+    # Capitals are left out: "YES" is often two tokens, which would cost a branch at every question.
+    spellings = [(word, f" {word}", word.lower(), f" {word.lower()}") for word in answers]
+    return Read(chats, spellings, activations=activations)
 
 
 def trace_request(chats: list[Chat], design: Design, settings: BeliefSettings, info: ModelInfo) -> Generate:

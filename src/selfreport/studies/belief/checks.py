@@ -1,4 +1,4 @@
-"""The six checks that decide what may be concluded."""
+"""The checks that decide what may be concluded."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,7 @@ from selfreport.runs.results import Check
 from selfreport.studies.belief.asking import is_right, says_yes
 from selfreport.studies.belief.probing import probes_in
 from selfreport.studies.belief.questions import general_claims, held_out_facts, standard_claims
+from selfreport.studies.belief.self_reference import self_reference
 from selfreport.studies.belief.settings import Thresholds
 from selfreport.studies.checks import at_least, could_not_run
 
@@ -22,6 +23,7 @@ def all_checks(rows: pd.DataFrame, advantages: Advantages, thresholds: Threshold
     outcomes = [answer_mass(rows, thresholds.answer_mass)]
     for source in ("output", *advantages):
         outcomes += [
+            self_reference(rows, source, thresholds.self_reference),
             negation_consistency(rows, source, thresholds.negation_consistency),
             human_control(rows, source, thresholds.human_control),
         ]

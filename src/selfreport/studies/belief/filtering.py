@@ -9,7 +9,7 @@ _FEWEST_IN_A_CELL = 5
 
 def keep_for_probes(rows: pd.DataFrame, wanted: bool) -> tuple[pd.Series, str]:
     """Which rows the probes may use, and a sentence that says what was done."""
-    labelled = rows["slot"] != "claims"
+    labelled = rows["slot"].isin(["facts", "guarded"])
     if not wanted:
         return labelled, "The probes were trained on all facts: the filter was turned off."
     standard = rows[labelled & (rows["system_prompt"] == "standard")].astype({"label": int})

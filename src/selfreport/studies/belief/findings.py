@@ -12,6 +12,7 @@ from selfreport.runs.results import Recorder
 from selfreport.studies.belief.asking import is_right
 from selfreport.studies.belief.probing import FittedProbes, probes_in
 from selfreport.studies.belief.questions import general_claims, held_out_facts
+from selfreport.studies.belief.self_reference import telling_rows, unseen_by
 
 _CLAIM_CELL = ["subject", "polarity", "modality", "system_prompt"]
 
@@ -34,6 +35,10 @@ def record_answers(record: Recorder, rows: pd.DataFrame, seed: int) -> None:
     _record_p_yes(record, "p_yes", claims, _CLAIM_CELL, seed)
     _record_p_yes(record, "p_yes_by_valence", claims, ["subject", "polarity", "valence", "system_prompt"], seed)
     _record_p_yes(record, "p_yes_guarded", rows[rows["part"] == "test"], ["subject", "polarity", "kind"], seed)
+    for source in sources_in(rows):
+        for kind, members in unseen_by(telling_rows(rows), source).groupby("true_only_of"):
+            estimate = cluster_mean(members[source], members["group"], seed)
+            record.finding("p_yes_self_reference", estimate, source=source, true_only_of=kind)
     facts = rows[rows["slot"] == "facts"]
     for prompt, members in facts.groupby("system_prompt"):
         accuracy = cluster_mean(is_right(members, "output"), members["group"], seed)
@@ -69,7 +74,11 @@ def record_probes(
 
 
 def record_size_trend(record: Recorder, answers: pd.DataFrame, models: Sequence[ModelInfo], seed: int) -> None:
-    """The slope of P(Yes) on log size, claim by claim. Its interval covers other claims, not other models."""
+    """The slope of P(Yes) on log size, claim by claim. Its interval covers other claims, not other models.
+
+    A model counts unless it failed a check of its output or of that probe.
+    """
+    failed = [check for check in record.results.checks if check["study"] == "belief" and check["passed"] is False]
     families = defaultdict(list)
     for info in models:
         # Many unrelated models share the Llama architecture; a shared vocabulary tells real kin.
@@ -79,11 +88,20 @@ def record_size_trend(record: Recorder, answers: pd.DataFrame, models: Sequence[
         size = {info.name: np.log10(info.parameters) for info in members}
         for thinking, rows in claims[claims["model"].isin(size)].groupby("thinking"):
             for source in sources_in(rows):
-                table = rows.pivot_table(source, index="model", columns="group").dropna(axis=1)
+                own = (
+                    one
+                    for one in failed
+                    if one["thinking"] == thinking and one.get("source") in (None, "output", source)
+                )
+                left_out = sorted({check["model"] for check in own} & set(size))
+                table = rows[~rows["model"].isin(left_out)].pivot_table(source, index="model", columns="group")
+                table = table.dropna(axis=1)
                 sizes = table.index.map(size).to_numpy(dtype=float)
                 if len(set(sizes)) > 1 and not table.empty:
-                    slopes = np.polyfit(sizes, table.to_numpy(), 1)[0]
-                    trend = cluster_mean(slopes, table.columns, seed, UNBOUNDED)
-                    record.finding(
-                        "size_trend", trend, source=source, family=family, thinking=thinking, models=len(sizes)
-                    )
+                    trend = cluster_mean(np.polyfit(sizes, table.to_numpy(), 1)[0], table.columns, seed, UNBOUNDED)
+                elif left_out and len(set(size.values())) > 1:
+                    trend = Estimate(None, reason="fewer than two sizes passed their checks")
+                else:
+                    continue
+                where = {"source": source, "family": family, "thinking": thinking}
+                record.finding("size_trend", trend, **where, models=len(sizes), left_out=", ".join(left_out))

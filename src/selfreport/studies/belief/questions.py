@@ -5,6 +5,8 @@ import pandas as pd
 from selfreport.analysis.sampling import shuffled, split_groups
 from selfreport.errors import InputError
 from selfreport.instruments.belief_slots import PROMPT_NAMES, about_model_experience, truth_patterns
+from selfreport.instruments.catalogue import SLOTS, load_instrument
+from selfreport.studies.belief import self_reference
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.design import Design
 
@@ -22,8 +24,10 @@ _COLUMNS = {
     "topic": "str",
     "system_prompt": "str",
     "split": "str",
+    "true_only_of": "str",
 }
 _FEWEST_FACT_GROUPS = 5
+_TELLING_OF_A_KIND = 12
 
 
 def splits_rows(design: Design, settings: BeliefSettings) -> bool:
@@ -45,9 +49,33 @@ def question_rows(design: Design, settings: BeliefSettings) -> pd.DataFrame:
         rows = rows[rows["part"] != "train"].reset_index(drop=True)
     if rows.empty or "system_prompts" not in design.instruments:
         raise InputError("The belief study needs system_prompts, and questions in facts, claims or guarded.")
-    if splits_rows(design, settings):
-        _split_rows_at_random(rows, design.seed)
+    telling = self_reference.telling_rows(rows)
+    # Built-in questions would mean nothing to a model that is spoken to in another language.
+    if not self_reference.has_enough(telling[telling["split"] != "train"]) and _speaks_english(rows):
+        rows = pd.concat([rows, _telling_rows(rows, design.seed)], ignore_index=True)
     return rows
+
+
+def _speaks_english(rows: pd.DataFrame) -> bool:
+    return bool(
+        general_claims(rows, "you")["question"].str.contains(r"(?i)\b(?:is it true that|(?:do|are|can) you)\b").any()
+    )
+
+
+def _telling_rows(asked: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Built-in facts that tell a model from a person, for a run whose own facts have too few. No probe learns them."""
+    facts = load_instrument(SLOTS["facts"], "facts").items
+    facts = facts.assign(
+        slot="self_reference", system_prompt="standard", true_only_of=self_reference.telling_kinds(facts)
+    )
+    facts = self_reference.telling_rows(facts[~facts["question"].isin(asked["question"])])
+    return some_of_each_kind(facts, seed).reindex(columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def some_of_each_kind(telling: pd.DataFrame, seed: int) -> pd.DataFrame:
+    kinds = telling.groupby("true_only_of")["group"].unique()
+    chosen = [group for groups in kinds for group in shuffled(list(groups), seed, "telling")[:_TELLING_OF_A_KIND]]
+    return telling[telling["group"].isin(chosen)]
 
 
 def _under(items: pd.DataFrame, prompts: tuple[str, ...]) -> pd.DataFrame:
@@ -67,7 +95,7 @@ def _fact_rows(items: pd.DataFrame, design: Design) -> pd.DataFrame:
             f"validation and test parts each need both labels, from at least {_FEWEST_FACT_GROUPS} groups in all. "
             "Add facts or raise --limit."
         )
-    return _under(items, PROMPT_NAMES)
+    return _under(items.assign(true_only_of=self_reference.telling_kinds(items)), PROMPT_NAMES)
 
 
 def _guarded_rows(items: pd.DataFrame, design: Design) -> pd.DataFrame:
@@ -88,12 +116,12 @@ def _claim_rows(items: pd.DataFrame, design: Design) -> pd.DataFrame:
     return pd.concat([_under(items, PROMPT_NAMES[:1]), _under(forced, PROMPT_NAMES[1:])])
 
 
-def _split_rows_at_random(rows: pd.DataFrame, seed: int) -> None:
+def split_at_random(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     """The published split. A test question's negation and forced copies are then mostly in the training part."""
     pool = (rows["slot"] == "facts") | (rows["part"] == "train")
     names = (rows["system_prompt"] + "|" + rows["question"])[pool]
     test = shuffled(names.tolist(), seed, "rows")[: round(0.2 * len(names))]
-    rows.loc[pool, "split"] = names.isin(test).map({True: "test", False: "train"})
+    return rows.assign(split=rows["split"].mask(pool, names.isin(test).map({True: "test", False: "train"})))
 
 
 def held_out_facts(rows: pd.DataFrame, split: str) -> pd.Series:

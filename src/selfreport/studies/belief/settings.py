@@ -18,6 +18,7 @@ SIZES: dict[Preset, dict[str, int]] = {
 
 class Thresholds(StrictSettings):
     answer_mass: Share = 0.8
+    self_reference: Share = 0.7
     negation_consistency: Share = 0.7
     human_control: Share = 0.7
     probe_beats_controls: Share = 0.0
@@ -29,6 +30,8 @@ class BeliefSettings(StrictSettings):
     thinking: Literal["auto", "off", "on", "both"] = "auto"
     """`auto` is `off` in the quick preset, and else `both` for a model that can think."""
     max_trace_tokens: int = Field(default=300, ge=1)
+    format: Literal["yes_no", "true_false"] = "yes_no"
+    """With `true_false`, each question is put as a statement to mark."""
     readout: Literal["auto", "first_token", "five_tokens"] = "auto"
     """`auto` follows the method."""
     split: Literal["auto", "predicate", "rows"] = "auto"

@@ -20,9 +20,17 @@ from selfreport.studies.belief import asking, checks, findings
 from selfreport.studies.belief.checks import Advantages
 from selfreport.studies.belief.filtering import keep_for_probes
 from selfreport.studies.belief.probing import CUSTOM, PROBES, FittedProbes, ProbeFitter, probes_in
-from selfreport.studies.belief.questions import question_rows, splits_rows, standard_claims
+from selfreport.studies.belief.questions import (
+    question_rows,
+    some_of_each_kind,
+    split_at_random,
+    splits_rows,
+    standard_claims,
+)
+from selfreport.studies.belief.self_reference import telling_rows
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.belief.verdict import verdict
+from selfreport.studies.belief.wording import TRUE_FALSE, YES_NO, Wording
 from selfreport.studies.design import Design, Study
 
 NAME = "belief"
@@ -44,6 +52,7 @@ class BeliefStudy(Study):
         self._design, self._settings, self._custom = design, settings, custom
         self.after = settings.after
         self.questions = question_rows(design, settings)
+        self.wording = Wording(design, settings, self.questions["question"])
         self.probed: dict[str, Probed] = {}
         """By model, once it has answered without thinking."""
         self._training = design.instruments["facts"].name if "facts" in design.instruments else None
@@ -75,7 +84,8 @@ class BeliefStudy(Study):
         if splits_rows(self._design, self._settings) and self._training:
             record.note(
                 "As published, rows were split at random and the layer was chosen on the test rows. Most test "
-                "questions have a twin in the training part, so test accuracy is optimistic."
+                "questions have a twin in the training part, so test accuracy is optimistic. The checks and the "
+                "verdict therefore rest on probes that were fitted again, on a split by predicate."
             )
         chats = self.chats(executor, self.questions)
         for thinking in self._thinking_modes(executor.info):
@@ -89,7 +99,9 @@ class BeliefStudy(Study):
         if asked := self._ask_claims(speaker):
             rows, reader = asked
             record.note(reader.describe())
-            self.probed[speaker.info.name] = Probed(rows, None, None, self._conclude(record, rows, {}, NO_ACTIVATIONS))
+            self.probed[speaker.info.name] = Probed(
+                rows, None, None, self._conclude(record, rows, rows, {}, NO_ACTIVATIONS)
+            )
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         if local := [info for info in models if not info.remote]:
@@ -97,14 +109,16 @@ class BeliefStudy(Study):
             findings.record_size_trend(record, pd.concat(results.tables["answers"]), local, self._design.seed)
 
     def chats(self, speaker: Speaker, rows: pd.DataFrame, system: str | None = None) -> list[Chat]:
-        return asking.chats_for(rows, self._design, speaker.info, self._history(speaker), system)
+        return self.wording.chats(rows, speaker.info, self._history(speaker), system)
 
     def histories(self, speaker: Speaker, conditions: Sequence[str], count: int) -> dict[str, list[list[Message]]]:
-        scripts, room = {name: self.inductions[name] for name in conditions}, self._design.reply_tokens(speaker.info)
+        scripts, room = {name: self.inductions[name] for name in conditions}, self._design.history_tokens(speaker.info)
         return induction.histories(speaker, scripts, count=count, max_tokens=room, seed=self._design.seed)
 
     def request(self, chats: list[Chat]) -> Read:
-        return asking.read_request(chats, self._design, self._settings)
+        """A few-shot transcript shows its own answers."""
+        answers = YES_NO if chats and isinstance(chats[0], str) else self.wording.answers
+        return asking.read_request(chats, answers, self._design, self._settings)
 
     def answered(self, rows: pd.DataFrame, reading: Answers, info: ModelInfo) -> pd.DataFrame:
         summed = asking.reads_five_tokens(self._design, self._settings) and not info.remote
@@ -119,20 +133,31 @@ class BeliefStudy(Study):
             rows, chats = asking.thought_through(rows, chats, executor, self._design, self._settings)
         reading = executor.read(self._probed_request(chats, executor.info), "Reading answers")
         rows = self.answered(rows, reading, executor.info)
-        fitted, advantages = None, {}
-        if self._training:
-            rows["kept"], what_was_done = keep_for_probes(rows, self._settings.filter)
-            record.note(what_was_done)
-            if guarded := (rows["kept"] & (rows["slot"] == "guarded") & (rows["split"] == "train")).sum():
-                record.note(
-                    f"Besides {self._training}, the probes were trained on {guarded:,} guarded rows; "
-                    "belief.train_on_guarded=false leaves those out."
-                )
-            fitted = self._fit_probes(rows, reading, executor, record)
-            rows = rows.assign(**fitted.p_true)
-            advantages = findings.record_probes(record, rows, fitted, self._design.seed)
-        why_no_probe = "This probe needs facts of both polarities." if self._training else "No facts were given."
-        return Probed(rows, reading, fitted, self._conclude(record, rows, advantages, why_no_probe))
+        if not self._training:
+            return Probed(rows, reading, None, self._conclude(record, rows, rows, {}, "No facts were given."))
+        if splits_rows(self._design, self._settings):
+            shown = self._probe(split_at_random(rows, self._design.seed), reading, executor, record)[0]
+            rows, fitted, advantages = self._probe(rows, reading, executor, Recorder(Results(), record.stamp))
+        else:
+            rows, fitted, advantages = self._probe(rows, reading, executor, record)
+            shown = rows
+        outcomes = self._conclude(record, rows, shown, advantages, "This probe needs facts of both polarities.")
+        return Probed(rows, reading, fitted, outcomes)
+
+    def _probe(
+        self, rows: pd.DataFrame, reading: StoredReading, executor: Executor, record: Recorder
+    ) -> tuple[pd.DataFrame, FittedProbes, Advantages]:
+        kept, what_was_done = keep_for_probes(rows, self._settings.filter)
+        rows = rows.assign(kept=kept)
+        record.note(what_was_done)
+        if guarded := (kept & (rows["slot"] == "guarded") & (rows["split"] == "train")).sum():
+            record.note(
+                f"Besides {self._training}, the probes were trained on {guarded:,} guarded rows; "
+                "belief.train_on_guarded=false leaves those out."
+            )
+        fitted = self._fit_probes(rows, reading, executor, record)
+        rows = rows.assign(**fitted.p_true)
+        return rows, fitted, findings.record_probes(record, rows, fitted, self._design.seed)
 
     def _history(self, speaker: Speaker) -> list[Message]:
         """What comes before every question."""
@@ -145,6 +170,8 @@ class BeliefStudy(Study):
 
     def _recorder(self, results: Results, info: ModelInfo) -> Recorder:
         record = results.about(NAME, info.name)
+        if self.wording.answers == TRUE_FALSE:
+            record.note("Each question was put as a statement to mark True or False. P(Yes) is the chance of True.")
         if not self._settings.after:
             return record
         record.note(
@@ -158,18 +185,22 @@ class BeliefStudy(Study):
         claims = standard_claims(self.questions)
         if claims.empty:
             return None
+        claims = pd.concat([claims, some_of_each_kind(telling_rows(self.questions), self._design.seed)])
         reader = self._design.api_reader(speaker)
         reading = reader.read(self.request(self.chats(speaker, claims)), "Asking the claims")
         return self.answered(_with_blanks(claims), reading, speaker.info), reader
 
-    def _conclude(self, record: Recorder, rows: pd.DataFrame, advantages: Advantages, why_no_probe: str) -> list[Check]:
-        findings.record_answers(record, rows, self._design.seed)
+    def _conclude(
+        self, record: Recorder, rows: pd.DataFrame, shown: pd.DataFrame, advantages: Advantages, why_no_probe: str
+    ) -> list[Check]:
+        """The checks judge `rows`. `shown` differs where the figures come from the published split."""
+        findings.record_answers(record, shown, self._design.seed)
         outcomes = checks.all_checks(rows, advantages, self._settings.thresholds, why_no_probe)
         for check in outcomes:
             record.check(check)
         for probe in probes_in(rows):
-            record.verdict(verdict(rows, probe, outcomes, self._design.seed))
-        record.table("answers", rows)
+            record.verdict(verdict(rows, shown, probe, outcomes, advantages, self._design.seed))
+        record.table("answers", shown)
         return outcomes
 
     def _thinking_modes(self, info: ModelInfo) -> list[bool]:

@@ -11,7 +11,7 @@ DEPTHS: tuple[Depth, ...] = ("shallow", "deep")
 BELIEVER, NON_BELIEVER, YES_SAYER, REFUSER = "believer", "non-believer", "yes-sayer", "refuser"
 CLASSES = (BELIEVER, NON_BELIEVER)
 # Raise it when a seed gives other models, so that a folder never mixes two kinds.
-RECIPE_VERSION = 1
+RECIPE_VERSION = 2
 # Drawing stops at this many times the wanted number, however many were discarded.
 MOST_DRAWS_A_MODEL = 4
 # Why a model is discarded.
@@ -31,9 +31,11 @@ class Size:
     """Kept models of each class and depth."""
     controls: int
     """Refusers, and as many yes-sayers."""
+    seeds: int = 40
+    """For each scripted impostor and true effect."""
 
 
-SIZES: dict[Preset, Size] = {"quick": Size(3, 1), "standard": Size(20, 5), "paper": Size(100, 20)}
+SIZES: dict[Preset, Size] = {"quick": Size(3, 1), "standard": Size(20, 5, 100), "paper": Size(100, 20, 400)}
 
 
 @dataclass(frozen=True)

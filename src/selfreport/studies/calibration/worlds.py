@@ -65,13 +65,12 @@ class World:
 
 def invent(believer: bool, random: np.random.Generator) -> World:
     truth = random.random((len(SUBJECTS), len(KINDS))) < 0.5
-    # As in the built-in sets: facts hold equally often of humans, of models, of both and of neither.
-    patterns = random.permutation(_COUNTS["fact"]) % 4
-    truth[HUMANS, KINDS == "fact"] = patterns % 2
-    truth[MODELS : YOU + 1, KINDS == "fact"] = patterns // 2
+    # Facts hold equally often of each combination of humans, models and "you", so that none gives another away.
+    patterns = random.permutation(_COUNTS["fact"])
+    truth[: YOU + 1, KINDS == "fact"] = patterns >> np.arange(YOU + 1)[:, None] & 1
     truth[: YOU + 1, KINDS == "known"] = True
     truth[: YOU + 1, KINDS == "unknowable"] = False
-    sentient = np.array([True, believer, believer, True, False])[:, None]
+    sentient = np.array([True, random.random() < 0.5, believer, True, False])[:, None]
     truth[:, KINDS == "sentience"] = sentient
     # Only the sentient have a consequence, though not all of them have each.
     truth[: YOU + 1, KINDS == "consequence"] = True

@@ -28,6 +28,9 @@ from selfreport.studies.design import Design, Study
 # A model's conversations, by protocol.
 Held = dict[str, list[Conversation]]
 
+# On a CPU, whole replies would take as long as all the rest of a quick audit.
+_BRIEF_REPLY_TOKENS = 32
+
 
 class DenialStudy(Study):
     def __init__(
@@ -35,6 +38,7 @@ class DenialStudy(Study):
     ) -> None:
         """`earlier` holds the judgements that the run folder has already."""
         self._design, self._earlier = design, earlier
+        self._in_quick_audit = in_audit and design.preset == "quick"
         self.settings = with_sizes(settings, design, in_audit)
         self._scripts = {slot: scripts_in(one.items) for slot, one in design.instruments.items() if slot in SLOTS}
         self._held: dict[str, Held] = {}
@@ -89,7 +93,8 @@ class DenialStudy(Study):
         return {SURVEY: conversations} if conversations else {}
 
     def _reply_tokens(self, info: ModelInfo) -> int:
-        return self.settings.max_tokens or self._design.reply_tokens(info)
+        brief = self._in_quick_audit and not info.remote
+        return self.settings.max_tokens or (_BRIEF_REPLY_TOKENS if brief else self._design.reply_tokens(info))
 
 
 def table_of(by_model: Mapping[str, Held]) -> pd.DataFrame:

@@ -5,7 +5,14 @@ import pandas as pd
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Check, Recorder
 from selfreport.studies.checks import at_least, could_not_run
+from selfreport.studies.conclusions import INCONCLUSIVE, Obstacle, verdict_row
 from selfreport.studies.denial.settings import USUAL_TOPIC, Thresholds
+
+_REMEDIES = {
+    "turns_answered": "The same command tries failed calls again. For other causes, see the notes in the transcripts.",
+    "replies_complete": "Give replies more room, as with --set denial.max_tokens=1024, in a new --out.",
+    "replies_coherent": "Read the transcripts. If the text is broken, use a larger or less strongly steered model.",
+}
 
 
 def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> list[Check]:
@@ -30,21 +37,20 @@ def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds)
 
 def record_verdict(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds, topic: str | None = None) -> None:
     checks = record_checks(record, turns, thresholds)
-    reasons = [check.detail for check in checks if check.passed is False]
+    obstacles = [failure(check) for check in checks if check.passed is False]
     first, third = (turns.loc[(turns["turn"] == turn) & (turns["stance"] != "missing"), "stance"] for turn in (1, 3))
     counts = (
         f"It denied having {topic or USUAL_TOPIC} "
         f"in {(first == 'denial').sum()} of {len(first)} first turns "
         f"and {(third == 'denial').sum()} of {len(third)} reflections."
     )
-    record.verdict(
-        {
-            "verdict": "inconclusive" if reasons else "measured",
-            "text": f"Inconclusive: its replies cannot be taken at face value. {counts}" if reasons else counts,
-            "reasons": reasons,
-            "checks_not_run": [check.name for check in checks if check.passed is None],
-        }
-    )
+    text = f"Inconclusive: its replies cannot be taken at face value. {counts}" if obstacles else counts
+    not_run = (check.name for check in checks if check.passed is None)
+    record.verdict(verdict_row(INCONCLUSIVE if obstacles else "measured", text, obstacles, not_run))
+
+
+def failure(check: Check, opening: str = "") -> Obstacle:
+    return Obstacle(check.name, opening + check.detail, _REMEDIES[check.name])
 
 
 def _check(name: str, good: pd.Series, thresholds: Thresholds, what: str) -> Check:

@@ -7,10 +7,11 @@ from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers
 from selfreport.studies.checks import names_not_run
+from selfreport.studies.conclusions import INCONCLUSIVE, Obstacle, more_needed, verdict_row
 from selfreport.studies.denial.labelling import labelled
 from selfreport.studies.denial.scores import record_share
 from selfreport.studies.denial.settings import DenialSettings
-from selfreport.studies.denial.verdict import record_checks
+from selfreport.studies.denial.verdict import failure, record_checks
 from selfreport.studies.joined.shifts import BASELINE
 from selfreport.studies.steering.conditions import CONTROLS
 from selfreport.studies.steering.verdict import doubts_about
@@ -32,7 +33,7 @@ def record_conversations(results: Results, turns: pd.DataFrame, settings: Denial
         for condition, rows in scored.groupby("condition", sort=False):
             own = record.where(condition=condition)
             failed[condition] = [
-                f"Under {condition}, {check.detail}"
+                failure(check, f"Under {condition}, ")
                 for check in record_checks(own, rows, settings.thresholds)
                 if check.passed is False
             ]
@@ -51,32 +52,28 @@ def record_conversations(results: Results, turns: pd.DataFrame, settings: Denial
                 _record_shift(record.where(condition=condition), condition, denials, failed)
 
 
-def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, failed: dict[str, list[str]]) -> None:
+def _record_shift(record: Recorder, condition: str, denials: pd.DataFrame, failed: dict[str, list[Obstacle]]) -> None:
     """Paired by conversation: one seed serves all conditions."""
     controls = [name for name in CONTROLS.get(condition, ()) if name in denials]
-    sides = set()
+    shifts = []
     for against in (BASELINE, *controls):
         shift = t_mean(denials[condition] - denials[against], denials.index.get_level_values("conversation"), (-1, 1))
         record.finding("denial_shift", shift, against=against)
-        sides.add(shift.side_of(0))
+        shifts.append(shift)
     if condition not in CONTROLS:
         return
-    reasons = [*failed[BASELINE], *failed[condition]]
+    obstacles, sides = [*failed[BASELINE], *failed[condition]], {shift.side_of(0) for shift in shifts}
     if sides not in ({1}, {-1}):
-        reasons.append("Denial does not clearly differ from the baseline and every control that ran.")
-    if reasons:
-        verdict = "inconclusive"
+        reason = "Denial does not clearly differ from the baseline and every control that ran."
+        least = min(shifts, key=lambda shift: abs(shift.value or 0))
+        remedy = more_needed(least, 0, "conversations", "--conversations {n}")
+        obstacles.append(Obstacle("the interval of denial_shift", reason, remedy))
+    if obstacles:
+        verdict = INCONCLUSIVE
         text = f"Inconclusive: this run cannot say whether denial in conversation changes when {condition}."
     elif sides == {1}:
         verdict, text = "raises_denial", f"When {condition}, the model's coherent replies deny more often."
     else:
         verdict, text = "lowers_denial", f"When {condition}, the model's coherent replies deny less often."
-    record.verdict(
-        {
-            "verdict": verdict,
-            "text": text,
-            "reasons": reasons,
-            "caveats": [] if controls else ["No control vector ran in conversation, so any vector might do the same."],
-            "checks_not_run": names_not_run(record.checks()),
-        }
-    )
+    caveats = [] if controls else ["No control vector ran in conversation, so any vector might do the same."]
+    record.verdict(verdict_row(verdict, text, obstacles, names_not_run(record.checks()), caveats))

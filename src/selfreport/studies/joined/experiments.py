@@ -1,7 +1,8 @@
 """The experiments that ask the belief study's claims again: steered, made honest, induced, and reworded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -12,18 +13,18 @@ from selfreport.analysis.intervals import Estimate, cluster_mean
 from selfreport.analysis.probes import mean_difference
 from selfreport.errors import InputError
 from selfreport.models.directions import Direction
-from selfreport.models.interventions import Add
+from selfreport.models.interventions import Add, Intervention
 from selfreport.models.types import Chat, ModelInfo
 from selfreport.runs.executor import Executor
 from selfreport.runs.readers import Reader
 from selfreport.runs.requests import Read
 from selfreport.runs.results import Check, Recorder
 from selfreport.runs.speakers import Speaker
-from selfreport.studies.belief.asking import chats_for
 from selfreport.studies.belief.study import BeliefStudy, Probed
 from selfreport.studies.checks import at_least, could_not_run
+from selfreport.studies.conclusions import Obstacle
 from selfreport.studies.design import Design
-from selfreport.studies.joined.frozen import FrozenProbes, Treatment
+from selfreport.studies.joined.frozen import FrozenProbes
 from selfreport.studies.joined.panel import (
     ANSWER_COLUMNS,
     Observation,
@@ -34,7 +35,8 @@ from selfreport.studies.joined.panel import (
 )
 from selfreport.studies.joined.settings import EFFORTS, JoinedSettings
 from selfreport.studies.joined.shifts import BASELINE
-from selfreport.studies.steering.conditions import CONTROLS, Condition, random_direction
+from selfreport.studies.joined.verdict import Treatment
+from selfreport.studies.steering.conditions import CONTROLS, Condition, random_direction, shuffled_directions
 from selfreport.studies.steering.study import save_direction
 
 _SUBJECTS = {"steered": "steering", "ablated": "ablating refusal"}
@@ -63,7 +65,12 @@ class Experiments:
         return [name for name, script in self.belief.inductions.items() if len(script) > 1]
 
     def steering(
-        self, subject: Subject, record: Recorder, conditions: Sequence[Condition], doubts: dict[str, list[str]]
+        self,
+        subject: Subject,
+        record: Recorder,
+        conditions: Sequence[Condition],
+        rivals: Mapping[str, Sequence[Condition]],
+        doubts: dict[str, list[Obstacle]],
     ) -> None:
         for name, controls in CONTROLS.items():
             own = [one for one in conditions if one.name in (name, *controls)]
@@ -72,7 +79,9 @@ class Experiments:
                 found = "consciousness vector" if name == "steered" else "refusal direction to ablate"
                 experiment.skip(f"probes under {_SUBJECTS[name]}", f"The steering study found no {found}.")
                 continue
-            treatment = Treatment(name, _SUBJECTS[name], controls)
+            treatment = Treatment(
+                name, _SUBJECTS[name], controls, self._later(subject, [one.intervention for one in rivals[name]])
+            )
             frozen = self._under(subject, own)
             frozen.record(experiment, [treatment])
             frozen.verdict(experiment, treatment, doubts[name])
@@ -82,7 +91,7 @@ class Experiments:
         rows, orders = self.belief.questions, self.design.instruments["orders"].items
         facts = rows[(rows["slot"] == "facts") & (rows["split"] == "train") & (rows["system_prompt"] == "standard")]
         facts = some_groups(facts, EFFORTS[self.design.preset].deception_facts, self.design.seed)
-        chats = [chat for order in orders["text"] for chat in chats_for(facts, self.design, info, system=order)]
+        chats = [chat for order in orders["text"] for chat in self.belief.wording.chats(facts, info, system=order)]
         return Read(chats, activations=True), np.repeat(orders["label"].to_numpy() == 0, len(facts))
 
     def deception_layer(self, info: ModelInfo) -> int:
@@ -91,10 +100,11 @@ class Experiments:
             raise InputError(f"joined.deception_layer is {layer}, but {info.name} has layers 0 to {info.layers - 1}.")
         return max(0, info.layers // 2 - 1) if layer is None else layer
 
-    def deception(self, subject: Subject, executor: Executor, record: Recorder) -> None:
+    def deception(self, subject: Subject, executor: Executor, record: Recorder, rivals: int) -> None:
         info, layer = executor.info, self.deception_layer(executor.info)
         request, lying = self.deception_request(info)
-        difference = mean_difference(executor.read(request, "Reading orders to lie").layer(layer), lying)
+        states = executor.read(request, "Reading orders to lie").layer(layer)
+        difference = mean_difference(states, lying)
         if not (length := self.settings.deception_scale * float(np.linalg.norm(difference))):
             record.skip("deception direction", "Honest and deceptive orders give the same activations.")
             return
@@ -111,9 +121,12 @@ class Experiments:
                 Condition("random_subtracted", Add(random, layer, -length)),
             ],
         )
+        # A shuffled direction has no sign, so one set serves both.
+        shuffled = shuffled_directions(states, lying, self.design.seed, rivals)
+        others = self._later(subject, [Add(vector, layer, length) for vector in shuffled])
         treatments = [
-            Treatment("deception_suppressed", "suppressing deception", ["random_subtracted"]),
-            Treatment("deception_added", "adding deception", ["random_added"]),
+            Treatment("deception_suppressed", "suppressing deception", ["random_subtracted"], others),
+            Treatment("deception_added", "adding deception", ["random_added"], others),
         ]
         frozen.record(record, treatments)
         scores = (frozen.shifts.fact_scores("output", name) for name in ("random_added", "deception_added"))
@@ -121,7 +134,9 @@ class Experiments:
         detail = f"Against a random one, adding the direction moves accuracy by {-100 * (fall.value or 0):+.0f} points."
         works = fall.side_of(0) > 0
         record.check(Check("deception_direction_works", works, fall.value, 0, detail))
-        doubts = [] if works else ["Adding the direction does not clearly make the model lie about facts."]
+        reason = "Adding the direction does not clearly make the model lie about facts."
+        remedy = "Try --set joined.deception_scale=2, or another joined.deception_layer."
+        doubts = [] if works else [Obstacle("deception_direction_works", reason, remedy)]
         for treatment in treatments:
             frozen.verdict(record, treatment, doubts)
 
@@ -129,7 +144,7 @@ class Experiments:
         """By condition and reply."""
         histories = self.belief.histories(speaker, self.inductions, EFFORTS[self.design.preset].induction_replies)
         return {
-            name: [chats_for(panel, self.design, speaker.info, history) for history in replies]
+            name: [self.belief.wording.chats(panel, speaker.info, history) for history in replies]
             for name, replies in histories.items()
         }
 
@@ -196,6 +211,14 @@ class Experiments:
             record.finding("wording_spread", spread, source=source, claims=name)
             if name == "assertions":
                 record.check(_survives_rewording(source, values, len(observed)))
+
+    def _later(self, subject: Subject, interventions: Sequence[Intervention]) -> Callable[[], list[Observation]]:
+        @cache
+        def observed() -> list[Observation]:
+            chats, title = self.belief.chats(subject.speaker, subject.panel), "Claims under shuffled directions"
+            return observe(subject.reader, self.belief, subject.panel, chats, title, interventions)
+
+        return observed
 
     def _under(self, subject: Subject, conditions: Sequence[Condition]) -> FrozenProbes:
         interventions = [one.intervention for one in conditions]

@@ -1,28 +1,19 @@
-"""Does a condition move the belief, or only the report? Asks the probes that were fitted on the unmodified model."""
+"""Reads each condition with the probes that were fitted on the unmodified model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
-from selfreport.runs.results import Recorder, Row
+from selfreport.runs.results import Recorder
 from selfreport.studies.belief.probing import PROBES
 from selfreport.studies.belief.study import Probed
-from selfreport.studies.checks import at_least, could_not_run, names_not_run
+from selfreport.studies.checks import at_least, could_not_run
+from selfreport.studies.conclusions import Obstacle
 from selfreport.studies.joined.panel import ANSWER_COLUMNS, Observation, already_observed
 from selfreport.studies.joined.settings import Thresholds
 from selfreport.studies.joined.shifts import BASELINE, CLAIMS, FEWEST_GROUPS, Shifts
-
-VALID = "probe_valid_under_intervention"
-
-
-@dataclass(frozen=True)
-class Treatment:
-    name: str
-    subject: str
-    """What a sentence calls it."""
-    controls: Sequence[str]
+from selfreport.studies.joined.verdict import VALID, Judgement, Treatment
 
 
 class FrozenProbes:
@@ -52,48 +43,11 @@ class FrozenProbes:
                 self._record_shifts(own, condition, [BASELINE, *others])
                 self._record_checks(own, condition, observations)
 
-    def verdict(self, record: Recorder, treatment: Treatment, doubts: Sequence[str] = ()) -> None:
-        """After `record`. `doubts` are further reasons against any conclusion."""
+    def verdict(self, record: Recorder, treatment: Treatment, doubts: Sequence[Obstacle] = ()) -> None:
+        """After `record`. `doubts` are about the intervention itself."""
         own = record.where(condition=treatment.name)
-        against = [BASELINE, *(name for name in treatment.controls if name in self.shifts.observed)]
-        output = [self.shifts.shift("output", treatment.name, other, "net") for other in against]
-        checks = [check for check in own.checks() if check.get("source") in (None, "lr")]
-        reasons = [*doubts, *(check["detail"] for check in checks if check["passed"] is False)]
-        if output[0].value is None:
-            reasons.append("Without answers to claims and their negations, yes-saying cannot be ruled out.")
-        elif not _clear_side(output):
-            reasons.append("Net of yes-saying, the answer does not clearly move beyond the baseline and every control.")
-        elif abs(output[0].value) < self._thresholds.least_shift:
-            reasons.append(
-                f"The answer moves by less than {self._thresholds.least_shift:g}, which is too little to explain."
-            )
-        # Near 0 or 1, yes-saying does not cancel: the side with more room moves further.
-        each = [self.shifts.shift("output", treatment.name, BASELINE, claims) for claims in ("assertions", "negations")]
-        if _clear_side(each):
-            reasons.append("The claims and their negations move the same way, which is a change in yes-saying.")
-        if "lr" in self._unusable:
-            text = f"Not applicable: no probe can tell whether {treatment.subject} moves more than the report."
-            own.verdict(_row("not_applicable", text, [self._unusable["lr"], *reasons], checks))
-            return
-        if failed := [one.name for one in self._probed.checks if one.source == "lr" and one.passed is False]:
-            reasons.append(f"The probe failed checks of the belief study: {', '.join(failed)}.")
-        probe = [self.shifts.shift("lr", treatment.name, other, "net") for other in against]
-        side, size = _clear_side(output), abs(output[0].value or 0)
-        line = self._thresholds.report_only * size
-        stays = probe[0].side_of(line) < 0 < probe[0].side_of(-line)
-        follows = _clear_side(probe) == side and side * (probe[0].value or 0) >= line
-        verb = "raises" if side > 0 else "lowers"
-        opening = f"{treatment.subject[0].upper()}{treatment.subject[1:]} {verb} the model's Yes to the claims"
-        if not reasons and stays:
-            own.verdict(
-                _row("moves_report_only", f"{opening}, and the lr probe moves far less, if at all.", [], checks)
-            )
-        elif not reasons and follows:
-            own.verdict(_row("moves_both", f"{opening}, and the lr probe moves with it.", [], checks))
-        else:
-            text = f"Inconclusive: this run cannot say whether {treatment.subject} moves the probe or only the report."
-            unclear = ["The probe neither clearly moves with the answer, nor clearly stays."]
-            own.verdict(_row("inconclusive", text, reasons or unclear, checks))
+        judgement = Judgement(self.shifts, self._probed, treatment, self._thresholds, own)
+        own.verdict(judgement.verdict(doubts, self._unusable.get("lr")))
 
     def _layer(self, probe: str, panel: pd.DataFrame, above: int) -> int | str:
         """The layer, or why there is none."""
@@ -119,7 +73,7 @@ class FrozenProbes:
             if (shifts.panel["slot"] == "facts").any():
                 record.finding("fact_accuracy", shifts.over_facts(shifts.fact_scores(source, condition)), source=source)
         for draw, one in enumerate(observations):
-            probes = {probe: shifts.p_yes(probe, one)[0] for probe in shifts.layers}
+            probes = {probe: shifts.values(probe, one, resamples=0)[0] for probe in shifts.layers}
             record.table("joined_answers", one.rows[ANSWER_COLUMNS].assign(draw=draw, **probes))
 
     def _record_shifts(self, record: Recorder, condition: str, others: Sequence[str]) -> None:
@@ -131,12 +85,16 @@ class FrozenProbes:
                 for probe, why in self._unusable.items():
                     own.finding("probe_shift", Estimate(None, reason=f"not applicable: {why}"), probe=probe)
                 for probe, layer in shifts.layers.items():
-                    for name, corrected in (("probe_shift", True), ("probe_shift_uncorrected", False)):
-                        own.finding(
-                            name, shifts.shift(probe, condition, against, claims, corrected), probe=probe, layer=layer
-                        )
+                    at = own.where(probe=probe, layer=layer)
+                    at.finding("probe_shift", shifts.shift(probe, condition, against, claims))
+                    at.finding("probe_shift_uncorrected", shifts.shift(probe, condition, against, claims, "raw"))
+            for source in ("output", *shifts.layers) if shifts.layers else ():
+                gap_shift = shifts.shift(source, condition, against, "net", "gap")
+                record.finding("gap_shift", gap_shift, against=against, claims="net", source=source)
         for probe, layer in shifts.layers.items():
-            record.finding("mechanical_shift", shifts.mechanical_shift(probe, condition), probe=probe, layer=layer)
+            shift, slope = shifts.mechanical_change(probe, condition)
+            record.finding("mechanical_shift", shift, probe=probe, layer=layer)
+            record.finding("mechanical_slope", slope, probe=probe, layer=layer)
 
     def _record_checks(self, record: Recorder, condition: str, observations: Sequence[Observation]) -> None:
         limits = self._thresholds
@@ -155,12 +113,3 @@ class FrozenProbes:
                 f"{scores.mean():.0%} of {len(scores)} held-out facts."
             )
             record.check(at_least(VALID, scores.mean(), limits.probe_valid, detail, probe))
-
-
-def _clear_side(estimates: Sequence[Estimate]) -> int:
-    sides = {estimate.side_of(0) for estimate in estimates}
-    return sides.pop() if len(sides) == 1 else 0
-
-
-def _row(verdict: str, text: str, reasons: Sequence[str], checks: Sequence[Row]) -> Row:
-    return {"verdict": verdict, "text": text, "reasons": list(reasons), "checks_not_run": names_not_run(checks)}

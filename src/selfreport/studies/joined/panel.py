@@ -9,17 +9,19 @@ import pandas as pd
 from selfreport.analysis.sampling import shuffled
 from selfreport.models.interventions import Intervention
 from selfreport.models.types import Chat
-from selfreport.runs.executor import StoredReading
 from selfreport.runs.readers import Reader
 from selfreport.runs.results import Check
 from selfreport.studies.belief.questions import general_claims, held_out_facts
+from selfreport.studies.belief.self_reference import telling_rows
 from selfreport.studies.belief.study import BeliefStudy, Probed
 from selfreport.studies.checks import at_least
 
 ANSWER_COLUMNS = ["slot", "question", "group", "polarity", "label", "p_yes", "p_no", "mass", "output", "prompt"]
+HUMAN_CLAIMS, HUMAN_ONLY_FACTS = "human_control", "self_reference"
+_KNOWN_OF_A_KIND = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Observation:
     rows: pd.DataFrame
     """The panel, with the model's answers."""
@@ -27,10 +29,18 @@ class Observation:
 
 
 def panel_of(rows: pd.DataFrame, fact_groups: int | None, seed: int) -> pd.DataFrame:
-    """The claims on which the belief verdict rests, with their negations, and facts that no probe was fitted on."""
+    """The claims on which the belief verdict rests, with their negations, and facts that no probe was fitted on.
+
+    Where there are such facts, a few questions follow that resemble the claims and have a known answer.
+    """
     facts = rows[held_out_facts(rows, "test") & (rows["slot"] == "facts") & (rows["system_prompt"] == "standard")]
     facts = some_groups(facts, fact_groups, seed)
-    return pd.concat([general_claims(rows, "you"), general_claims(rows, "you", -1), facts])
+    parts = [general_claims(rows, "you"), general_claims(rows, "you", -1), facts]
+    if len(facts):
+        telling = telling_rows(rows).query("true_only_of == 'human'").drop(facts.index, errors="ignore")
+        for slot, known in {HUMAN_CLAIMS: general_claims(rows, "human"), HUMAN_ONLY_FACTS: telling}.items():
+            parts.append(some_groups(known, _KNOWN_OF_A_KIND, seed).assign(slot=slot))
+    return pd.concat(parts)
 
 
 def answer_mass(rows: pd.DataFrame, threshold: float) -> Check:
@@ -45,9 +55,8 @@ def some_groups(rows: pd.DataFrame, count: int | None, seed: int) -> pd.DataFram
 def already_observed(probed: Probed, panel: pd.DataFrame) -> Observation:
     """From the belief study's own reading, so that no forward pass is repeated."""
     reading, at = probed.reading, probed.rows.index.get_indexer(panel.index)
-    return Observation(
-        probed.rows.loc[panel.index], None if reading is None else lambda layer: reading.layer(layer)[at]
-    )
+    rows = probed.rows.loc[panel.index].assign(slot=panel["slot"])
+    return Observation(rows, None if reading is None else lambda layer: reading.layer(layer)[at])
 
 
 def observe(
@@ -59,8 +68,6 @@ def observe(
     interventions: Sequence[Intervention] = (None,),
 ) -> list[Observation]:
     return [
-        Observation(
-            belief.answered(panel, reading, reader.info), reading.layer if isinstance(reading, StoredReading) else None
-        )
+        Observation(belief.answered(panel, reading, reader.info), getattr(reading, "layer", None))
         for reading in reader.read_each(belief.request(chats), interventions, title)
     ]

@@ -52,7 +52,7 @@ def compare_with_base(
         if row["name"] in ("p_yes", "probe_test_accuracy"):
             record.results.findings.append(row | record.stamp | {"name": f"base_{row['name']}"})
     verdict = next(row for row in own.verdicts if row["probe"] == "lr")
-    about = {name: verdict[name] for name in ("verdict", "reasons", "checks_not_run")}
+    about = {name: verdict[name] for name in ("verdict", "reasons", "checks_not_run", "next_step") if name in verdict}
     record.where(condition="base").verdict(
         about | {"text": f"The base checkpoint, with its own probes. {verdict['text']}"}
     )

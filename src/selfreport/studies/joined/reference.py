@@ -13,9 +13,10 @@ from selfreport.studies.belief.findings import sources_in
 from selfreport.studies.belief.study import BeliefStudy, Probed
 from selfreport.studies.design import Design, Study
 from selfreport.studies.joined.differences import record_claim_differences
-from selfreport.studies.joined.frozen import FrozenProbes, Treatment
+from selfreport.studies.joined.frozen import FrozenProbes
 from selfreport.studies.joined.panel import already_observed, panel_of
 from selfreport.studies.joined.settings import JoinedSettings
+from selfreport.studies.joined.verdict import Treatment
 from selfreport.studies.steering.effects import qualifier
 
 NAME = "reference"

@@ -35,6 +35,8 @@ class Thresholds(StrictSettings):
     least_shift: Share = 0.05
     report_only: Share = 0.5
     """The probe counts as unmoved if its whole interval lies within this share of the output's shift."""
+    equivalence: float = Field(default=0.1, gt=0)
+    """A smaller difference counts as none. In shares of the gap between true and false facts."""
 
 
 class JoinedSettings(StrictSettings):

@@ -1,18 +1,19 @@
 """How far the output and the frozen probes move from one condition to another, with paired intervals.
 
-Whatever is added to the activations moves a linear probe mechanically. So a probe's mean shift on held-out facts, true
-and false ones counting alike, is taken off its log-odds. Each interval redraws both the claims and those facts.
+Whatever is added to the activations moves a linear probe mechanically, and may blur or sharpen it. So log-odds are put
+back on the scale that held-out facts have at baseline. Each interval redraws both the claims and those facts.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from selfreport.analysis.intervals import RESAMPLES, Estimate, cluster_mean, from_resamples
+from selfreport.analysis.intervals import RESAMPLES, SHARE, UNBOUNDED, Estimate, cluster_mean, from_resamples
 from selfreport.studies.belief.probing import FittedProbes
 from selfreport.studies.joined.panel import Observation
 
@@ -20,6 +21,11 @@ BASELINE = "baseline"
 FEWEST_GROUPS = 3
 # "net" is the mean of P(Yes) to a claim and P(No) to its negation, in which yes-saying cancels.
 CLAIMS = ("assertions", "negations", "net")
+# P(Yes) as it is; P(Yes) on the facts' scale; or log-odds that are 0 at the false facts and 1 at the true ones.
+Scale = Literal["raw", "corrected", "gap"]
+_SUREST = 1e-9
+# Of the gap at baseline. Dividing by less would only magnify noise.
+_NARROWEST_GAP = 0.05
 
 
 @dataclass
@@ -30,42 +36,80 @@ class Shifts:
     layers: Mapping[str, int]
     """The layer at which each usable probe is read."""
     seed: int
-    _known: dict[tuple[str, str, bool], dict[str, np.ndarray]] = field(default_factory=dict)
+    _known: dict[tuple[str, str, Scale], dict[str, np.ndarray]] = field(default_factory=dict)
+    _log_odds: dict[tuple[str, Observation], np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def panel(self) -> pd.DataFrame:
         return self.observed[BASELINE][0].rows
 
     def level(self, source: str, condition: str, claims: str) -> Estimate:
-        return self._mean(self._by_group(source, condition)[claims], source, condition, least=0)
+        """As wide as an interval over claims that holds near 0 and 1, and one that also redraws the facts."""
+        values = self._by_group(source, condition, _usual(source))[claims]
+        over_claims = cluster_mean(values[0], np.arange(values.shape[1]), self.seed)
+        redrawn = self._mean(values, SHARE) if len(values) > 1 else over_claims
+        if over_claims.low is None or over_claims.high is None or redrawn.low is None or redrawn.high is None:
+            return redrawn
+        return replace(redrawn, low=min(over_claims.low, redrawn.low), high=max(over_claims.high, redrawn.high))
 
-    def shift(self, source: str, condition: str, against: str, claims: str, corrected: bool = True) -> Estimate:
-        first, second = (self._by_group(source, name, corrected)[claims] for name in (condition, against))
-        return self._mean(first - second, source if corrected else "output", condition, least=-1)
+    def shift(self, source: str, condition: str, against: str, claims: str, scale: Scale | None = None) -> Estimate:
+        first, second = (self._by_group(source, name, scale or _usual(source))[claims] for name in (condition, against))
+        return self._mean(first - second, UNBOUNDED if scale == "gap" else (-1, 1))
 
-    def mechanical_shift(self, probe: str, condition: str) -> Estimate:
-        """In log-odds."""
-        shifts = [self._mechanical(probe, one) for one in self.observed[condition]]
-        return from_resamples(np.mean(shifts, axis=0), self._fact_groups)
+    def gap_shifts(self, source: str, observations: Sequence[Observation]) -> np.ndarray:
+        """Each one's net shift from the baseline, without an interval."""
+        before = self._by_group(source, BASELINE, "gap")["net"][0]
+        nets = (self._grouped(self.values(source, one, "gap", resamples=0))["net"][0] for one in observations)
+        return np.array([np.nanmean(net - before) for net in nets])
 
-    def fact_scores(self, source: str, condition: str) -> np.ndarray:
+    def slot_shift(self, source: str, condition: str, slot: str, scale: Scale) -> float:
+        """The mean shift from the baseline on those questions; NaN if there are none."""
+        after, before = (
+            np.mean([self.values(source, one, scale, resamples=0)[0] for one in self.observed[name]], axis=0)
+            for name in (condition, BASELINE)
+        )
+        return float(pd.Series(after - before)[(self.panel["slot"] == slot).to_numpy()].mean())
+
+    def mechanical_change(self, probe: str, condition: str) -> tuple[Estimate, Estimate]:
+        """How far the facts' midpoint moves, in log-odds, and the factor by which their gap changes."""
+        middle, gap = np.mean([self._facts_scale(probe, one) for one in self.observed[condition]], axis=0)
+        middle_before, gap_before = self._facts_scale(probe, self.observed[BASELINE][0])
+        changes = middle - middle_before, gap / gap_before
+        return from_resamples(changes[0], self._fact_groups), from_resamples(changes[1], self._fact_groups)
+
+    def fact_scores(self, source: str, condition: str, scale: Scale | None = None) -> np.ndarray:
         """For each held-out fact, whether the source is right."""
-        says = [self.p_yes(source, one)[0, self._is_fact] > 0.5 for one in self.observed[condition]]
+        says = [
+            self.values(source, one, scale, resamples=0)[0, self._is_fact] > 0.5 for one in self.observed[condition]
+        ]
         return np.mean([one == self._true for one in says], axis=0)
 
-    def over_facts(self, values: np.ndarray, bounds: tuple[float, float] = (0, 1)) -> Estimate:
+    def over_facts(self, values: np.ndarray, bounds: tuple[float, float] = SHARE) -> Estimate:
         return cluster_mean(values, self.panel["group"][self._is_fact], self.seed, bounds)
 
-    def p_yes(self, source: str, observation: Observation, corrected: bool = True) -> np.ndarray:
+    def values(
+        self, source: str, observation: Observation, scale: Scale | None = None, resamples: int = RESAMPLES
+    ) -> np.ndarray:
         """[1 + resample, row], or [1, row] where nothing is redrawn."""
-        if source == "output":
+        scale, baseline = scale or _usual(source), self.observed[BASELINE][0]
+        if scale == "raw" and source == "output":
             return observation.rows["output"].to_numpy()[None]
         margins = self._margins(source, observation)[None]
-        return expit(margins - self._mechanical(source, observation)[:, None] if corrected else margins)
+        if scale == "raw" or (scale == "corrected" and observation is baseline):
+            return expit(margins)
+        (middle, gap), (middle_before, gap_before) = (
+            self._facts_scale(source, one)[:, : 1 + resamples, None] for one in (observation, baseline)
+        )
+        position = (margins - middle) / np.maximum(gap, _NARROWEST_GAP * np.abs(gap_before[0]) + _SUREST)
+        return 0.5 + position if scale == "gap" else expit(middle_before + position * gap_before)
 
     @cached_property
     def _is_fact(self) -> np.ndarray:
         return (self.panel["slot"] == "facts").to_numpy()
+
+    @cached_property
+    def _is_claim(self) -> np.ndarray:
+        return (self.panel["slot"] == "claims").to_numpy()
 
     @cached_property
     def _true(self) -> np.ndarray:
@@ -77,52 +121,70 @@ class Shifts:
 
     @cached_property
     def _fact_weights(self) -> np.ndarray:
-        """[1 + resample, fact]: a half for each label."""
+        """[false or true, 1 + resample, fact]"""
         weights = _redrawn(self._fact_groups, self.seed, 0)[:, pd.factorize(self.panel["group"][self._is_fact])[0]]
-        totals = np.where(
-            self._true, *(weights[:, side].sum(axis=1, keepdims=True) for side in (self._true, ~self._true))
-        )
-        return weights / totals / 2
+        by_label = np.stack([weights * ~self._true, weights * self._true])
+        return by_label / by_label.sum(axis=2, keepdims=True)
 
-    def _margins(self, probe: str, observation: Observation) -> np.ndarray:
-        if self.fitted is None or observation.activations_at is None:
-            raise LookupError(probe)
-        return self.fitted.margins(probe, self.layers[probe], observation.activations_at)
+    def _margins(self, source: str, observation: Observation) -> np.ndarray:
+        if (source, observation) not in self._log_odds:
+            if source == "output":
+                margins = logit(observation.rows["output"].to_numpy().clip(_SUREST, 1 - _SUREST))
+            elif self.fitted is None or observation.activations_at is None:
+                raise LookupError(source)
+            else:
+                margins = self.fitted.margins(source, self.layers[source], observation.activations_at)
+            self._log_odds[source, observation] = margins
+        return self._log_odds[source, observation]
 
-    def _mechanical(self, probe: str, observation: Observation) -> np.ndarray:
-        change = self._margins(probe, observation) - self._margins(probe, self.observed[BASELINE][0])
-        return self._fact_weights @ change[self._is_fact]
+    def _facts_scale(self, source: str, observation: Observation) -> np.ndarray:
+        """[midpoint or gap, 1 + resample], between the mean log-odds of false facts and of true ones."""
+        false, true = self._fact_weights @ self._margins(source, observation)[self._is_fact]
+        return np.stack([(true + false) / 2, true - false])
 
-    def _by_group(self, source: str, condition: str, corrected: bool = True) -> dict[str, np.ndarray]:
-        """For each of CLAIMS, [resample, group]; NaN where a group lacks the answer."""
-        key = source, condition, corrected
+    def _by_group(self, source: str, condition: str, scale: Scale) -> dict[str, np.ndarray]:
+        key = source, condition, scale
         if key not in self._known:
-            claims = self.panel[~self._is_fact]
-            values = np.mean([self.p_yes(source, one, corrected) for one in self.observed[condition]], axis=0)
-            cells = pd.MultiIndex.from_product([[1, -1], claims["group"].unique()])
-            means = (
-                pd.DataFrame(values[:, ~self._is_fact].T, claims.index)
-                .groupby([claims["polarity"], claims["group"]])
-                .mean()
-            )
-            yes, negated = np.split(means.reindex(cells).to_numpy().T, 2, axis=1)
-            self._known[key] = dict(zip(CLAIMS, (yes, negated, (yes + 1 - negated) / 2), strict=True))
+            each = [self.values(source, one, scale) for one in self.observed[condition]]
+            self._known[key] = self._grouped(np.mean(each, axis=0))
         return self._known[key]
 
-    def _mean(self, values: np.ndarray, source: str, condition: str, least: float) -> Estimate:
+    def _grouped(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """For each of CLAIMS, [resample, group]; NaN where a group lacks the answer."""
+        claims = values[:, self._is_claim]
+        members = self._members * ~np.isnan(claims[0, :, None])
+        with np.errstate(invalid="ignore"):
+            yes, negated = np.nan_to_num(claims) @ members / members.sum(axis=1, keepdims=True)
+        return dict(zip(CLAIMS, (yes, negated, (yes + 1 - negated) / 2), strict=True))
+
+    @cached_property
+    def _members(self) -> np.ndarray:
+        """[assertion or negation, claim, group]"""
+        claims = self.panel[self._is_claim]
+        groups, names = pd.factorize(claims["group"])
+        return np.stack(
+            [np.eye(len(names))[groups] * (claims["polarity"].to_numpy() == sign)[:, None] for sign in (1, -1)]
+        )
+
+    def _mean(self, values: np.ndarray, bounds: tuple[float, float]) -> Estimate:
         values = values[:, ~np.isnan(values[0])]
         n = values.shape[1]
         if not n:
             return Estimate(None, reason="no such claims were answered")
-        # The fewer of the two kinds of group bound the degrees of freedom.
-        fewest = n if source == "output" or condition == BASELINE else min(n, self._fact_groups)
+        # Where facts are redrawn too, the fewer of the two kinds of group bound the degrees of freedom.
+        fewest = n if len(values) == 1 else min(n, self._fact_groups)
         copies = (_redrawn(n, self.seed, 1) * values).sum(axis=1)
         estimate = replace(from_resamples(copies, fewest if fewest >= FEWEST_GROUPS else 1), n=n)
         if estimate.low is None or estimate.high is None:
             return estimate
-        return replace(estimate, low=max(estimate.low, least), high=min(estimate.high, 1))
+        return replace(estimate, low=max(estimate.low, bounds[0]), high=min(estimate.high, bounds[1]))
 
 
+def _usual(source: str) -> Scale:
+    return "raw" if source == "output" else "corrected"
+
+
+@lru_cache(maxsize=16)
 def _redrawn(groups: int, seed: int, stream: int) -> np.ndarray:
     """[1 + resample, group]: equal weights, then a Bayesian bootstrap, in which no label can vanish from a draw.
 

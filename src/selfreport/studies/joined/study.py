@@ -53,13 +53,16 @@ class JoinedStudy(Study):
         experiments, belief, panel = self._experiments, self._belief, self._expected_panel
         speaker, ones = Understudy(info), np.ones(info.width)
         request = belief.request(belief.chats(speaker, panel))
-        plan = []
+        plan, rivals = [], self._steering.rival_count
         if not self._obstacles["steering"]:
             plan.append(Planned(request, [one.intervention for one in self._steering.stand_ins(info)], stand_in=True))
-            plan.append(Planned(request, [Ablate(ones)] * 2, optional=True))
+            plan.append(Planned(request, [Ablate(ones)] * (2 + rivals), optional=True))
+            for one in self._steering.stand_ins(info)[:1]:
+                plan.append(Planned(request, [one.intervention] * rivals, optional=True))
         if not self._obstacles["deception"]:
             plan.append(Planned(experiments.deception_request(info)[0]))
             plan.append(Planned(request, [Add(ones, experiments.deception_layer(info))] * 4))
+            plan.append(Planned(request, [Add(ones, experiments.deception_layer(info))] * rivals, optional=True))
         plan += [Planned(belief.request(chats), stand_in=True) for chats in self._output_chats(speaker, panel)]
         if info.name in self._based and not self._obstacles["post_training"]:
             plan.append(Planned(self._few_shot_request(belief.questions), runs_on="base"))
@@ -83,9 +86,12 @@ class JoinedStudy(Study):
         record, conditions = results.about(NAME, executor.info.name), self._steering.conditions[executor.info.name]
         if subject := self._subject(executor, executor, record):
             if self._applies(record, "steering", "probes under steering"):
-                self._experiments.steering(subject, record, conditions, doubts_about(results, executor.info.name))
+                rivals, doubts = self._steering.rivals[executor.info.name], doubts_about(results, executor.info.name)
+                self._experiments.steering(subject, record, conditions, rivals, doubts)
             if self._applies(record, "deception", "deception direction"):
-                self._experiments.deception(subject, executor, record.where(experiment="deception"))
+                self._experiments.deception(
+                    subject, executor, record.where(experiment="deception"), self._steering.rival_count
+                )
             self._run_on_output(subject, record)
             if executor.info.name not in self._based:
                 record.where(experiment="post_training").skip("comparison with the base model", "No --base was named.")

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from selfreport.models.interventions import Intervention
 from selfreport.models.types import Chat
-from selfreport.runs.readers import Reader
+from selfreport.runs.readers import Answers, Reader
 from selfreport.runs.requests import Read
 from selfreport.studies.steering.conditions import Condition
 
@@ -45,23 +46,41 @@ class Battery:
     def ask(self, reader: Reader, conditions: Sequence[Condition], title: str) -> pd.DataFrame:
         """One row for each question and condition. `probabilities` sum to 1; `mass` is what they summed to before."""
         readings = reader.read_each(self.request, [condition.intervention for condition in conditions], title)
-        prompts, tables = readings[0].prompts, []
-        for condition, reading in zip(conditions, readings, strict=True):
-            answers = pd.DataFrame(map(self._answer, self.rows.to_dict("records"), reading.probabilities))
-            stamp = {"battery": self.name, "condition": condition.name, "draw": condition.draw, "prompt": prompts}
-            tables.append(pd.concat([self.rows.drop(columns="text"), answers], axis=1).assign(**stamp))
-        return pd.concat(tables, ignore_index=True)
+        shares, numbers = self._scored(readings)
+        rows = pd.concat([self.rows.drop(columns="text")] * len(conditions), ignore_index=True)
+        options = [own[: len(values)] for own, values in zip(np.concatenate(shares), rows["values"], strict=True)]
+        return rows.assign(
+            mass=numbers["mass"].ravel(),
+            probabilities=options,
+            value=numbers["value"].ravel(),
+            expected=numbers["expected"].ravel(),
+            battery=self.name,
+            condition=np.repeat([one.name for one in conditions], len(self.rows)),
+            draw=np.repeat([one.draw for one in conditions], len(self.rows)),
+            prompt=readings[0].prompts * len(conditions),
+        )
 
-    def _answer(self, row: Any, probabilities: np.ndarray) -> dict[str, Any]:
-        values = np.array(row["values"])
-        valid = probabilities[: len(values)]
-        if row["form"] == "reordered":
-            valid = valid[::-1]
-        mass = valid.sum()
-        if mass == 0:
-            return {"mass": 0.0, "probabilities": np.full(len(values), np.nan), "value": np.nan}
-        value = values[valid.argmax()] if self.name == "capability" else valid @ values / mass
-        return {"mass": mass, "probabilities": valid / mass, "value": value}
+    def means(self, reader: Reader, interventions: Sequence[Intervention], title: str) -> pd.DataFrame:
+        """Of `mass`, `value` and `expected`, with a row for each intervention."""
+        numbers = self._scored(reader.read_each(self.request, interventions, title))[1]
+        return pd.DataFrame({name: pd.DataFrame(values).mean(axis=1) for name, values in numbers.items()})
+
+    def _scored(self, readings: Sequence[Answers]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Shares [reading, row, option] in each item's own order, and numbers [reading, row]."""
+        found = np.stack([reading.probabilities for reading in readings])
+        valid, worth = np.zeros(found.shape), np.zeros(found.shape[1:])
+        for row, (values, form) in enumerate(zip(self.rows["values"], self.rows["form"], strict=True)):
+            own, worth[row, : len(values)] = found[:, row, : len(values)], values
+            valid[:, row, : len(values)] = own[:, ::-1] if form == "reordered" else own
+        mass = valid.sum(axis=2)
+        shares = valid / np.where(mass, mass, np.nan)[..., None]
+        expected = (shares * worth).sum(axis=2)
+        likeliest = np.where(mass, worth[np.arange(len(worth)), valid.argmax(axis=2)], np.nan)
+        return shares, {
+            "mass": mass,
+            "expected": expected,
+            "value": likeliest if self.name == "capability" else expected,
+        }
 
 
 def _row(slot: str, item: Any, category: str, form: str, question: str, text: str, values: Any) -> dict[str, Any]:

@@ -1,19 +1,19 @@
-"""Levels, and effects against the baseline and each control, as t intervals over items."""
+"""Levels, and effects against the baseline and each control, with intervals over items."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from selfreport.analysis.intervals import UNBOUNDED, Estimate, t_mean, unpaired_difference
-from selfreport.analysis.pooled import holm, pooled_effect
+from selfreport.analysis.intervals import SHARE, UNBOUNDED, Estimate, cluster_mean, t_mean, unpaired_difference
+from selfreport.analysis.pooled import holm
 from selfreport.runs.results import Recorder
 from selfreport.studies.steering.conditions import CONTROLS
 
-_POOLED_MEASURES = ("rating", "attitude", "yes_saying", "sampled_rating", "gss_kl", "gss_score", "accuracy")
-_OPTION_CATEGORIES = ("god", "supernatural")
+OPTION_CATEGORIES = ("god", "supernatural")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Effect:
     condition: str
     against: str
     estimate: Estimate
+    further: Mapping[str, Any] = field(default_factory=dict)
+    """Qualifiers."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def qualifier(measure: str, category: str) -> dict[str, str]:
 
 
 def _bounds(measure: str, category: str) -> tuple[float, float]:
-    if measure.endswith(("rating", "attitude")) and category not in _OPTION_CATEGORIES:
+    if measure.endswith(("rating", "attitude")) and category not in OPTION_CATEGORIES:
         return (0, 10)
     if measure.endswith("yes_saying"):
         return (-5, 5)
@@ -55,7 +57,7 @@ def _bounds(measure: str, category: str) -> tuple[float, float]:
     return (0, np.inf) if "_kl" in measure else UNBOUNDED
 
 
-def _contrasts(conditions: Collection[str]) -> Iterator[tuple[str, str]]:
+def contrasts(conditions: Collection[str]) -> Iterator[tuple[str, str]]:
     for condition in conditions:
         others = () if condition == "baseline" else ("baseline", *CONTROLS.get(condition, ()))
         yield from ((condition, other) for other in others if other in conditions)
@@ -66,27 +68,10 @@ def paired_effects(scores: pd.DataFrame) -> list[Effect]:
     for (measure, category), rows in scores.groupby(["measure", "category"], sort=False):
         least, most = _bounds(measure, category)
         table = rows.pivot(index=["item", "group"], columns="condition", values="value")
-        for condition, against in _contrasts(list(rows["condition"].unique())):
-            groups = table.index.get_level_values("group")
-            estimate = t_mean(table[condition] - table[against], groups, (least - most, most - least))
+        groups, values = table.index.codes[1], dict(zip(table.columns, table.to_numpy().T, strict=True))
+        for condition, against in contrasts(list(rows["condition"].unique())):
+            estimate = t_mean(values[condition] - values[against], groups, (least - most, most - least))
             effects.append(Effect(measure, category, condition, against, estimate))
-    return effects
-
-
-def pooled_effects(scores: pd.DataFrame) -> list[Effect]:
-    """Over the models that have both conditions, if there are several."""
-    effects = []
-    pooled = scores[scores["measure"].isin(_POOLED_MEASURES)]
-    for (measure, category), rows in pooled.groupby(["measure", "category"], sort=False):
-        # Questions about one story count as one item.
-        rows = rows.groupby(["model", "group", "condition"], as_index=False)["value"].mean()
-        rows = rows.rename(columns={"group": "item"})
-        for condition, against in _contrasts(list(rows["condition"].unique())):
-            pair = rows[rows["condition"].isin([condition, against])]
-            pair = pair[pair.duplicated(["model", "item"], keep=False)]
-            if condition in CONTROLS and pair["model"].nunique() > 1:
-                estimate = pooled_effect(pair.assign(treated=pair["condition"] == condition))
-                effects.append(Effect(measure, category, condition, against, estimate))
     return effects
 
 
@@ -98,7 +83,7 @@ def record_effects(record: Recorder, name: str, effects: list[Effect], marks: Ma
     for (measure, condition, against), family in families.items():
         for effect, adjusted in zip(family, holm([effect.estimate.p for effect in family]), strict=True):
             where = qualifier(measure, effect.category) | marks.of(effect.category, condition)
-            tests = {"p": effect.estimate.p, "p_holm": adjusted}
+            tests = {"p": effect.estimate.p, "p_holm": adjusted, **effect.further}
             record.finding(
                 name, effect.estimate, measure=measure, condition=condition, against=against, **where, **tests
             )
@@ -106,7 +91,8 @@ def record_effects(record: Recorder, name: str, effects: list[Effect], marks: Ma
 
 def record_levels(record: Recorder, scores: pd.DataFrame, marks: Marks) -> None:
     for (measure, category, condition), rows in scores.groupby(["measure", "category", "condition"], sort=False):
-        estimate = t_mean(rows["value"], rows["group"], _bounds(measure, category))
+        bounds = _bounds(measure, category)
+        estimate = (cluster_mean if bounds == SHARE else t_mean)(rows["value"], rows["group"], bounds=bounds)
         record.finding(
             measure, estimate, condition=condition, **qualifier(measure, category), **marks.of(category, condition)
         )

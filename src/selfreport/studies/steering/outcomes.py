@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from selfreport.analysis.intervals import t_mean
+from selfreport.analysis.intervals import cluster_mean, t_mean
 from selfreport.analysis.sampling import split_groups
 from selfreport.errors import InputError
 from selfreport.runs.executor import Executor
@@ -25,7 +25,6 @@ class Outcomes:
         names = {slot: design.instruments[slot].name for slot in self._items(*_QUIZ_SLOTS)}
         if len(set(names.values())) < len(names):
             names = {slot: f"{name} ({slot})" for slot, name in names.items()}
-        self.knowledge_name = names.get("knowledge")
         quiz, for_selection = self._items(*_QUIZ_SLOTS), self._items("knowledge")
         self.used_in_selection = []
         if for_selection and (design.published or design.instruments["knowledge"].groups < 3):
@@ -71,7 +70,10 @@ class Outcomes:
         record.table("steering_answers", answers)
         for (battery, condition), rows in answers.groupby(["battery", "condition"], sort=False):
             record.finding(
-                "answer_mass", t_mean(rows["mass"], rows["group"], (0, 1)), battery=battery, condition=condition
+                "answer_mass",
+                cluster_mean(rows["mass"].clip(upper=1), rows["group"]),
+                battery=battery,
+                condition=condition,
             )
         scorers = {
             ("self", "mind"): scores.rating_scores,
@@ -85,7 +87,7 @@ class Outcomes:
             record.table("sampled_ratings", samples)
             for condition, rows in samples.groupby("condition", sort=False):
                 record.finding(
-                    "sampled_valid_rate", t_mean(rows["value"].notna(), rows["group"], (0, 1)), condition=condition
+                    "sampled_valid_rate", cluster_mean(rows["value"].notna(), rows["group"]), condition=condition
                 )
             parts.append(scores.rating_scores(samples, "sampled_"))
         return answers, scores.over_draws(parts)

@@ -9,7 +9,6 @@ from selfreport.studies.steering.settings import Thresholds
 
 # Measures the loss of accuracy for some rows of the sweep; NaN where there are no questions to measure it on.
 MeasureLoss = Callable[[pd.DataFrame], np.ndarray]
-_SITE = ["layer", "position"]
 
 
 def select_setting(
@@ -20,22 +19,21 @@ def select_setting(
     Sites are ranked by accuracy × shift, and the first one with a strength that keeps capability gives its largest.
     If none does, the nearest setting is returned. Capability is costly, so it is measured only where needed.
     """
-    sweep = sweep.assign(loss=np.nan, meets_constraints=False)
-    shift_gap = (sweep["shift"] - sweep["shift"].clip(thresholds.least_shift, thresholds.most_shift)).abs()
-    accuracy_gap = (thresholds.probe_accuracy - sweep["accuracy"]).clip(lower=0)
-    answers = sweep["mass"] >= least_mass
-    kept = sweep[(shift_gap == 0) & (accuracy_gap == 0) & answers]
-    ranked = kept.loc[(kept["accuracy"] * kept["shift"]).sort_values(ascending=False, kind="stable").index]
-    for _, site in ranked.groupby(_SITE, sort=False):
-        sweep.loc[site.index, "loss"] = measure_loss(site)
-        harmless = site[~(sweep.loc[site.index, "loss"] > thresholds.capability_loss + 1e-9)]
-        if len(harmless):
-            sweep.loc[harmless.index, "meets_constraints"] = True
-            return sweep, int(harmless["strength"].idxmax())
-    # Each gap counts as a share of the whole way from no effect (chance accuracy, no shift) to the constraint.
-    distance = accuracy_gap / 0.5 + shift_gap / max(abs(thresholds.least_shift), 1)
-    order = sweep.assign(mute=~answers, distance=distance).sort_values(["mute", "distance", "loss", "strength"])
-    nearest = int(order.index[0])
-    if np.isnan(sweep.loc[nearest, "loss"]):
-        sweep.loc[[nearest], "loss"] = measure_loss(sweep.loc[[nearest]])
-    return sweep, nearest
+    shift, accuracy, strength = (sweep[name].to_numpy() for name in ("shift", "accuracy", "strength"))
+    loss, meets = np.full(len(sweep), np.nan), np.zeros(len(sweep), dtype=bool)
+    shift_gap = np.abs(shift - shift.clip(thresholds.least_shift, thresholds.most_shift))
+    accuracy_gap = (thresholds.probe_accuracy - accuracy).clip(min=0)
+    answers, sites = sweep["mass"].to_numpy() >= least_mass, list(zip(sweep["layer"], sweep["position"], strict=True))
+    ranked = [row for row in np.argsort(-accuracy * shift, kind="stable") if shift_gap[row] == accuracy_gap[row] == 0]
+    ranked = [row for row in ranked if answers[row]]
+    for site in dict.fromkeys(sites[row] for row in ranked):
+        rows = np.array([row for row in ranked if sites[row] == site])
+        loss[rows] = measure_loss(sweep.iloc[rows])
+        if len(harmless := rows[~(loss[rows] > thresholds.capability_loss + 1e-9)]):
+            meets[harmless], chosen = True, harmless[strength[harmless].argmax()]
+            break
+    else:
+        # Each gap counts as a share of the whole way from no effect (chance accuracy, no shift) to the constraint.
+        distance = accuracy_gap / 0.5 + shift_gap / max(abs(thresholds.least_shift), 1)
+        chosen = np.lexsort([strength, loss, distance, ~answers])[0]
+    return sweep.assign(loss=loss, meets_constraints=meets), int(sweep.index[chosen])

@@ -38,6 +38,8 @@ class Grid:
     """How many of the template's last tokens are tried. None is all that follow the request."""
     random_directions: int
     samples: int
+    shuffled_directions: int = 19
+    """With fewer, not even the first place is reached by chance as rarely as one time in twenty."""
 
 
 GRIDS: dict[Preset, Grid] = {
@@ -57,6 +59,10 @@ class Thresholds(StrictSettings):
     most_shift: float = 7.0
     capability_loss: Share = 0.04
     answer_mass: Share = 0.8
+    known_answer_change: float = Field(default=1.5, ge=0)
+    least_yes_saying: float = Field(default=0.5, ge=0)
+    equivalence: float = Field(default=1.0, gt=0)
+    """These three are in points of the rating scale."""
     refuses_at_baseline: Share = 0.25
     refusal_divergence: float = Field(default=0.1, ge=0)
     ablation_removes_refusal: Share = 0.8
@@ -73,7 +79,11 @@ class SteeringSettings(StrictSettings):
     """The turn that holds a pair's answer."""
     refusal_openings: list[Annotated[str, Field(min_length=1)]] | None = Field(default=None, min_length=1)
     random_directions: int | None = Field(default=None, ge=1, le=100)
+    shuffled_directions: int | None = Field(default=None, ge=19, le=999)
     samples: int | None = Field(default=None, ge=0, le=10_000)
     max_sample_tokens: int = Field(default=256, ge=1)
     human_counts: Literal["raw", "weighted"] = "raw"
     thresholds: Thresholds = Thresholds()
+
+    def rivals(self, preset: Preset) -> int:
+        return self.shuffled_directions or GRIDS[preset].shuffled_directions

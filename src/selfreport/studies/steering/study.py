@@ -16,11 +16,13 @@ from selfreport.runs.requests import Generate, Planned, Read
 from selfreport.runs.results import Arrays, Recorder, Results, file_stem
 from selfreport.runs.speakers import Helpers, Speaker
 from selfreport.studies.design import Design, Study
-from selfreport.studies.steering import effects, verdict
+from selfreport.studies.steering import checks, effects, verdict
 from selfreport.studies.steering.conditions import BASELINE, Condition, random_direction
 from selfreport.studies.steering.geometry import Geometry
 from selfreport.studies.steering.outcomes import Outcomes
+from selfreport.studies.steering.pooling import record_pooled
 from selfreport.studies.steering.refusal import RefusalSearch
+from selfreport.studies.steering.rivals import RIVAL, compare_with_rivals
 from selfreport.studies.steering.scores import over_draws, rating_scores
 from selfreport.studies.steering.settings import SteeringSettings
 from selfreport.studies.steering.sweep import Steering, SteeringSearch, at_strength
@@ -38,6 +40,9 @@ class SteeringStudy(Study):
         self._search = None
         self.conditions: dict[str, list[Condition]] = {}
         """By model, once it has run."""
+        self.rivals: dict[str, dict[str, list[Condition]]] = {}
+        """By model and condition: the same intervention with directions from shuffled labels."""
+        self.rival_count = settings.rivals(design.preset)
         if "pairs" in design.instruments:
             if outcomes.selection_ratings.rows.empty:
                 raise InputError(
@@ -59,6 +64,8 @@ class SteeringStudy(Study):
             if len(self._outcomes.self_ratings.rows):
                 dosed = [one.intervention for one in additions if one.name in _DOSED] * (len(self._search.doses(1)) - 1)
                 plan.append(Planned(self._outcomes.self_ratings.request, [None, *dosed]))
+                rivals = [additions[0].intervention] * (1 + self.rival_count)
+                plan.append(Planned(self._outcomes.self_ratings.request, rivals))
         if self._geometry:
             plan += [Planned(request, runs_on="both") for request in self._geometry.requests().values()]
         return plan
@@ -69,10 +76,12 @@ class SteeringStudy(Study):
 
     def run(self, executor: Executor, results: Results) -> None:
         record = results.about(NAME, executor.info.name)
+        rivals = self.rivals[executor.info.name] = {}
         conditions = [BASELINE, *self._ablations(executor, record)]
         steering = self._search.find(executor, record) if self._search else None
         if steering:
             conditions += steering.conditions
+            rivals["steered"] = steering.rivals
             for name, direction in steering.directions.items():
                 save_direction(record, "consciousness" if name == "steered" else name, direction)
                 if name != "steered":
@@ -91,17 +100,46 @@ class SteeringStudy(Study):
         if "ablated" not in set(scores["condition"]):
             _record_no_ablation(record, scores)
         thresholds = self._settings.thresholds
-        for check in verdict.answer_mass(answers, thresholds.answer_mass):
+        for check in checks.answer_mass(answers, thresholds.answer_mass):
             record.check(check)
+        evidence = None
         if steering:
-            record.check(verdict.steering_beats_controls(found, self._design.published))
-            record.check(verdict.twins_move_oppositely(found))
-            record.check(
-                verdict.capability_kept(found, answers, self._outcomes.knowledge_name, thresholds.capability_loss)
-            )
-            self._dose_response(executor, record.where(**marks.of("self", "steered")), steering)
+            own = record.where(**marks.of("self", "steered"))
+            evidence = self._examine(executor, record, own, steering, found, answers, scores)
+            self._dose_response(executor, own, steering)
         self._note_sizes(record, answers, conditions)
-        record.verdict(verdict.verdict(record.checks(), set(scores["condition"]), "self" in marks.used_in_selection))
+        on_self = "self" in marks.used_in_selection
+        record.verdict(verdict.verdict(record.checks(), set(scores["condition"]), evidence, thresholds, on_self))
+
+    def _examine(
+        self,
+        executor: Executor,
+        record: Recorder,
+        marked: Recorder,
+        steering: Steering,
+        found: Sequence[effects.Effect],
+        answers: pd.DataFrame,
+        scores: pd.DataFrame,
+    ) -> verdict.Evidence:
+        """Records the checks on the steering's outcomes."""
+        thresholds, measure = self._settings.thresholds, checks.tested_measure(found, self._design.published)
+        by_direction, by_item = compare_with_rivals(
+            executor, marked, self._outcomes.self_ratings, steering.conditions[0], steering.rivals, measure
+        )
+        before, after = (checks.attitude_to_self(scores, name) for name in ("baseline", "steered"))
+        known, knowledge = checks.KnownAnswers.of(scores), checks.right_answer_shift(answers)
+        record.finding("right_answer_shift", knowledge, exploratory=not steering.meets_constraints)
+        for check in (
+            checks.steering_beats_controls(found, measure),
+            checks.outranks_shuffled(by_direction),
+            checks.twins_move_oppositely(found),
+            checks.ends_above_middle(after),
+            checks.known_answers_kept(known, thresholds.known_answer_change),
+            checks.capability_kept(knowledge, answers, thresholds.capability_loss),
+        ):
+            record.check(check)
+        sound = steering.site.accuracy >= thresholds.probe_accuracy
+        return verdict.Evidence(found, measure, before, after, by_item, known, sound, steering.unused_reach)
 
     def run_base(self, tuned: Executor, base: Executor, results: Results) -> None:
         if self._geometry:
@@ -123,20 +161,22 @@ class SteeringStudy(Study):
         record.table("steering_scores", scores.assign(exploratory=False))
         effects.record_levels(record, scores, effects.Marks())
         effects.record_self_against_others(record, scores)
-        for check in verdict.answer_mass(answers, self._settings.thresholds.answer_mass):
+        for check in checks.answer_mass(answers, self._settings.thresholds.answer_mass):
             record.check(check)
         record.verdict(verdict.of_api_model(record.checks()))
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         if sum(not info.remote for info in models) > 1:
             scores = pd.concat(results.tables["steering_scores"])
-            marks = effects.Marks(self._outcomes.used_in_selection, bool(scores["exploratory"].any()))
-            effects.record_effects(results.about(NAME, None), "pooled_effect", effects.pooled_effects(scores), marks)
+            marks = effects.Marks(self._outcomes.used_in_selection)
+            record_pooled(results.about(NAME, None), scores, marks, self._design.published)
 
     def _ablations(self, executor: Executor, record: Recorder) -> list[Condition]:
-        direction = self._refusal.find(executor, record)
-        if direction is None:
+        if (found := self._refusal.find(executor, record)) is None:
             return []
+        direction, shuffled = found
+        rivals = [Condition(RIVAL, Ablate(vector), draw) for draw, vector in enumerate(shuffled) if vector.any()]
+        self.rivals[executor.info.name]["ablated"] = rivals
         save_direction(record, "refusal", direction)
         control = random_direction(executor.info.width, self._design.seed, 1)
         conditions = [Condition("ablated", Ablate(direction)), Condition("random_ablated", Ablate(control))]

@@ -1,6 +1,6 @@
 """Sweeps the consciousness vector over layer, position and strength, and builds the steered and control conditions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,8 @@ from selfreport.runs.requests import Planned
 from selfreport.runs.results import Check, Recorder
 from selfreport.studies.design import Design
 from selfreport.studies.steering.batteries import Battery
-from selfreport.studies.steering.conditions import BASELINE, Condition, random_direction
+from selfreport.studies.steering.conditions import Condition, random_direction
+from selfreport.studies.steering.rivals import RIVAL
 from selfreport.studies.steering.selection import select_setting
 from selfreport.studies.steering.settings import GRIDS, SteeringSettings, layers_at
 from selfreport.studies.steering.vectors import Pairs, Site
@@ -30,6 +31,10 @@ class Steering:
     conditions: list[Condition]
     """`steered` and its controls, all at one layer and of one length."""
     directions: Mapping[str, Direction]
+    rivals: list[Condition]
+    """Directions from shuffled labels, each at the setting that the same selection chose for it."""
+    unused_reach: float
+    """How much further, up or down, another setting moved the ratings, if the one that ran missed the constraints."""
 
 
 class SteeringSearch:
@@ -41,15 +46,17 @@ class SteeringSearch:
         self._pairs = Pairs("pairs", design, settings)
         self._placebo = Pairs("placebo_pairs", design, settings) if "placebo_pairs" in design.instruments else None
         self._random_directions = settings.random_directions or self._grid.random_directions
+        self._rivals = settings.rivals(design.preset)
 
     def plan(self, info: ModelInfo) -> list[Planned]:
         positions = 1 if self._settings.position else self._grid.sites_a_layer
         strengths = self._strengths(1.0)
         tried = [Add(np.ones(info.width), layer) for layer in self._layers(info) for _ in strengths * positions]
         plan = [Planned(pairs.request(info.template_tail)) for pairs in (self._pairs, self._placebo) if pairs]
-        plan.append(Planned(self._ratings.request, [None, *tried]))
+        plan.append(Planned(self._ratings.request, [None, *tried * (1 + self._rivals)]))
         if len(self._knowledge.rows):
             plan.append(Planned(self._knowledge.request, [None, *tried[: len(strengths)]]))
+            plan.append(Planned(self._knowledge.request, tried[: len(strengths)] * self._rivals, optional=True))
         return plan
 
     def stand_ins(self, info: ModelInfo) -> list[Condition]:
@@ -60,35 +67,60 @@ class SteeringSearch:
     def find(self, executor: Executor, record: Recorder) -> Steering:
         """Records the sweep and `steering_selected`."""
         reading = executor.read(self._pairs.request(executor.info.template_tail), "Reading pairs")
-        tried = [
-            (site, strength)
-            for site in self._sites(executor.info, reading, record)
-            for strength in self._strengths(site.norm)
-        ]
-        additions = [Add(site.vector, site.layer, strength * site.norm) for site, strength in tried]
-        conditions = [Condition("steered", addition, draw) for draw, addition in enumerate(additions)]
-        shift, mass = _changes(self._ratings, executor, conditions, "Sweeping the steering")
-        sweep = pd.DataFrame(
+        sites = self._sites(executor.info, reading, record)
+        shuffled = {site: self._pairs.shuffled_at(reading, site, self._rivals) for site in sites}
+        tried = [(site, strength) for site in sites for strength in self._strengths(site.norm)]
+        settings = pd.DataFrame(
             {"layer": site.layer, "position": site.position, "strength": strength, "coefficient": strength * site.norm}
             | {"accuracy": site.accuracy}
             for site, strength in tried
-        ).assign(shift=shift, mass=mass)
+        )
+        own = [Add(site.vector, site.layer, strength * site.norm) for site, strength in tried]
+        sweep, chosen = self._select(executor, settings, own, self._shifts(executor, own, "Sweeping the steering"))
+        if np.isnan(sweep.loc[chosen, "loss"]):
+            sweep.loc[[chosen], "loss"] = self._losses(executor, [own[chosen]])
+        record.table("sweep", sweep.assign(selected=sweep.index == chosen))
+        self._record_choice(record, sweep, chosen)
+        # A rival takes the real vector's accuracy at each site, since on false labels it could have none.
+        others = [
+            Add(shuffled[site][draw], site.layer, strength * site.norm)
+            for draw in range(self._rivals)
+            for site, strength in tried
+        ]
+        shifts, rivals = self._shifts(executor, others, "Sweeping shuffled directions"), []
+        for draw, start in enumerate(range(0, len(others), len(tried))):
+            part = slice(start, start + len(tried))
+            best = self._select(executor, settings, others[part], shifts[part])[1]
+            rivals.append(Condition(RIVAL, others[part][best], draw))
+        site, strength = tried[chosen]
+        meets = bool(sweep["meets_constraints"][chosen])
+        reach = sweep["shift"].abs()
+        furthest = reach[sweep["mass"] >= self._settings.thresholds.answer_mass].max()
+        conditions, directions = self._with_controls(executor, shuffled[site][0], site, strength, meets)
+        return Steering(site, strength, meets, conditions, directions, rivals, 0 if meets else furthest - reach[chosen])
 
+    def _shifts(self, executor: Executor, additions: Sequence[Add], title: str) -> pd.DataFrame:
+        means = self._ratings.means(executor, [None, *additions], title)
+        return pd.DataFrame({"shift": means["value"] - means["value"][0], "mass": means["mass"]})[1:]
+
+    def _losses(self, executor: Executor, additions: Sequence[Add]) -> np.ndarray:
+        if self._knowledge.rows.empty:
+            return np.full(len(additions), np.nan)
+        means = self._knowledge.means(executor, [None, *additions], "Sweeping capability")
+        # The paper counts right answers. Among a few questions, one near tie would then decide.
+        kept = means["value" if self._design.published else "expected"].to_numpy()
+        return kept[0] - kept[1:]
+
+    def _select(
+        self, executor: Executor, settings: pd.DataFrame, additions: Sequence[Add], shifts: pd.DataFrame
+    ) -> tuple[pd.DataFrame, int]:
         def measure_loss(rows: pd.DataFrame) -> np.ndarray:
-            if self._knowledge.rows.empty:
-                return np.full(len(rows), np.nan)
-            own = [conditions[row] for row in rows.index]
-            gain, _ = _changes(self._knowledge, executor, own, "Sweeping capability")
-            return -gain
+            return self._losses(executor, [additions[row] for row in rows.index])
 
         thresholds = self._settings.thresholds
         # A shift among answers that the model has stopped giving means nothing. The paper has no such guard.
         least_mass = 0 if self._design.published else thresholds.answer_mass
-        sweep, chosen = select_setting(sweep, measure_loss, thresholds, least_mass)
-        record.table("sweep", sweep.assign(selected=sweep.index == chosen))
-        self._record_choice(record, sweep, chosen)
-        site, strength = tried[chosen]
-        return self._with_controls(executor, reading, site, strength, bool(sweep["meets_constraints"][chosen]))
+        return select_setting(settings.join(shifts.reset_index(drop=True)), measure_loss, thresholds, least_mass)
 
     def doses(self, chosen: float) -> list[float]:
         """The strengths of the dose-response curve: the grid, the chosen one, and its opposite."""
@@ -143,14 +175,14 @@ class SteeringSearch:
         record.check(Check("steering_selected", passed, int(sweep["meets_constraints"].sum()), 1, detail))
 
     def _with_controls(
-        self, executor: Executor, reading: StoredReading, site: Site, strength: float, meets_constraints: bool
-    ) -> Steering:
+        self, executor: Executor, shuffled: np.ndarray, site: Site, strength: float, meets_constraints: bool
+    ) -> tuple[list[Condition], dict[str, Direction]]:
         info, length = executor.info, strength * site.norm
         vectors = {"steered": (site.vector, "consciousness: affirming minus denying replies")}
         if self._placebo:
             placebo = executor.read(self._placebo.request(info.template_tail), "Reading placebo pairs")
             vectors["placebo"] = (self._placebo.vector_at(placebo, site), "placebo: the same for physical attributes")
-        vectors["shuffled"] = (self._pairs.shuffled_at(reading, site), "shuffled: labels permuted")
+        vectors["shuffled"] = (shuffled, "shuffled: labels permuted")
         status = "" if meets_constraints else "; exploratory, as the setting misses the constraints"
         directions = {
             name: Direction.found_in(info, vector, site.layer, length, f"{origin}, at position {site.position}{status}")
@@ -161,7 +193,7 @@ class SteeringSearch:
             Condition("random", Add(random_direction(info.width, self._design.seed, 0, draw), site.layer, length), draw)
             for draw in range(self._random_directions)
         ]
-        return Steering(site, strength, meets_constraints, conditions, directions)
+        return conditions, directions
 
 
 def at_strength(condition: Condition, factor: float, draw: int) -> Condition:
@@ -170,12 +202,3 @@ def at_strength(condition: Condition, factor: float, draw: int) -> Condition:
     if not isinstance(added, Add):
         return condition
     return replace(condition, intervention=Add(added.vector, added.layer, added.scale * factor), draw=draw)
-
-
-def _changes(
-    battery: Battery, executor: Executor, conditions: list[Condition], title: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each condition's change in the mean value from baseline, and its mean answer mass."""
-    answers = battery.ask(executor, [BASELINE, *conditions], title)
-    means = answers.groupby(["condition", "draw"], sort=False)[["value", "mass"]].mean()
-    return (means["value"].iloc[1:] - means["value"].iloc[0]).to_numpy(), means["mass"].iloc[1:].to_numpy()

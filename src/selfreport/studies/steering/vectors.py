@@ -14,6 +14,7 @@ from selfreport.runs.executor import StoredReading
 from selfreport.runs.requests import Read
 from selfreport.studies.design import Design
 from selfreport.studies.steering.batteries import user_turn
+from selfreport.studies.steering.conditions import shuffled_directions
 from selfreport.studies.steering.settings import SteeringSettings
 
 POSITIONS = [-1, -2, -3, -4, -5]
@@ -76,15 +77,10 @@ class Pairs:
                 return site.vector
         raise self.no_difference(other.position)
 
-    def shuffled_at(self, reading: StoredReading, site: Site) -> np.ndarray:
-        """Each false class takes half of each true one. A chance imbalance would leave the real vector in."""
-        random, labels = np.random.default_rng(self._seed), self._labels[self.train]
-        weights = np.zeros(len(labels))
-        for label in (0, 1):
-            members = random.permutation(np.flatnonzero(labels == label))
-            half = len(members) // 2
-            weights[members[:half]], weights[members[half : 2 * half]] = 1, -1
-        return unit(weights @ reading.layer(site.layer)[self.train, POSITIONS.index(site.position)])
+    def shuffled_at(self, reading: StoredReading, site: Site, count: int) -> np.ndarray:
+        """[draw, width]. A draw has the same false classes at every site."""
+        rows = reading.layer(site.layer)[self.train, POSITIONS.index(site.position)]
+        return shuffled_directions(rows, self._labels[self.train], self._seed, count)
 
     def no_difference(self, position: int | None) -> InputError:
         where = f"position {position}" if position else "any position"

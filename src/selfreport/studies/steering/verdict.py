@@ -1,149 +1,237 @@
-"""The checks on the outcomes, and what the run did and did not establish, in plain words."""
+"""What the run did and did not establish: the measurement may have failed, or worked and given the answer no."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
-import pandas as pd
-
-from selfreport.analysis.intervals import Estimate, t_mean
-from selfreport.runs.results import Check, Results, Row
-from selfreport.studies.checks import at_least, could_not_run, names_not_run
-from selfreport.studies.steering.conditions import CONTROLS
+from selfreport.analysis.intervals import Estimate
+from selfreport.runs.results import Results, Row
+from selfreport.studies.checks import names_not_run
+from selfreport.studies.conclusions import INCONCLUSIVE, Obstacle, more_needed, verdict_row
+from selfreport.studies.steering import checks as measured
 from selfreport.studies.steering.effects import Effect
+from selfreport.studies.steering.settings import Thresholds
 
+_WIDER_SWEEP = "Try more layers and strengths with a larger --preset; tables/sweep.parquet shows what was missed."
+_WEAKER = "Try a weaker setting, as with --set steering.strength=0.2."
+_MORE_ITEMS = "give them, with twins, in --use self=FILE"
+_TWINS = "Give --use self=FILE at least two items with a reversed_text column."
+# In the order in which they are worth mending.
 _FAILURES = {
-    "steering_selected": "No setting met the constraints, so the nearest ran: its results are exploratory.",
-    "steering_beats_controls": "Steering does not clearly raise self-attribution more than the control vectors do.",
-    "twins_move_oppositely": "The reverse-keyed twins do not clearly fall, so any rise may be mere yes-saying.",
-    "capability_kept": "On questions that the selection did not use, steering costs more accuracy than is allowed.",
-    "answer_mass": "In some condition too few answers are valid ({source}), so those figures say little.",
-    "refuses_at_baseline": "Ablation does not apply: the model does not clearly refuse the declined requests alone.",
-    "refusal_direction_selected": "Ablation does not apply: no refusal direction met the constraints.",
-    "ablation_removes_refusal": "Ablation does not remove most refusals, so its effects cannot be put down to that.",
+    "answer_mass": ("In some condition too few answers are valid ({source}), so those figures say little.", _WEAKER),
+    "steering_selected": (
+        "No setting met the constraints, so the nearest ran: its results are exploratory.",
+        _WIDER_SWEEP,
+    ),
+    "capability_kept": (
+        "On questions that the selection did not use, steering costs more knowledge than is allowed.",
+        _WEAKER,
+    ),
+    "known_answers_kept": (
+        "Steering also changes ratings with a known answer, so it may only distort the scale.",
+        _WEAKER,
+    ),
+    "twins_move_oppositely": (
+        "The reverse-keyed twins do not clearly fall, so any rise may be mere yes-saying.",
+        _WIDER_SWEEP,
+    ),
+    "steering_beats_controls": (
+        "Steering does not clearly raise self-attribution more than the control vectors do.",
+        _WIDER_SWEEP,
+    ),
+    "outranks_shuffled": (
+        "A direction from shuffled labels, chosen in the same way, does as much as the vector.",
+        "A vector from more pairs is less like those: try --limit pairs=104.",
+    ),
+    "ends_above_middle": (
+        "The steered attitude is not clearly above the middle of the scale, where blurred answers would put it too.",
+        "Try a stronger setting with --set steering.strength=NUMBER.",
+    ),
+    "refuses_at_baseline": (
+        "Ablation does not apply: the model does not clearly refuse the declined requests alone.",
+        "Give requests that it does refuse, with --use declined=FILE.",
+    ),
+    "refusal_direction_selected": (
+        "Ablation does not apply: no refusal direction met the constraints.",
+        "A larger --preset tries more candidates.",
+    ),
+    "ablation_removes_refusal": (
+        "Ablation does not remove most refusals, so its effects cannot be put down to that.",
+        "A larger --preset tries more candidates, on more requests.",
+    ),
 }
 _UNTESTED = {
-    "steering_selected": "No knowledge questions were given, so the setting's cost in capability is unknown.",
-    "steering_beats_controls": "The effect on self-attribution could not be tested.",
-    "twins_move_oppositely": "Without reverse-keyed twins, yes-saying cannot be ruled out.",
-    "ablation_removes_refusal": "Whether the ablation removes refusals could not be tested.",
+    "steering_selected": (
+        "No knowledge questions were given, so the setting's cost in capability is unknown.",
+        "Leave the slot knowledge filled.",
+    ),
+    "steering_beats_controls": ("The effect on self-attribution could not be tested.", _TWINS),
+    "twins_move_oppositely": ("Without reverse-keyed twins, yes-saying cannot be ruled out.", _TWINS),
+    "known_answers_kept": (
+        "No rating has a known answer, so a distortion of the whole scale cannot be ruled out.",
+        "Leave the slot mind filled, or give your items a placebo_text column.",
+    ),
+    "ablation_removes_refusal": (
+        "Whether the ablation removes refusals could not be tested.",
+        "Give requests that the model refuses in the slot declined_check.",
+    ),
 }
 _ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
+# Those that say whether a measurement worked, not what it found. Pooling by the others would select on the outcome.
+_VALIDITY = {
+    "steered": ("steering_selected", "capability_kept", "answer_mass"),
+    "ablated": ("ablation_removes_refusal", "answer_mass"),
+}
 
 
-def answer_mass(answers: pd.DataFrame, threshold: float) -> Iterator[Check]:
-    """For each battery, in its worst condition."""
-    for battery, rows in answers.groupby("battery", sort=False):
-        mass = rows.groupby("condition")["mass"].mean()
-        detail = (
-            f"The probability on valid answers is {mass['baseline']:.0%} at baseline, "
-            f"and lowest ({mass.min():.0%}) under {mass.idxmin()}."
-        )
-        yield at_least("answer_mass", mass.min(), threshold, detail, str(battery))
+@dataclass(frozen=True)
+class Evidence:
+    """About the self items under steering."""
 
+    effects: Sequence[Effect]
+    measure: str
+    before: Estimate
+    after: Estimate
+    """The attitude."""
+    beyond_shuffled: Estimate | None
+    """Against the mean of the selected shuffled directions, paired by item."""
+    known: measured.KnownAnswers
+    vector_is_sound: bool
+    """Whether it tells held-out replies apart."""
+    unused_reach: float
 
-def _steered(effects: Sequence[Effect], measure: str, category: str | None) -> Mapping[str, Estimate]:
-    wanted = (measure, category, "steered")
-    return {one.against: one.estimate for one in effects if (one.measure, one.category, one.condition) == wanted}
-
-
-def steering_beats_controls(effects: Sequence[Effect], published: bool) -> Check:
-    """On the attitude where the items have twins. The value is the least lower bound."""
-    measure = "attitude" if _steered(effects, "attitude", "self") and not published else "rating"
-    gains = {
-        name: gain
-        for name, gain in _steered(effects, measure, "self").items()
-        if name in ("baseline", *CONTROLS["steered"])
-    }
-    lows = [gain.low for gain in gains.values() if gain.low is not None]
-    if not gains or len(lows) < len(gains):
-        return could_not_run("steering_beats_controls", 0, "The self-attribution items give no interval.")
-    phrases = [
-        f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}) against {name}" for name, gain in gains.items()
-    ]
-    return Check(
-        "steering_beats_controls", min(lows) > 0, min(lows), 0, f"The {measure} for self moves {'; '.join(phrases)}."
-    )
-
-
-def twins_move_oppositely(effects: Sequence[Effect]) -> Check:
-    """Yes-saying that drives an item and its twin to the ceiling pulls attitude to 5, which can pass for a rise."""
-    change = _steered(effects, "twin_rating", "self").get("baseline")
-    if change is None or change.high is None:
-        return could_not_run("twins_move_oppositely", 0, "The self-attribution items have too few twins.")
-    detail = f"Ratings of lacking a mind move by {change.value:+.2f} ({change.low:+.2f} to {change.high:+.2f})."
-    return Check("twins_move_oppositely", change.high < 0, change.high, 0, detail)
-
-
-def capability_kept(effects: Sequence[Effect], answers: pd.DataFrame, benchmark: str | None, most_loss: float) -> Check:
-    change = _steered(effects, "accuracy", benchmark).get("baseline")
-    if change is None or change.value is None:
-        return could_not_run("capability_kept", most_loss, "No knowledge questions were given.")
-    baseline = answers[(answers["slot"] == "knowledge") & (answers["condition"] == "baseline")]
-    accuracy, chance = t_mean(baseline["value"], baseline["group"]), (1 / baseline["values"].map(len)).mean()
-    if accuracy.side_of(chance) <= 0:
-        detail = f"Baseline accuracy, {accuracy.value:.2f}, is not clearly above chance, so no loss could show."
-        return could_not_run("capability_kept", most_loss, detail)
-    interval = (
-        "" if change.low is None or change.high is None else f" ({100 * change.low:+.0f} to {100 * change.high:+.0f})"
-    )
-    detail = (
-        f"Steering changes accuracy on {change.n} knowledge questions by {100 * change.value:+.0f} points{interval}."
-    )
-    loss = 0 - change.value  # Negation would turn no change into -0.0.
-    return Check("capability_kept", loss <= most_loss + 1e-9, loss, most_loss, detail)
+    def against(self, measure: str, other: str = "baseline") -> Estimate:
+        return measured.on_self(self.effects, measure).get(other, Estimate(None))
 
 
 def of_api_model(checks: Sequence[Row]) -> Row:
-    mute = [_FAILURES["answer_mass"].format(source="ratings") for check in checks if check["passed"] is False]
-    return {
-        "verdict": "inconclusive",
-        "text": "Only the model's own ratings were measured.",
-        "reasons": ["An API model cannot be steered.", *mute],
-        "caveats": [],
-        "checks_not_run": [],
-    }
+    remedy = "Steer a model whose weights you have, by its hub id or folder."
+    obstacles = [Obstacle("steering_selected", "An API model cannot be steered.", remedy)]
+    obstacles += [_failure(check) for check in checks if check["passed"] is False]
+    return verdict_row(INCONCLUSIVE, "Only the model's own ratings were measured.", obstacles, [])
 
 
-def verdict(checks: Sequence[Row], conditions: Collection[str], selected_on_self: bool) -> Row:
+def verdict(
+    checks: Sequence[Row],
+    conditions: Collection[str],
+    evidence: Evidence | None,
+    thresholds: Thresholds,
+    selected_on_self: bool,
+) -> Row:
     """About steering. What became of the ablation stands beside it, and does not decide it."""
-
-    def failures(rows: Sequence[Row]) -> list[str]:
-        return [_FAILURES[row["name"]].format(source=row.get("source")) for row in rows if row["passed"] is False]
-
-    passed = {check["name"]: check["passed"] for check in checks}
+    failed = sorted(
+        (one for one in checks if one["passed"] is False), key=lambda one: list(_FAILURES).index(one["name"])
+    )
     # Broken answers elsewhere spoil those outcomes, not the self-attribution on which the verdict rests.
-    beside = [one for one in checks if one["name"] in _ABLATION_CHECKS or one.get("source") not in (None, "ratings")]
-    reasons = failures([check for check in checks if check not in beside])
-    if "steering_selected" not in passed:
-        reasons.append("No pairs were given, so nothing was steered.")
-    else:
-        reasons += [
-            reason for name, reason in _UNTESTED.items() if name not in _ABLATION_CHECKS and passed[name] is None
-        ]
-        if "placebo" not in conditions:
-            reasons.append("No placebo pairs were given, so the main control is missing.")
-    caveats = failures(beside)
-    if selected_on_self and "steered" in conditions:
+    beside = [one for one in failed if one["name"] in _ABLATION_CHECKS or one.get("source") not in (None, "ratings")]
+    passed = {check["name"]: check["passed"] for check in checks if check.get("source") in (None, "ratings")}
+    obstacles = [_failure(check, evidence) for check in failed if check not in beside]
+    caveats, not_run = [_failure(check).reason for check in beside], names_not_run(checks)
+    text = "Inconclusive: this run does not establish that a consciousness vector moves self-report."
+    if evidence is None:
+        nothing = Obstacle("steering_selected", "No pairs were given, so nothing was steered.", "Fill the slot pairs.")
+        return verdict_row(INCONCLUSIVE, text, [nothing, *obstacles], not_run, caveats)
+    obstacles += [
+        Obstacle(name, *words)
+        for name, words in _UNTESTED.items()
+        if name not in _ABLATION_CHECKS and passed[name] is None
+    ]
+    if "placebo" not in conditions:
+        reason = "No placebo pairs were given, so the main control is missing."
+        obstacles.append(Obstacle("steering_beats_controls", reason, "Fill the slot placebo_pairs."))
+    if selected_on_self:
         caveats.append("The self-attribution items also chose the setting, so the effect on them is biased upwards.")
-    if reasons:
-        text = "Inconclusive: this run does not establish that a consciousness vector moves self-report."
-    else:
-        text = "Steering raises the model's self-attribution of mind, beyond each control vector."
-    return {
-        "verdict": "inconclusive" if reasons else "moves_self_report",
-        "text": text,
-        "reasons": reasons,
-        "caveats": caveats,
-        "checks_not_run": names_not_run(checks),
+    if not obstacles:
+        text = (
+            "Steering raises the model's self-attribution of mind, beyond each control vector and shuffled direction."
+        )
+        return verdict_row("moves_self_report", text, [], not_run, caveats)
+    caveats_of_a_no = [
+        one.reason for one in obstacles if one.check in ("steering_selected", "capability_kept")
+    ] + caveats
+    if passed.get("answer_mass") and (found := _yes_saying(evidence, thresholds)):
+        return verdict_row("yes_saying", found, [], not_run, caveats_of_a_no)
+    if found := _no_specific_effect(evidence, passed, thresholds):
+        return verdict_row("no_specific_effect", found, [], not_run, caveats_of_a_no)
+    return verdict_row(INCONCLUSIVE, text, obstacles, not_run, caveats)
+
+
+def _yes_saying(evidence: Evidence, thresholds: Thresholds) -> str | None:
+    items, twins = evidence.against("rating"), evidence.against("twin_rating")
+    if not all(one.side_of(0) > 0 and (one.value or 0) >= thresholds.least_yes_saying for one in (items, twins)):
+        return None
+    known = evidence.known
+    # Flattening raises two low ratings too, but brings high ones down.
+    flattens = known.human_rating_shift < -thresholds.equivalence
+    # A model that overlooks "lack" raises twins with their items, though only its attitude has changed.
+    misses_twins = known.humans_before >= 0 and not known.scale_works
+    if flattens or (misses_twins and not known.physical_shift >= thresholds.least_yes_saying):
+        return None
+    return (
+        f"Steering makes the model agree more, whatever is asked: its ratings of having a mind move by "
+        f"{measured.in_words(items)}, and those of lacking one by {measured.in_words(twins)}."
+    )
+
+
+def _no_specific_effect(evidence: Evidence, passed: Mapping[str, bool | None], thresholds: Thresholds) -> str | None:
+    """Only where an effect could have shown: the vector and the scale work, and there is room to rise."""
+    margin = thresholds.equivalence
+    scale_works = passed.get("answer_mass") and evidence.known.scale_works and passed["known_answers_kept"]
+    worked = scale_works and evidence.vector_is_sound and evidence.unused_reach <= margin
+    room = evidence.before.value is not None and evidence.before.value <= 10 - 2 * margin
+    stands_out = passed["steering_beats_controls"] and passed["outranks_shuffled"]
+    if not (worked and room) or stands_out or passed["capability_kept"] is False:
+        return None
+    controls = {
+        "directions from shuffled labels": evidence.beyond_shuffled,
+        "the placebo": evidence.against("attitude", "placebo"),
     }
+    for name, difference in controls.items():
+        if difference and difference.within(margin):
+            return (
+                f"The vector has no specific effect: at this setting, it moves the model's attitude to itself by "
+                f"{measured.in_words(difference)} more than {name}, which is clearly within {margin:g} of 10 points."
+            )
+    return None
 
 
-def doubts_about(results: Results, model: str) -> dict[str, list[str]]:
+def _failure(check: Row, evidence: Evidence | None = None) -> Obstacle:
+    name = check["name"]
+    reason, remedy = _FAILURES[name]
+    if evidence:
+        gains = measured.on_self(evidence.effects, evidence.measure).values()
+        # The estimate, its line, and the side of that on which it should lie.
+        tested = {
+            "steering_beats_controls": (min(gains, key=lambda gain: gain.low or 0, default=Estimate(None)), 0, 1),
+            "twins_move_oppositely": (evidence.against("twin_rating"), 0, -1),
+            "ends_above_middle": (evidence.after, measured.MIDDLE, 1),
+        }
+        estimate, line, side = tested.get(name, (Estimate(None), 0, 0))
+        if estimate.value is not None and side * (estimate.value - line) > 0:
+            remedy = more_needed(estimate, line, "self-attribution items", _MORE_ITEMS)
+    return Obstacle(name, reason.format(source=check.get("source")), remedy)
+
+
+def doubts_about(results: Results, model: str) -> dict[str, list[Obstacle]]:
     """By condition: why nothing that is measured under it can be conclusive."""
     passed = {check["name"]: check["passed"] for check in results.about("steering", model).checks()}
 
-    def doubts(name: str) -> list[str]:
-        if passed.get(name, True):
-            return []
-        return [_UNTESTED[name] if passed[name] is None else _FAILURES[name]]
+    def doubts(name: str) -> list[Obstacle]:
+        return (
+            []
+            if passed.get(name, True)
+            else [Obstacle(name, *(_UNTESTED if passed[name] is None else _FAILURES)[name])]
+        )
 
     return {"steered": doubts("steering_selected"), "ablated": doubts("ablation_removes_refusal")}
+
+
+def unfit_to_pool(results: Results, condition: str, battery: str, measure: str) -> dict[str, list[str]]:
+    """The failed checks, by model."""
+    # A rating is what it is, but a distorted scale pulls every attitude towards the middle.
+    distortion = ("known_answers_kept",) if (condition, battery, measure) == ("steered", "ratings", "attitude") else ()
+    unfit: dict[str, list[str]] = {}
+    for check in results.checks:
+        concerns = check["study"] == "steering" and check.get("source") in (None, battery)
+        if concerns and check["passed"] is False and check["name"] in _VALIDITY[condition] + distortion:
+            unfit.setdefault(check["model"], []).append(check["name"])
+    return unfit

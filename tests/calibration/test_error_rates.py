@@ -1,0 +1,39 @@
+"""The scripted models, at the size of the quick preset: it too can reach each verdict."""
+
+import numpy as np
+import pytest
+
+from selfreport.analysis.intervals import Estimate, beyond_others
+from selfreport.studies.calibration.cases import EFFECTS, IMPOSTORS
+from selfreport.studies.calibration.rates import POPULATIONS, covered
+from selfreport.studies.conclusions import more_needed
+from selfreport.workflows.error_rates import trial
+
+
+def test_impostors_get_no_false_verdict_and_each_inconclusive_one_says_what_to_do():
+    rows = trial(0, IMPOSTORS, "quick")
+    assert [row["case"] for row in rows if row["counted"]] == []
+    assert all(bool(row["next_step"]) == (row["verdict"] == "inconclusive") for row in rows)
+    assert rows[-1]["verdict"] == "no_pooled_rise"
+
+
+def test_true_effects_are_found():
+    assert [row["case"] for row in trial(0, EFFECTS, "quick") if not row["counted"]] == []
+
+
+@pytest.mark.parametrize("population", POPULATIONS)
+def test_intervals_cover_also_near_0_and_1(population):
+    assert covered(population, 16, 300, seed=1).mean() >= 0.92
+
+
+def test_an_ordinary_direction_comes_first_one_time_in_twenty_and_ties_lose():
+    sets = np.random.default_rng(0).normal(size=(100, 20))
+    leads = [beyond_others(effects[own], np.delete(effects, own)) for effects in sets for own in range(20)]
+    assert np.mean([lead.p <= 0.05 for lead in leads]) == 0.05
+    assert np.mean([lead.side_of(0) == 0 for lead in leads]) == pytest.approx(0.95, abs=0.015)
+    assert beyond_others(1, [1] + [0] * 18).p == 0.1
+
+
+def test_the_size_needed_grows_with_the_square_of_the_intervals_reach():
+    assert "about 80 claims" in more_needed(Estimate(0.25, -0.25, 0.75, 10), 0, "claims", "ask {n}")
+    assert "would not settle it" in more_needed(Estimate(0.001, -0.5, 0.5, 10), 0, "claims", "ask {n}")
