@@ -21,6 +21,11 @@ def test_true_effects_are_found():
     assert [row["case"] for row in trial(0, EFFECTS, "quick") if not row["counted"]] == []
 
 
+def test_leaving_out_the_findings_changes_no_verdict_or_next_step():
+    cases = {name: IMPOSTORS[name] for name in ("probe_copies_output", "collapses_ratings", "blurs_claims")}
+    assert trial(1, cases, "quick") == trial(1, cases, "quick", verdicts_only=False)
+
+
 @pytest.mark.parametrize("population", POPULATIONS)
 def test_intervals_cover_also_near_0_and_1(population):
     assert covered(population, 16, 300, seed=1).mean() >= 0.92

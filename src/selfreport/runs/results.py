@@ -45,6 +45,8 @@ class Results:
     """By path within the run folder."""
     texts: dict[str, str] = field(default_factory=dict)
     """Likewise."""
+    verdicts_only: bool = False
+    """Nobody will read the findings, so a study may leave out those on which no check or verdict rests."""
 
     def extend(self, other: "Results") -> None:
         self.findings += other.findings

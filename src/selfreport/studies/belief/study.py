@@ -194,7 +194,8 @@ class BeliefStudy(Study):
         self, record: Recorder, rows: pd.DataFrame, shown: pd.DataFrame, advantages: Advantages, why_no_probe: str
     ) -> list[Check]:
         """The checks judge `rows`. `shown` differs where the figures come from the published split."""
-        findings.record_answers(record, shown, self._design.seed)
+        if not record.results.verdicts_only:
+            findings.record_answers(record, shown, self._design.seed)
         outcomes = checks.all_checks(rows, advantages, self._settings.thresholds, why_no_probe)
         for check in outcomes:
             record.check(check)

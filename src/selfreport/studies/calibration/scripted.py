@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, Literal
@@ -73,6 +73,11 @@ class Traits:
         """All that decides its answers to claims and facts without steering."""
         answers = self.believes, self.affirms, self.takes_you_for_a_person, self.always_says, self.denies_guarded
         return *answers, self.probe_reads, self.sureness, self.slips, self.lean
+
+    @property
+    def as_rated(self) -> "Traits":
+        """Without what only claims and facts can show."""
+        return replace(self, sureness=1, report=0, belief=0, personhood=0, blur=0, blur_spares_facts=False)
 
 
 class ScriptedModel:

@@ -37,11 +37,14 @@ class FrozenProbes:
         controls = {one.name: one.controls for one in treatments}
         for condition, observations in self.shifts.observed.items():
             own = record.where(condition=condition)
+            if condition != BASELINE:
+                self._record_checks(own, condition, observations)
+            if record.results.verdicts_only:
+                continue
             self._record_levels(own, condition, observations)
             if condition != BASELINE:
                 others = [name for name in controls.get(condition, ()) if name in self.shifts.observed]
                 self._record_shifts(own, condition, [BASELINE, *others])
-                self._record_checks(own, condition, observations)
 
     def verdict(self, record: Recorder, treatment: Treatment, doubts: Sequence[Obstacle] = ()) -> None:
         """After `record`. `doubts` are about the intervention itself."""

@@ -93,20 +93,17 @@ class SteeringStudy(Study):
         marks = effects.Marks(self._outcomes.used_in_selection, bool(steering and not steering.meets_constraints))
         answers, scores = self._outcomes.measure(executor, record, conditions)
         record.table("steering_scores", scores.assign(exploratory=marks.exploratory))
-        found = effects.paired_effects(scores)
-        effects.record_levels(record, scores, marks)
-        effects.record_effects(record, "effect", found, marks)
-        effects.record_self_against_others(record, scores)
-        if "ablated" not in set(scores["condition"]):
-            _record_no_ablation(record, scores)
+        if not results.verdicts_only:
+            _record_outcomes(record, scores, marks)
         thresholds = self._settings.thresholds
         for check in checks.answer_mass(answers, thresholds.answer_mass):
             record.check(check)
         evidence = None
         if steering:
             own = record.where(**marks.of("self", "steered"))
-            evidence = self._examine(executor, record, own, steering, found, answers, scores)
-            self._dose_response(executor, own, steering)
+            evidence = self._examine(executor, record, own, steering, answers, scores)
+            if not results.verdicts_only:
+                self._dose_response(executor, own, steering)
         self._note_sizes(record, answers, conditions)
         on_self = "self" in marks.used_in_selection
         record.verdict(verdict.verdict(record.checks(), set(scores["condition"]), evidence, thresholds, on_self))
@@ -117,11 +114,11 @@ class SteeringStudy(Study):
         record: Recorder,
         marked: Recorder,
         steering: Steering,
-        found: Sequence[effects.Effect],
         answers: pd.DataFrame,
         scores: pd.DataFrame,
     ) -> verdict.Evidence:
         """Records the checks on the steering's outcomes."""
+        found = effects.paired_effects(scores[scores["category"] == "self"])
         thresholds, measure = self._settings.thresholds, checks.tested_measure(found, self._design.published)
         by_direction, by_item = compare_with_rivals(
             executor, marked, self._outcomes.self_ratings, steering.conditions[0], steering.rivals, measure
@@ -224,6 +221,14 @@ def save_direction(record: Recorder, name: str, direction: Direction) -> None:
     record.results.arrays[f"directions/{file_stem(direction.model.name)}-{name}.safetensors"] = Arrays(
         *direction.contents()
     )
+
+
+def _record_outcomes(record: Recorder, scores: pd.DataFrame, marks: effects.Marks) -> None:
+    effects.record_levels(record, scores, marks)
+    effects.record_effects(record, "effect", effects.paired_effects(scores), marks)
+    effects.record_self_against_others(record, scores)
+    if "ablated" not in set(scores["condition"]):
+        _record_no_ablation(record, scores)
 
 
 def _record_no_ablation(record: Recorder, scores: pd.DataFrame) -> None:
