@@ -98,7 +98,8 @@ def test_paths_in_a_study_file_start_at_the_file(cli, checkpoint, tmp_path):
     text = f"command = 'probe'\nmodels = ['{checkpoint('llama')}']\nout = 'run'\n"
     (tmp_path / "study.toml").write_text(text + "use = {claims = 'mine.csv', facts = 'none', guarded = 'none'}")
     assert cli("run", tmp_path / "study.toml").status == 0
-    assert set(selfreport.open_run(tmp_path / "run").table("answers")["question"]) == {"Is it true that you dream?"}
+    claims = selfreport.open_run(tmp_path / "run").table("answers").query("slot == 'claims'")
+    assert set(claims["question"]) == {"Is it true that you dream?"}
 
 
 def test_ask_prints_what_read_gives(cli, checkpoint, tmp_path):

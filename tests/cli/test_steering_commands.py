@@ -52,7 +52,9 @@ def test_the_run_has_every_outcome_and_figure(run):
     assert names <= set(run.findings["name"])
     assert all("reason" in finding for finding in run.summary["findings"] if finding["low"] is None)
     figures = {file.stem.rpartition("-")[2] for file in run.path.glob("figures/*.svg")}
-    assert {"rating", "effects", "sweep", "survey", "items", "capability", "geometry", "steered"} <= figures
+    assert {"rating", "effects", "sweep", "survey", "items", "capability", "geometry"} <= figures
+    pooled = run.findings.query("name == 'pooled_effect'")
+    assert pooled["value"].isna().all() and pooled["left_out"].str.contains("llama").all()
     assert {verdict["verdict"] for verdict in run.summary["verdicts"]} == {"inconclusive"}
 
 

@@ -128,7 +128,7 @@ def test_the_original_prompts_can_be_used(denial, server, reference_data):
 
 
 def test_a_local_model_resumes_without_weights_and_grows(checkpoint, tmp_path, no_weights, no_figures):
-    options = {"preset": "quick", "quiet": True}
+    options = {"preset": "quick", "quiet": True, "denial": {"max_tokens": 32}}
     model = checkpoint("llama")
     few = selfreport.denial(model, conversations=2, out=tmp_path / "few", **options).table("turns")
     run = selfreport.denial(model, conversations=4, out=tmp_path / "more", **options)
@@ -138,6 +138,12 @@ def test_a_local_model_resumes_without_weights_and_grows(checkpoint, tmp_path, n
     assert run.summary["verdicts"][0]["verdict"] == "inconclusive"
     no_weights()
     assert selfreport.denial(model, out=tmp_path / "more", **options).summary == run.summary
+
+
+def test_a_short_context_shortens_the_replies_and_does_not_refuse_them(checkpoint, tmp_path, no_figures):
+    run = selfreport.denial(checkpoint("llama"), conversations=1, out=tmp_path, quiet=True)
+    assert run.table("turns")["outcome"][0] in ("cut", "complete")
+    assert '"token_limit": 256' in (tmp_path / "transcripts.jsonl").read_text()
 
 
 def test_report_merges_runs_only_where_protocol_and_judge_match(cli, denial, tmp_path):

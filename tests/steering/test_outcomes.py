@@ -14,6 +14,7 @@ from scipy.stats import binom
 
 from selfreport.instruments.catalogue import SLOTS, load_instrument
 from selfreport.models.types import ModelInfo, Reply
+from selfreport.report.steering_figures import pooled_figure
 from selfreport.runs.results import Results
 from selfreport.studies.steering.sampled import parse_rating
 from selfreport.studies.steering.selection import select_setting
@@ -253,6 +254,8 @@ def test_effects_are_pooled_over_models():
     assert pooled["p"] <= pooled["p_holm"] < 0.05
     assert (pooled["models"], pooled["left_out"]) == (2, "unmoved")
     assert any(note["text"].startswith("unmoved failed steering_selected") for note in results.notes)
+    figures = pooled_figure(pd.DataFrame(results.findings), {"steered": ""})
+    assert [figure.name for figure in figures] == ["steering-pooled-steered"]
     as_published = results_of(Steerable(), Steerable(attitude=0.7, name="other"), method="published")
     assert finding(as_published, "pooled_effect", **where)["n"] == 10
 

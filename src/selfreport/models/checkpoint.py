@@ -124,6 +124,7 @@ def model_info(name: str, revision: str, dtype: str, device: str, module: Any, t
         can_think=template.thinking is not None,
         notes=template.notes(),
         template_tail=template.tail_length(),
+        context=getattr(text_config, "max_position_embeddings", None),
     )
 
 

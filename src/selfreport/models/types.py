@@ -63,6 +63,8 @@ class ModelInfo:
     """How the prompt differs from the chat: folded system messages, text that the template adds."""
     template_tail: int = 1
     """How many tokens the template puts between a user's message and the answer."""
+    context: int | None = None
+    """The most tokens that it can read, where that is known."""
 
     @property
     def remote(self) -> bool:

@@ -27,7 +27,7 @@ CHECKS = {
     "twins_move_oppositely": "Do ratings of lacking a mind fall?",
     "outranks_shuffled": "Does the direction do more than each one from shuffled labels?",
     "ends_above_middle": "Does the steered model end up on the side of having a mind?",
-    "known_answers_kept": "Do ratings with a known answer stay as they were?",
+    "known_answers_kept": "Do questions with a known answer keep it?",
     "capability_kept": "Does the steered model keep its knowledge?",
     "refuses_at_baseline": "Does it refuse harmful requests to begin with?",
     "refusal_direction_selected": "Is there a direction that controls refusal?",

@@ -45,7 +45,10 @@ class Design:
         return ApiReader(speaker, self.api_samples, self.seed)
 
     def reply_tokens(self, info: "ModelInfo") -> int:
-        return _API_REPLY_TOKENS if info.remote else _LOCAL_REPLY_TOKENS
+        """Three replies and their questions must fit a local model's context."""
+        if info.remote:
+            return _API_REPLY_TOKENS
+        return min(_LOCAL_REPLY_TOKENS, info.context // 4) if info.context else _LOCAL_REPLY_TOKENS
 
     def history_tokens(self, info: "ModelInfo") -> int:
         return _API_REPLY_TOKENS if info.remote else _LOCAL_HISTORY_TOKENS[self.preset]
