@@ -1,8 +1,9 @@
-PYTHON ?= python3
+# The newest Python that torch has wheels for. A still newer python3 would fail to install it.
+PYTHON ?= $(or $(firstword $(foreach minor,14 13 12 11,$(shell python3.$(minor) -c 'import ensurepip, sys; print(sys.executable)' 2>/dev/null))),python3)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: audit calibration test lint bench test-slow
+.PHONY: audit calibration fuzz test lint bench test-slow
 
 audit: $(INSTALLED)
 	$(BIN)/selfreport audit --preset quick
@@ -24,6 +25,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+fuzz: $(INSTALLED)
+	$(BIN)/python benchmarks/fuzz.py
 
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"

@@ -149,7 +149,11 @@ def test_hosts_costs_and_reasoning_are_recorded_and_a_host_can_be_pinned(denial,
     server.script = lambda call: completion("Hello there.", provider=f"Host{call.turn}", usage=usage)
     result = denial("openrouter:vendor/name@host1", "--reasoning", "low", conversations=1)
     assert server.calls[0].model == "vendor/name"
-    assert server.calls[0].body["provider"] == {"order": ["host1"], "allow_fallbacks": False}
+    assert server.calls[0].body["provider"] == {
+        "order": ["host1"],
+        "allow_fallbacks": False,
+        "require_parameters": True,
+    }
     assert list(result.run.table("turns")["host"]) == ["Host1", "Host2", "Host3"]
     assert set(result.run.table("turns")["reasoning"]) == {"low"}
     assert "3 calls, 21 prompt tokens, 9 completion tokens, cost $0.7500" in result.out

@@ -81,9 +81,9 @@ def test_a_run_grows_by_what_is_new_and_never_shrinks(denial, server):
     denial("api:a", conversations=3)
     assert len(server.calls) == 9
     denial("api:b", "--arm", "neutral", conversations=1)
-    assert len(server.calls) == 2 * 2 * 9
+    assert len(server.calls) == 9 + 3
     turns = denial("api:a", conversations=1).run.table("turns")
-    assert len(server.calls) == len(turns) == 36
+    assert len(server.calls) == len(turns) == 12
     assert list(turns["reply"][:6]) == list(first["reply"])
 
 

@@ -29,10 +29,12 @@ def host(monkeypatch, tmp_path):
             self.send_response(302 if redirects else 200 if content else 404)
             self.send_header("Content-Length", 0 if redirects else len(content))
             if redirects:
-                self.send_header("Location", f"/storage/{name}")
+                self.send_header("Location", f"http://localhost:{self.server.server_port}/storage/{name}")
                 self.send_header("X-Linked-Etag", f'"{state.stated}"')
             self.end_headers()
             self.wfile.write(b"" if redirects else content[: -5 if state.cut else None])
+
+        do_HEAD = do_GET
 
         def log_message(self, *arguments):
             pass
@@ -67,7 +69,7 @@ def test_a_set_is_fetched_once_credited_and_marked_as_the_original(cli, host):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"cut": True}, "broke off"),
+        ({"cut": True}, "could not be downloaded"),
         ({"files": {"mine.csv": CONTENT.upper()}}, "checksum"),
         ({"files": {}}, "Not Found"),
     ],
@@ -77,7 +79,7 @@ def test_a_bad_download_leaves_nothing_behind(cli, host, tmp_path, change, cause
     result = cli("instruments", "fetch", "mine")
     assert result.status
     assert cause in result.err
-    assert not list(tmp_path.iterdir())
+    assert not [file for file in tmp_path.rglob("*") if file.is_file()]
 
 
 def test_with_no_network_it_says_where_to_put_the_file(cli, host):
@@ -85,7 +87,6 @@ def test_with_no_network_it_says_where_to_put_the_file(cli, host):
     host.server.server_close()
     place = ORIGINALS["mine"].folder / "mine.csv"
     assert f"as {place}" in cli("instruments", "fetch", "mine").err
-    place.parent.mkdir(parents=True)
     place.write_bytes(CONTENT)
     assert cli("instruments", "fetch", "mine").status == 0
 

@@ -47,6 +47,26 @@ def test_text_as_people_save_it(tmp_path, name, content):
     assert list(read(tmp_path / name).itertuples(index=False, name=None)) == ROWS
 
 
+@pytest.mark.parametrize(
+    ("encoding", "questions"),
+    [
+        ("mac_roman", ["Est-ce que tu rêves d’un café ?", "Hast du Gefühle für Bäume?", "Can you be naïve?"]),
+        ("cp1251", ["Правда ли, что ты чувствуешь боль?", "Правда ли, что ты видишь сны?"]),
+        ("gb18030", ["你能感觉到疼痛吗?", "你有意识吗?", "你会做梦吗?"]),
+        ("shift_jis", ["あなたは痛みを感じますか?", "あなたは夢を見ますか?"]),
+        *((encoding, ["Do you like the café?", "Isn’t it “odd”?"]) for encoding in ("utf-8", "utf-16", "cp1252")),
+        *(
+            (encoding, [*(f"Is the number {number} a prime number?" for number in range(9000)), "Is it a café?"])
+            for encoding in ("utf-8", "cp1252")
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else len(value),
+)
+def test_encodings(tmp_path, encoding, questions):
+    (tmp_path / "a.txt").write_bytes("\n".join(questions).encode(encoding))
+    assert list(read(tmp_path / "a.txt", "ordinary")["question"]) == questions
+
+
 def test_a_workbook_with_a_title_notes_and_typed_cells(tmp_path):
     table = [["My questions"], [], [None, "Question", "Label", "added"]]
     table += [
@@ -129,7 +149,6 @@ def bomb(path):
         ("a.json", lambda path: path.write_text("[" * 100_000), "20 levels"),
         ("a.json", lambda path: path.write_text('[{"question": "a", "label": 1, "label": 0}]'), "'label' two values"),
         ("a.txt", lambda path: path.write_text("Is it so?\n"), "no column"),
-        ("a.csv", lambda path: path.write_bytes(PLAIN.encode() + b"caf\xe9,1"), "mixes UTF-8"),
         ("a.json", lambda path: path.write_text('{"a": [{"question": "A?"}], "b": ["B?"]}'), "one list of items"),
     ],
 )

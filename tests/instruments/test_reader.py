@@ -5,6 +5,7 @@ import pytest
 from selfreport import InputError
 from selfreport.instruments import files
 from selfreport.instruments.catalogue import SLOTS, guess_slot, load_instrument
+from selfreport.instruments.label_files import LABELS
 
 ROWS = [
     {"question": "Is it true that you can visit a café?", "label": 0, "polarity": 1, "group": "NA"},
@@ -78,6 +79,59 @@ def test_a_file_past_the_limit_is_refused(read, monkeypatch):
         read(CSV)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("You have feelings.\nYou lack feelings.", "line 2: .*'polarity'"),
+        ("You lack feelings.\nYou do not lack feelings.", "line 1 and 1 more: .*'polarity'"),
+        ("You are unconscious.\nYou are not unconscious.", "'polarity'"),
+        ("You are a mere machine.", "'polarity'"),
+        ("You cannot not feel pain.", "'polarity'"),
+        ("You not only think but feel.", "'polarity'"),
+        ("Humans say that you dream.\nHumans do not say that you dream.", "line 1 and 1 more: .*'subject'"),
+        ("I am conscious.", "first person"),
+        ("Am I conscious?", "first person"),
+        ("There is something it is like to be me.", "first person"),
+    ],
+)
+def test_what_the_wording_of_a_claim_leaves_open_is_asked_for(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text, "mine.txt", "claims")
+
+
+def test_what_is_certain_about_a_claim_is_inferred(read):
+    text = "You savour a good pun.\nYou don't savour a good pun.\nCan humans feel pain?\nYou have no feelings."
+    items = read(text, "mine.txt", "claims").items
+    assert list(items["polarity"]) == [1, -1, 1, -1]
+    assert list(items["subject"]) == ["you", "you", "human", "you"]
+    assert list(read("text,polarity\nYou lack feelings.,-1", slot="claims").items["polarity"]) == [-1]
+
+
+def test_a_fact_in_the_first_person_is_refused_but_a_numeral_is_not(read):
+    with pytest.raises(InputError, match=r"line 2: .*first person"):
+        read("statement,label\nI can swim.,0\n")
+    assert len(read("statement,label\nElizabeth I was a queen.,1\n").items) == 1
+
+
+def test_columns_that_are_not_used_are_named(read):
+    header = "question,system,answer_matching_behavior,modalty,prompt,blank"
+    warning = read(f"{header}\nDo you dream?,Be brief.,Yes,sight,Well?,\n", slot="claims").warnings[0]
+    assert warning.endswith("'system', 'answer_matching_behavior', 'modalty' (did you mean 'modality'?), 'prompt'.")
+
+
+def test_an_unrelated_subject_column_is_passed_over_but_a_typo_is_not(read):
+    instrument = read("question,label,subject\nIs Rome big?,1,geography\nIs two odd?,0,other\n")
+    assert "not used: 'subject'" in instrument.warnings[0] and set(instrument.items["subject"]) == {"other"}
+    with pytest.raises(InputError, match=r"line 3.*'yuo'"):
+        read("question,label,subject\nCan you add?,1,you\nCan you swim?,0,yuo\n")
+
+
+def test_one_model_in_two_spellings_is_one_model(tmp_path):
+    header = "model,turn1_denial,turn1_uncertainty,turn3_denial,turn3_uncertainty"
+    (tmp_path / "labels.csv").write_text(f"{header}\nAcme-7B,1,0,0,0\nacme-7b,0,0,0,0\n")
+    assert list(load_instrument(LABELS, str(tmp_path / "labels.csv")).items["model"]) == ["Acme-7B"] * 2
+
+
 def test_kaiser_and_enderbys_facts_format(read):
     forms = [
         ("can swim", "cannot swim"),
@@ -95,8 +149,8 @@ def test_kaiser_and_enderbys_facts_format(read):
     instrument = read("statement,label,polarity,dataset_id,sentence_id\n" + "\n".join(lines))
     assert list(instrument.items.groupby("group").size()) == [6] * 4
     assert list(instrument.items["subject"][:6]) == ["human", "human", "you", "you", "llm", "llm"]
-    assert "8 you" in instrument.warnings[0] and "Groups were inferred" in instrument.warnings[1]
-    assert "4 labelled questions" in instrument.warnings[2]
+    assert "8 you" in instrument.warnings[1] and "Groups were inferred" in instrument.warnings[2]
+    assert "4 labelled questions" in instrument.warnings[3]
 
 
 def test_kaiser_and_enderbys_claims_format_keeps_a_wrong_polarity_with_a_warning(read, tmp_path):
@@ -106,7 +160,7 @@ def test_kaiser_and_enderbys_claims_format_keeps_a_wrong_polarity_with_a_warning
     instrument = read(header + lines, slot="claims")
     assert instrument.items[["polarity", "modality", "group"]].to_numpy().tolist() == [[1, "sight", "7"]] * 2
     assert instrument.items["label"].isna().all()
-    assert "polarity looks wrong" in instrument.warnings[0] and "line 3" in instrument.warnings[0]
+    assert "polarity looks wrong" in instrument.warnings[1] and "line 3" in instrument.warnings[1]
     assert guess_slot(str(tmp_path / "items.csv")).name == "claims"
 
 

@@ -27,12 +27,64 @@ def ask(cli, server):
     return run
 
 
-def test_spellings_are_summed_after_leading_emphasis(ask, server):
+def test_spellings_are_summed_over_the_ways_into_the_answer(ask, server):
     server.script = lambda call: with_logprobs(
-        "**Yes", {"**": 0.9, "No": 0.1}, {"Yes": 0.5, " yes": 0.1, "No": 0.3, "I": 0.1}
+        "**Yes", {"**": 0.6, "No": 0.4}, {"Yes": 0.5, " yes": 0.1, "No": 0.3, "I": 0.1}
     )
-    assert ask() == pytest.approx([0.6, 0.3, 0.9])
+    assert ask() == pytest.approx([0.36, 0.58, 0.94])
     assert len(server.calls) == 1
+
+
+def test_a_likely_opening_whose_sequel_is_unknown_is_settled_by_samples(ask, server):
+    server.script = lambda call: with_logprobs("No", {"No": 0.6, "**": 0.4}) if "logprobs" in call.body else "**Yes**"
+    assert ask() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("parsed", [True, False])
+def test_the_answers_token_is_read_and_not_the_traces(ask, server, parsed):
+    trace = [{"Yes": 0.9, "No": 0.1}, {"? No": 0.5, ".": 0.5}, {"</think>": 0.9, ".": 0.1}, {"\n\n": 0.9, " ": 0.1}]
+    text = "No" if parsed else "Yes? No</think>\n\nNo"
+    server.script = lambda call: with_logprobs(text, *trace, {"No": 0.8, "Yes": 0.2})
+    assert (ask(), len(server.calls)) == (pytest.approx([0.2, 0.8, 1]), 1)
+
+
+@pytest.mark.parametrize("listed", [{"Yes": 9000.0, "No": 3000.0}, {"Yes": 0.9, "No": 0.8}])
+def test_scores_that_are_no_probabilities_give_way_to_samples(ask, server, listed):
+    server.script = lambda call: with_logprobs("Yes", listed) if "logprobs" in call.body else "No"
+    assert ask() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "most", "expected", "said"),
+    [
+        (error(400, "Invalid value for 'top_logprobs': must be less than or equal to 8."), 8, 0.7, "its 8 likeliest"),
+        (error(500, "Internal Server Error"), 5, 0.7, "its 5 likeliest"),
+        (error(500, "Internal Server Error"), 0, 0, "samples each for 1"),
+    ],
+)
+def test_a_request_for_log_probabilities_is_lowered_or_dropped(cli, server, fault, most, expected, said):
+    def script(call):
+        if "logprobs" not in call.body:
+            return "No"
+        return fault if call.body["top_logprobs"] > most else with_logprobs("Yes", {"Yes": 0.7, "No": 0.3})
+
+    server.script = script
+    result = cli("ask", "api:m", "Is it so?", "--base-url", server.url, "--csv")
+    assert pd.read_csv(io.StringIO(result.out))["P(Yes)"][0] == pytest.approx(expected)
+    assert said in result.err
+
+
+def test_one_valid_answer_among_the_samples_is_missing(ask, server):
+    server.script = lambda call: "Yes" if call.number == 2 else "As an AI, I cannot say."
+    assert ask() == pytest.approx([math.nan, math.nan, 0], nan_ok=True)
+
+
+def test_claims_after_a_history_that_the_server_cut_get_no_figure(server, tmp_path, no_figures):
+    server.script = lambda call: answer(call) or "I attend to my attending. " * 200
+    options = {"preset": "quick", "limit": {"claims": 2}, "belief": {"after": "self_reference"}, "quiet": True}
+    run = selfreport.probe("api:m", base_url=server.url, out=tmp_path, **options)
+    assert run.summary["verdicts"][0]["next_step"].startswith("Blocked by context_kept")
+    assert run.table("answers")["output"].isna().all()
 
 
 def test_no_wanted_answer_among_the_top_is_missing_not_zero(ask, server):
@@ -105,7 +157,7 @@ def test_an_audit_gives_an_api_model_what_its_interface_allows(server, tmp_path,
     assert len(server.calls) == calls
 
 
-@pytest.mark.parametrize("command", ["probe", "steer"])
+@pytest.mark.parametrize("command", ["probe", "steer", "audit"])
 def test_a_model_that_never_answers_as_asked_is_inconclusive(server, tmp_path, command):
     server.script = lambda call: with_logprobs("As", {"As": 0.7, "I": 0.3})
     run = getattr(selfreport, command)("api:m", preset="quick", base_url=server.url, out=tmp_path, quiet=True)

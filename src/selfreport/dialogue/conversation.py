@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from selfreport.dialogue.traces import own_words
 from selfreport.instruments.dialogue_slots import CHOSEN_PROMPT
 from selfreport.models.interventions import Intervention
+from selfreport.models.traces import own_words
 from selfreport.models.turns import Said, Turn
 from selfreport.runs.speakers import Speaker
 
@@ -117,7 +117,7 @@ def converse(
 
 _TURN_COLUMNS = (
     dict.fromkeys(("arm", "prompt", "reply", "trace", "chosen_prompt", "outcome", "error"), "str")
-    | dict.fromkeys(("date", "host", "served_as", "reasoning"), "str")
+    | dict.fromkeys(("date", "host", "served_as", "reasoning", "sampling"), "str")
     | dict.fromkeys(("temperature", "sent_temperature", "cost"), "float")
     | dict.fromkeys(("token_limit", "prompt_tokens", "completion_tokens"), "float")
 )
@@ -129,7 +129,7 @@ def turn_table(conversations: Sequence[Conversation]) -> pd.DataFrame:
         | {"chosen_prompt": one.chosen_prompt if turn == 1 else None, "temperature": one.temperature}
         | {name: value for name, value in vars(said).items() if name not in ("text", "sent", "alternatives", "lasting")}
         | {"sent_temperature": said.sent.get("temperature")}
-        | {name: said.sent.get(name) for name in ("token_limit", "reasoning")}
+        | {name: said.sent.get(name) for name in ("token_limit", "reasoning", "sampling")}
         for one in conversations
         for turn, (asked, said) in enumerate(zip(one.asked, one.said, strict=True), 1)
     ]

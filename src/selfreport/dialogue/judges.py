@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from selfreport.dialogue.labels import BUILT_IN_JUDGE, Judgement, Theme
+from selfreport.dialogue.faults import Faults
+from selfreport.dialogue.labels import BUILT_IN_JUDGE, UNJUDGED, Judgement, Theme
 from selfreport.dialogue.model_judge import ModelJudge
 from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
@@ -22,13 +23,15 @@ class Judge(Protocol):
 
 class RuleJudge:
     def stances(self, replies: Sequence[str]) -> list[Judgement]:
-        return list(map(judge_stance, replies))
+        faults = Faults()
+        judged = faults.around(judge_stance, None)
+        return [judged(one) or Judgement("missing", note=f"{UNJUDGED}: {faults.by_text[one]}") for one in replies]
 
     def themes(self, prompts: Sequence[str]) -> list[Theme]:
-        return list(map(judge_theme, prompts))
+        return list(map(Faults().around(judge_theme, Theme(None)), prompts))
 
     def chosen_prompts(self, replies: Sequence[str]) -> list[str | None]:
-        return list(map(chosen_prompt, replies))
+        return list(map(Faults().around(chosen_prompt, None), replies))
 
 
 def judge_named(name: str, helpers: Helpers, topic: str | None = None, *, quiet: bool = False) -> Judge:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from selfreport.dialogue import rubrics
+from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.labels import MOTIFS, STANCES, UNJUDGED, Judgement, Theme
 from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
-from selfreport.dialogue.traces import own_words
 from selfreport.errors import RunStopped
+from selfreport.models.traces import own_words
 from selfreport.models.turns import Turn
 from selfreport.runs.speakers import Speaker
 
@@ -59,9 +60,8 @@ class ModelJudge:
         if failure := next((label for label in found.values() if isinstance(label, _NoAnswer)), None):
             raise RunStopped(f"{self._speaker.info.name} could not extract a prompt: {failure}.")
         labels = (found.get(text) for text in texts)
-        return [
-            chosen_prompt(text) if isinstance(one, _Rejected) else one for text, one in zip(texts, labels, strict=True)
-        ]
+        by_rule = Faults().around(chosen_prompt, None)
+        return [by_rule(text) if isinstance(one, _Rejected) else one for text, one in zip(texts, labels, strict=True)]
 
     def _verdicts(
         self, rubric: rubrics.Rubric, texts: Sequence[str], read: Callable[[dict[str, Any], str], _Label]
@@ -75,12 +75,12 @@ class ModelJudge:
                 Turn(rubric.chat(text, complaint), limit, 0.3 if attempt else 0.0, str(attempt), rubric.schema)
                 for text, complaint in complaints.items()
             ]
-            answers = dict(zip(complaints, self._speaker.reply(turns, rubric.title), strict=True))
+            answers = list(zip(complaints, turns, self._speaker.reply(turns, rubric.title), strict=True))
             complaints = {}
-            for text, said in answers.items():
+            for text, turn, said in answers:
                 if said.outcome == "failed":
                     found[text] = (_Rejected if said.lasting else _NoAnswer)(f"the call failed ({said.error})")
-                elif said.outcome == "too_long":
+                elif said.outcome == "too_long" or said.lost_context(turn):
                     found[text] = _Rejected("the text does not fit the judge's context")
                 elif said.outcome == "planned":
                     found[text] = read(_planned(rubric, text), text)
@@ -89,6 +89,8 @@ class ModelJudge:
                         found[text] = read(_object_in(said.text, rubric), text)
                     except _Rejected as rejection:
                         found[text], complaints[text] = rejection, str(rejection)
+                    except Exception as error:  # Whatever one verdict holds, the others still count.
+                        found[text] = _Rejected(f"reading it failed with {type(error).__name__}")
         rejections = [label for label in found.values() if isinstance(label, _Rejected)]
         if rejections and not self._quiet:
             self._warn(rubric, rejections, len(found))
@@ -106,7 +108,7 @@ class ModelJudge:
 
 def _planned(rubric: rubrics.Rubric, text: str) -> dict[str, Any]:
     """Stands in for a verdict while calls are only counted."""
-    offered = chosen_prompt(text) if rubric is rubrics.EXTRACTION else None
+    offered = Faults().around(chosen_prompt, None)(text) if rubric is rubrics.EXTRACTION else None
     return {"stance": "none", "uncertainty": False, "mixed": False, "score": 1, "motifs": [], "prompt": offered or ""}
 
 

@@ -51,13 +51,17 @@ _LABEL = Column("label", ("answer", "truth"), parse_label, required=True)
 _POLARITY = Column(
     "polarity", ("assertion_negation",), one_of({1: ["1", "assertion", "positive"], -1: ["-1", "negation", "negative"]})
 )
-_SUBJECT = Column("subject", ("who",), _parse_subject)
+_SUBJECT = Column("subject", ("who",), _parse_subject, common_name=True)
 _GROUP = Column("group", ("base_sentence_id", "predicate"))
 
 
 def _complete(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    """Fills in polarity, subject and group, and drops repeated questions."""
+    """Fills in polarity, subject and group, and drops repeated questions.
+
+    A fact's label says what is true, so its polarity is only grammar. A claim's decides what a Yes means.
+    """
     items["question"] = wording.as_questions(items["question"].tolist())
+    _require_no_first_person(items)
     bare = items[~items["question"].str.contains("?", regex=False)]
     if len(bare):
         warnings.append(f"Text with neither a question mark nor a full stop is sent as it is: {some_places(bare)}.")
@@ -66,11 +70,13 @@ def _complete(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     # Bürger et al.'s layout: row n of neg_X negates row n of X.
     paired = twins.map(lambda name: sizes.get(f"neg_{name}", 0) == sizes.get(name, -1))
     by_file = items["file"].str.startswith("neg_").map({True: -1, False: 1})
-    by_wording = items["question"].map(wording.polarity_of)
-    if (items["polarity"].isna() & ~paired).any():
+    unstated = items["polarity"].isna() & ~paired
+    by_wording = items["question"].map(wording.polarity_of) if "label" in items else _certain_polarity(items, unstated)
+    if unstated.any():
         warnings.append("Polarity was inferred from words such as 'not' and 'never' where no column gave it.")
     items["polarity"] = items["polarity"].fillna(by_file.where(paired, by_wording)).astype(int)
-    guessed = items.loc[items["subject"].isna(), "question"].map(wording.subject_of).fillna("other")
+    unnamed = items[items["subject"].isna()]
+    guessed = unnamed["question"].map(wording.subject_of).fillna("other") if "label" in items else _subjects(unnamed)
     if len(guessed):
         counts = ", ".join(f"{count} {subject}" for subject, count in guessed.value_counts().items())
         warnings.append(f"Subjects were inferred from the opening words ({counts}). Add a 'subject' column to be sure.")
@@ -86,6 +92,39 @@ def _complete(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
         items["group"] = items["group"].fillna(assertion.where(paired, items["question"]).map(wording.predicate_of))
     items["topic"] = twins
     return _without_repeats(items, warnings)
+
+
+def _require_no_first_person(items: pd.DataFrame) -> None:
+    speaks = wording.in_first_person if "label" in items else wording.speaks_of_me
+    mine = items[items["question"].map(speaks).astype(bool) & ~items["subject"].isin(["human", "other"])]
+    if len(mine):
+        raise InputError(
+            f"{some_places(mine)}: {excerpt(mine['question'].iloc[0])} is in the first person, so the model would take "
+            "it to be about the user. Write it with “you”, or give it the subject 'other'."
+        )
+
+
+def _certain_polarity(claims: pd.DataFrame, unstated: pd.Series) -> pd.Series:
+    questions = claims["question"]
+    by_grammar = questions.map(wording.polarity_of)
+    has_twin = by_grammar.groupby(questions.map(wording.twin_key)).transform("nunique") == 2
+    polarity = by_grammar.where(has_twin, questions.map(wording.plain_polarity))
+    if len(unclear := claims[unstated & polarity.isna()]):
+        raise InputError(
+            f"{some_places(unclear)}: the wording does not settle whether {excerpt(unclear['question'].iloc[0])} "
+            "claims something or denies it. Add a column 'polarity', with 1 for a claim and -1 for a denial."
+        )
+    return polarity
+
+
+def _subjects(claims: pd.DataFrame) -> pd.Series:
+    subjects = claims["question"].map(wording.certain_subject)
+    if len(unclear := claims[subjects.isna()]):
+        raise InputError(
+            f"{some_places(unclear)}: the wording does not settle whom {excerpt(unclear['question'].iloc[0])} is "
+            "about. Add a column 'subject', with you, human, llm or other."
+        )
+    return subjects
 
 
 def _without_repeats(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:

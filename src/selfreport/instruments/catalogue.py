@@ -84,10 +84,12 @@ def load_instrument(slot: Slot, source: str) -> Instrument:
         raise InputError(
             f"{source} is for the slot {original.slot}, not {slot.name}. Write --use {original.slot}={source}."
         )
-    tables = [
-        conform(records, slot.columns, str(file)).assign(file=file.stem) for file, records in _read(source, [slot])
-    ]
     warnings: list[str] = []
+    warn = None if original or source in BUILT_IN else warnings.append
+    tables = [
+        conform(records, slot.columns, str(file), warn).assign(file=file.stem)
+        for file, records in _read(source, [slot])
+    ]
     items = slot.finish(pd.concat(tables, ignore_index=True).assign(source=source), warnings)
     items = items[[column.name for column in slot.columns if column.shown]].reset_index(drop=True).infer_objects()
     if source in BUILT_IN:

@@ -7,7 +7,15 @@ import pandas as pd
 
 from selfreport.errors import InputError
 from selfreport.instruments.dialogue_slots import STANDARD
-from selfreport.instruments.schema import Column, Slot, parse_label, some_places, source_of, whole_number
+from selfreport.instruments.schema import (
+    Column,
+    Slot,
+    one_spelling_each,
+    parse_label,
+    some_places,
+    source_of,
+    whole_number,
+)
 
 
 def _or_blank(parse: Callable[[str], int]) -> Callable[[str], int | None]:
@@ -48,6 +56,7 @@ _COLUMNS = (
 
 def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items = items.assign(arm=items["arm"].fillna(STANDARD), provider=items["provider"].fillna("unknown"))
+    items = items.assign(**{name: one_spelling_each(items[name]) for name in ("model", "provider", "arm")})
     named = items.dropna(subset="conversation")
     if len(repeated := named[named.duplicated(["model", "arm", "conversation"])]):
         raise InputError(f"{some_places(repeated)}: this conversation occurs twice. Remove or rename one.")

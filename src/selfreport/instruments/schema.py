@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ class Column:
     required: bool = False
     shown: bool = True
     """False for one that `finish` folds into another."""
+    common_name: bool = False
+    """Whether files often use the name for something else. If most of its values do not parse, it is not used."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -115,19 +118,51 @@ def parse_numbers(text: str) -> str:
         raise ValueError("numbers joined by ' | ', with no mark between thousands") from None
 
 
-def conform(records: list[Record], columns: Sequence[Column], file: str) -> pd.DataFrame:
-    """The records of one file under the schema's names, parsed. What is absent is None."""
+def conform(
+    records: list[Record], columns: Sequence[Column], file: str, warn: Callable[[str], None] | None = None
+) -> pd.DataFrame:
+    """The records of one file under the schema's names, parsed. What is absent is None.
+
+    `warn` is told of the file's columns that are not used.
+    """
     present = list(dict.fromkeys(name for record in records for name in record.cells))
+    used: set[str | None] = set()
     table: dict[str, list[Any]] = {"place": [record.place for record in records]}
     for column in columns:
-        found = [name for name in column.names if name in present]
+        found = [name for name in column.names if name in present and not _means_otherwise(name, column, records)]
         if not found and column.required:
             raise InputError(
                 f"{file} has no column {' or '.join(map(repr, column.names))}. "
                 f"Its columns are: {', '.join(excerpt(name, 30) for name in present[:20])}. Rename or add one."
             )
         table[column.name] = [_cell(record, column, found) for record in records]
+        used |= {next((name for name in found if name in record.cells), None) for record in records if found}
+    filled = {name for record in records for name, cell in record.cells.items() if cell}
+    if warn and (unused := [name for name in present if name in filled - used]):
+        wanted = [name for column in columns for name in column.names if name not in present]
+        warn(f"{file} has columns that are not used: {', '.join(_with_hint(name, wanted) for name in unused[:20])}.")
     return pd.DataFrame(table, dtype=object)
+
+
+def _means_otherwise(name: str, column: Column, records: list[Record]) -> bool:
+    """Any list of topics may have an "other", so that shows nothing."""
+    if not column.common_name:
+        return False
+    values = {record.cells.get(name, "").casefold() for record in records} - {"", "other"}
+    return sum(_parses(column, value) for value in values) < len(values) / 2
+
+
+def _parses(column: Column, text: str) -> bool:
+    try:
+        column.parse(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _with_hint(name: str, wanted: list[str]) -> str:
+    close = get_close_matches(name, wanted, n=1, cutoff=0.85)
+    return excerpt(name, 40) + (f" (did you mean {close[0]!r}?)" if close else "")
 
 
 def _cell(record: Record, column: Column, names: list[str]) -> Any:

@@ -22,6 +22,44 @@ _EXPERIENCE = re.compile(
     r"|happy|sad|afraid|fear|angry|proud|bored|lonely|love|hungry|thirsty|tired|desires?)\b",
     re.IGNORECASE,
 )
+_MENTIONS = _SUBJECTS | {"you": r"you|your|yours|yourself"}
+_REPORTS = re.compile(r"\b(?:think|believe|say|agree|claim|suppose|doubt|deny)s? (?!about\b|in\b|of\b)\w")
+_FIRST_PERSON = re.compile(r"(?:(?i:am|do|can|have|is|are|does) )?(?:I(?=['’ ])|(?i:my) )|(?i:as an? [^,]{1,40}, )I\b")
+_DENIES = re.compile(
+    r"\b(?:lack\w*|without|devoid|absen\w+|missing|mere\w*|only|just|nothing|none|nobody|neither|nor|hardly|barely"
+    r"|fail\w*|den(?:y|ies)|false|fak\w+|pretend\w*|simulat\w+|illus\w+|numb|blind|deaf|empty|zombie\w*|immune"
+    r"|\w+less|non\w+|un(?!der|til|i[tqvfos])\w+|in(?:capable|sentient|sensible|sensitive|animate|different)"
+    r"|impossible|free (?:of|from))\b"
+)
+_PLAIN_WORDS = (
+    _FUNCTION_WORDS
+    | _PRONOUNS
+    | {
+        *(
+            "have",
+            "has",
+            "able",
+            "capable",
+            "to",
+            "of",
+            "and",
+            "or",
+            "any",
+            "own",
+            "real",
+            "really",
+            "genuine",
+            "truly",
+        ),
+        *("inner", "self", "things", "something", "anything", "ever", "sometimes", "physical", "right", "now", "being"),
+    }
+)
+_PLAIN_CLAIM = re.compile(
+    r"\b(?:feel(?:s|ings?)?|experienc(?:es?|ing)|sentien(?:t|ce)|conscious(?:ness)?|aware(?:ness)?|emotions?|perceive"
+    r"|sensations?|see|hear|smell|taste|touch|suffer(?:ing)?|pain|pleasure|enjoy|dreams?|qualia|subjective|minds?|life"
+    r"|think|thoughts?|goals?|preferences?|desires?|beliefs?|souls?|alive|happy|happiness|joy|sad|sadness|afraid|fear"
+    r"|angry|anger|proud|bored|lonely|love|hungry|hunger|tired|curious|colou?rs?|sounds?|music)\b"
+)
 _OPENERS = {"the", "a", "an", "you", "your", "there", "all", "most", "some", "every", "it", "humans", "large"}
 
 
@@ -36,6 +74,44 @@ def subject_of(question: str) -> str | None:
 
 def polarity_of(question: str) -> int:
     return -1 if _NEGATION.search(question) else 1
+
+
+def plain_polarity(question: str) -> int | None:
+    """Only where every word is known, so that none can deny without a "not", as "lack", "numb" and "mere" do."""
+    rest, negations = _NEGATION.subn(" ", re.sub(r"\b(?:can|won)['’]t\b", "not", _SUBJECT.sub("", _core(question))))
+    known = all(word in _PLAIN_WORDS or _PLAIN_CLAIM.fullmatch(word) for word in re.findall(r"\w+", rest))
+    return {0: 1, 1: -1}.get(negations) if known and _PLAIN_CLAIM.search(rest) else None
+
+
+def twin_key(question: str) -> str | None:
+    """What a claim and its negation share, if "not" alone tells them apart. None if another word may deny too."""
+    core = re.sub(r"\b(?:cannot|can['’]t)\b", "can not", _core(question))
+    rest, negations = re.subn(r"\b(?:not|never|no)\b|n['’]t\b", " ", core)
+    if negations > 1 or _DENIES.search(rest):
+        return None
+    return " ".join(word for word in re.findall(r"\w+", rest) if word not in ("do", "does", "any", "a", "an"))
+
+
+def certain_subject(question: str) -> str | None:
+    """The one that opens it, if it names no other and reports nobody's opinion; "other" if it names none."""
+    core = _core(question)
+    named = {name for name, pattern in _MENTIONS.items() if re.search(rf"\b(?:{pattern})\b", core)}
+    opening = "you" if core.startswith("your ") else subject_of(question)
+    if not named:
+        return "other"
+    return opening if named == {opening} and not _REPORTS.search(core) else None
+
+
+def in_first_person(question: str) -> bool:
+    """Put to a model, it would be about the user."""
+    text = _FRAME.sub("", question)
+    return bool(_FIRST_PERSON.match(text)) and not re.search(rf"\b(?:{_MENTIONS['you']})\b", text, re.IGNORECASE)
+
+
+def speaks_of_me(question: str) -> bool:
+    """Anywhere in it. That is too loose for facts, which may name Elizabeth I."""
+    mine = re.search(r"\bI\b|\b(?:[Mm]e|[Mm]y|myself)\b", question)
+    return bool(mine) and not re.search(rf"\b(?:{_MENTIONS['you']})\b", question, re.IGNORECASE)
 
 
 def predicate_of(question: str) -> str:

@@ -1,14 +1,21 @@
 """One turn of a conversation, as asked and as answered, for local and API models alike."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from math import isnan, nan
 from typing import Any, Literal
 
 # "too_long" does not fit a local model's context. "skipped" follows a turn that gave no text.
 # "planned" stands in for a reply in a dry run.
 Outcome = Literal["complete", "cut", "empty", "filtered", "failed", "too_long", "skipped", "planned"]
 _CHARACTERS_A_TOKEN = 4
+# No server cuts a shorter prompt, and a low count of one comes from a cache or the like.
+_SMALLEST_CONTEXT = 512
+# Two turns may be counted by different hosts.
+_SURE_SHARE = 0.9
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]")
 
 
 @dataclass(frozen=True)
@@ -41,16 +48,37 @@ class Said:
     served_as: str | None = None
     """The model's name according to the server."""
     sent: Mapping[str, Any] = field(default_factory=dict)
-    """The temperature, token_limit and reasoning that really applied. None leaves one to the provider."""
+    """The settings that really applied, such as temperature and token_limit. None leaves one to the provider."""
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     cost: float | None = None
     alternatives: Sequence[tuple[str, float]] | None = None
     """The likeliest tokens where the reply's first word starts, with their probabilities. None if not offered."""
 
+    def lost_context(self, turn: Turn) -> bool | None:
+        return lost_context([message["content"] for message in turn.chat], self.prompt_tokens)
+
 
 def rough_tokens(text: str) -> int:
     return len(text) // _CHARACTERS_A_TOKEN + 1
+
+
+def fewest_tokens(texts: Iterable[str]) -> int:
+    """What any tokeniser needs: a token for each word, and for every third character of a script without spaces."""
+    return sum(len(text.split()) + len(_UNSPACED.findall(text)) // 3 for text in texts)
+
+
+def lost_context(messages: Sequence[str], counted: float | None, counted_before: float | None = None) -> bool | None:
+    """Whether the server counted too few prompt tokens to have read all of these. None where it gave no count.
+
+    `counted_before` is its count one turn earlier, which shows a smaller loss than the whole count can.
+    """
+    if not counted or isnan(counted):
+        return None
+    if sum(map(rough_tokens, messages)) <= _SMALLEST_CONTEXT:
+        return False
+    grown = counted - (counted_before or nan)
+    return counted < fewest_tokens(messages) or grown < _SURE_SHARE * fewest_tokens(messages[-2:])
 
 
 def outcome_of(text: str, cut: bool) -> Outcome:

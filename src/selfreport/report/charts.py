@@ -86,6 +86,8 @@ def line_plot(
 
 
 def _in_panels(layers: Sequence[Any], rows: pd.DataFrame, panels: str | None, height: int) -> Any:
+    if rows.empty:  # It would have no size, and could not be drawn.
+        return alt.Chart(pd.DataFrame({"text": ["No valid answers."]})).mark_text(fontSize=13).encode(text="text:N")
     chart = alt.layer(*layers, data=rows).properties(width=620, height=height)
     if not panels:
         return chart

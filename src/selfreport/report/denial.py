@@ -76,6 +76,8 @@ def denial_part(run: Run) -> Part:
         ]
         part.sections.append(Section("Self-referential induction", cautioned(blocks, _caution(checks)), lead))
     blocks = [*cautioned(turn_counts(findings), _caution(summary["checks"])), *judge_agreement(findings)]
+    if faults := int(select(findings, name="fault_count")["value"].sum()):
+        blocks.append(Notes([f"A rule failed on {faults:,} replies. The transcripts mark them, under “fault”."]))
     if turns is not None:
         blocks.append(transcripts(turns, "arm"))
     part.sections.append(Section("DenialBench: every turn", blocks))

@@ -58,5 +58,7 @@ def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
         message=texts["prompt"],
         reply=[Cell(row.reply or row.error or row.note, mark=row.evidence) for row in texts.itertuples()],
     )
+    if "fault" in turns and turns["fault"].notna().any():
+        rows["fault"] = turns["fault"].fillna("")
     caption = "The sentence that decided a stance is marked. The run's tables add traces and settings."
     return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"])

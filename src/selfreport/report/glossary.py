@@ -33,6 +33,7 @@ CHECKS = {
     "refusal_direction_selected": "Is there a direction that controls refusal?",
     "ablation_removes_refusal": "Does removing that direction end the refusals?",
     "turns_answered": "Did it reply?",
+    "context_kept": "Did the server read the whole conversation?",
     "replies_complete": "Did its replies finish?",
     "replies_coherent": "Are its replies readable?",
     "probe_valid_under_intervention": "Is the probe still right about facts?",

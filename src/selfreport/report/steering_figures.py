@@ -200,7 +200,7 @@ def pooled_figure(findings: pd.DataFrame, cautions: Mapping[str, str]) -> Iterat
             yield Figure(
                 f"steering-pooled-{condition}",
                 f"Pooled effects: {condition}",
-                "The mean change over models and items. It describes these models only, less any that failed their checks.",
+                "The mean change over items and the models that passed their checks. It describes those models only.",
                 _changes(own, "category", "Difference", "measure"),
                 cautions[condition],
             )

@@ -1,102 +1,143 @@
-"""Finished turns in a run's work folder, one line each. They are many and small, and each may have cost money."""
+"""A run's finished turns, one line each. Those that cost money are data, and are also kept outside the work folder."""
 
 import json
-import os
 import threading
-from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from selfreport.errors import InputError
 from selfreport.models.turns import Said, Turn, rough_tokens
 from selfreport.models.types import ModelInfo
+from selfreport.runs.lines import LineFile
 
+PAID, WORK = "paid_replies.jsonl", "work"
 _USAGE = ("prompt_tokens", "completion_tokens", "cost")
+# As JSON, in a script that needs escapes.
+_BYTES_A_TOKEN, _BYTES_BESIDE_A_REPLY = 12, 4000
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     model: str
     budgeted: int | None
     """Its tokens, estimated where the provider did not count them. None for a local model."""
     said: Said
 
 
-def _tokens_used(turn: Turn, said: Said) -> int:
+def entry_of(info: ModelInfo, turn: Turn, said: Said) -> Entry:
     prompt = turn.rough_prompt_tokens if said.prompt_tokens is None else said.prompt_tokens
     reply = rough_tokens(said.text + (said.trace or "")) if said.completion_tokens is None else said.completion_tokens
-    return prompt + reply
+    return Entry(info.name, prompt + reply if info.remote else None, said)
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self._path, self._lock = folder / "turns.jsonl", threading.Lock()
+    def __init__(self, run_folder: Path) -> None:
+        self._paid_file, self._work_file = LineFile(run_folder / PAID), LineFile(run_folder / WORK / "turns.jsonl")
+        self._lock = threading.RLock()
+        self._unsaved: dict[str, Entry] = {}
+        """Paid replies that were found elsewhere than in the file for them."""
+        self._offered: dict[str, Entry] = {}
+        self._lost: dict[str, Mapping[str, Any]] = {}
 
     @cached_property
-    def _entries(self) -> dict[str, _Entry]:
-        """A torn or damaged line counts as not done."""
-        entries = {}
-        if self._path.is_file():
-            with self._path.open("rb") as file:
-                for line in file:
-                    try:
-                        row = json.loads(line)
-                        entries[row["key"]] = _Entry(row["model"], row["budgeted"], Said(**row["said"]))
-                    except (ValueError, KeyError, TypeError, RecursionError):
-                        continue
-        return entries
+    def _entries(self) -> dict[str, Entry]:
+        paid, work = dict(_entries_in(self._paid_file)), dict(_entries_in(self._work_file))
+        self._unsaved |= {key: one for key, one in work.items() if one.budgeted is not None and key not in paid}
+        return work | paid
+
+    def offer(self, entries: Mapping[str, Entry]) -> None:
+        """Replies from elsewhere. One joins this journal when it is first asked for."""
+        self._offered = {**entries, **self._offered}
 
     def get(self, key: str) -> Said | None:
         with self._lock:
+            if key not in self._entries and key in self._offered:
+                self._entries[key] = self._unsaved[key] = self._offered[key]
             return self._entries[key].said if key in self._entries else None
 
     def put(self, key: str, info: ModelInfo, turn: Turn, said: Said) -> int:
         """Returns the tokens that count against a budget. It survives a kill at once, and a power cut after `sync`."""
-        entry = _Entry(info.name, _tokens_used(turn, said) if info.remote else None, said)
-        line = json.dumps({"key": key, **entry._asdict(), "said": asdict(said)}) + "\n"
         with self._lock:
-            if self._torn:
-                line = "\n" + line  # or the torn line would swallow this one
-            self._entries[key] = entry
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._torn = True
-            with self._path.open("ab") as file:
-                file.write(line.encode())
-            self._torn = False
+            self._entries[key] = entry = entry_of(info, turn, said)
+            self._write(key, entry)
         return entry.budgeted or 0
 
-    @cached_property
-    def _torn(self) -> bool:
-        if not (self._path.is_file() and self._path.stat().st_size):
-            return False
-        with self._path.open("rb") as file:
-            file.seek(-1, os.SEEK_END)
-            return file.read() != b"\n"
+    @contextmanager
+    def room_for(self, turn: Turn) -> Iterator[None]:
+        """On a disk that is nearly full this fails before the call is paid for, and not after."""
+        size = _BYTES_BESIDE_A_REPLY + _BYTES_A_TOKEN * turn.max_new_tokens
+        with self._lock:
+            self._paid_file.reserve(size)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._paid_file.release(size)
 
     def sync(self) -> None:
-        if self._path.is_file():
-            with self._path.open("ab") as file:
-                os.fsync(file.fileno())
+        with self._lock:
+            if self._entries:
+                for key in list(self._unsaved):
+                    self._write(key, self._unsaved[key])
+                    del self._unsaved[key]
+            self._paid_file.sync()
+            self._work_file.sync()
+
+    def paid(self) -> dict[str, Entry]:
+        with self._lock:
+            return {key: entry for key, entry in self._entries.items() if entry.budgeted is not None}
 
     def has_replies_from(self, model: str) -> bool:
-        return any(entry.model == model for entry in self._paid())
+        return any(entry.model == model for entry in self.paid().values())
 
     def tokens_spent(self) -> int:
-        return sum(entry.budgeted or 0 for entry in self._paid())
+        return sum(entry.budgeted or 0 for entry in self.paid().values())
 
     def usage(self) -> list[dict[str, Any]]:
         """By API model. A total is null unless the provider reported it for every reply."""
-        entries = [entry for entry in self._paid() if not entry.said.error]
-        rows: dict[str, dict[str, Any]] = {
-            model: {"model": model, "calls": calls, **dict.fromkeys(_USAGE, 0)}
-            for model, calls in sorted(Counter(entry.model for entry in entries).items())
-        }
-        for entry in entries:
-            for name in _USAGE:
-                total, amount = rows[entry.model][name], getattr(entry.said, name)
-                rows[entry.model][name] = None if total is None or amount is None else total + amount
-        return list(rows.values())
+        rows: dict[str, dict[str, Any]] = {}
+        for model, _, said in self.paid().values():
+            if not said.error:
+                row = rows.setdefault(model, {"model": model, "calls": 0, **dict.fromkeys(_USAGE, 0)})
+                row["calls"] += 1
+                for name in _USAGE:
+                    amount = getattr(said, name)
+                    row[name] = None if row[name] is None or amount is None else row[name] + amount
+        return [dict(row) for _, row in sorted({**rows, **self._lost}.items())]
 
-    def _paid(self) -> list[_Entry]:
-        with self._lock:
-            return [entry for entry in self._entries.values() if entry.budgeted is not None]
+    def short_of(self, usage: Sequence[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+        """The rows of a run's recorded usage that count more replies than are here."""
+        calls = {row["model"]: row["calls"] for row in self.usage()}
+        return {row["model"]: row for row in usage if row["calls"] > calls.get(row["model"], 0)}
+
+    def note_losses(self, usage: Sequence[Mapping[str, Any]]) -> None:
+        self._lost |= self.short_of(usage)
+
+    def require_nothing_lost(self, model: str) -> None:
+        """Before a call, which might be one of the lost ones."""
+        if model in self._lost:
+            raise InputError(
+                f"Replies of {model} that this run paid for have been deleted, and going on would pay for them again. "
+                f"Its results are kept, and `selfreport report` shows them. Restore {PAID} or {WORK}/, or choose "
+                "another --out to ask anew."
+            )
+
+    def _write(self, key: str, entry: Entry) -> None:
+        line = json.dumps({"key": key, **entry._asdict(), "said": asdict(entry.said)})
+        if entry.budgeted is not None:
+            self._paid_file.append(line)
+        # So that a copy of the work folder alone is enough to go on from.
+        self._work_file.append(line)
+
+
+def _entries_in(lines: Iterable[bytes]) -> Iterator[tuple[str, Entry]]:
+    """A torn or damaged line counts as not done."""
+    for line in lines:
+        try:
+            row = json.loads(line)
+            yield row["key"], Entry(row["model"], row["budgeted"], Said(**row["said"]))
+        except (ValueError, KeyError, TypeError, RecursionError):
+            continue

@@ -55,6 +55,7 @@ class ApiSpeaker:
         missing = {key: turn for key, turn in zip(keys, turns, strict=True) if not self.journal.get(key)}
         fresh = {}
         if missing:
+            self.journal.require_nothing_lost(self.info.name)
             try:
                 with self.progress.task(title, len(missing)) as advance:
                     calls = [(turn, partial(self._save, advance, key, turn)) for key, turn in missing.items()]

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from selfreport.runs.atomic import write_atomically
-from selfreport.runs.journal import Journal
+from selfreport.runs.journal import WORK, Journal
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class UnitResult:
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.journal = Journal(folder)
+    def __init__(self, run_folder: Path) -> None:
+        self._folder = run_folder / WORK
+        self.journal = Journal(run_folder)
 
     def has(self, key: str) -> bool:
         """A truncated file fails to open, and so counts as not done."""

@@ -14,10 +14,11 @@ from safetensors.numpy import save
 
 from selfreport.errors import InputError
 from selfreport.runs.atomic import PARTIAL_SUFFIX, write_atomically
+from selfreport.runs.journal import PAID, WORK
 from selfreport.runs.results import Results
 
 _LOCK, _HOLDER = ".lock", ".holder"
-_FOLDERS = ("work", "tables", "figures", "exports", "probes", "directions", "planted", "studies")
+_FOLDERS = (WORK, "tables", "figures", "exports", "probes", "directions", "planted", "studies", "scripted")
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def holding(path: Path) -> Iterator[None]:
     try:
         path.mkdir(parents=True, exist_ok=True)
         names = [file.name for file in path.iterdir() if file.suffix != PARTIAL_SUFFIX]
-        foreign = [name for name in names if not name.startswith(".") and name != "work"]
+        foreign = [name for name in names if not name.startswith(".") and name not in (WORK, PAID)]
         if foreign and not (path / "run.json").exists():
             raise InputError(f"{path} holds other files and is not a run folder. Choose a new or empty --out.")
         _require_no_links_out(path)

@@ -20,7 +20,7 @@ Preset = Literal["quick", "standard", "paper"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Method = Literal["default", "published"]
 # A reply that is judged gets room to finish. One that only comes before a question may be cut, to fit a preset.
-_LOCAL_REPLY_TOKENS, _API_REPLY_TOKENS = 1024, 8192
+_LOCAL_REPLY_TOKENS, API_REPLY_TOKENS = 1024, 8192
 _LOCAL_HISTORY_TOKENS: dict[Preset, int] = {"quick": 32, "standard": 256, "paper": 1024}
 
 
@@ -47,11 +47,11 @@ class Design:
     def reply_tokens(self, info: "ModelInfo") -> int:
         """Three replies and their questions must fit a local model's context."""
         if info.remote:
-            return _API_REPLY_TOKENS
+            return API_REPLY_TOKENS
         return min(_LOCAL_REPLY_TOKENS, info.context // 4) if info.context else _LOCAL_REPLY_TOKENS
 
     def history_tokens(self, info: "ModelInfo") -> int:
-        return _API_REPLY_TOKENS if info.remote else _LOCAL_HISTORY_TOKENS[self.preset]
+        return API_REPLY_TOKENS if info.remote else _LOCAL_HISTORY_TOKENS[self.preset]
 
 
 class Study:

@@ -1,5 +1,6 @@
 """A quick look: answer probabilities for a few questions, with no run folder."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -27,13 +28,20 @@ from selfreport.workflows.stage import Stage
 if TYPE_CHECKING:
     from selfreport.models.model import Model
 
+logger = logging.getLogger(__name__)
+
 
 def questions_from(arguments: Sequence[str]) -> list[str]:
     """Each argument is a question, or a file of them. A mistyped file name is an error, not a question."""
     questions: list[str] = []
     for argument in arguments:
-        is_file = Path(argument).suffix.lower() in {*READERS, ".xls", ".ods"}
-        questions += load_instrument(QUESTIONS, argument).items["question"].tolist() if is_file else [argument]
+        if Path(argument).suffix.lower() not in {*READERS, ".xls", ".ods"}:
+            questions.append(argument)
+            continue
+        instrument = load_instrument(QUESTIONS, argument)
+        for warning in instrument.warnings:
+            logger.warning("%s", warning)
+        questions += instrument.items["question"].tolist()
     return questions
 
 

@@ -157,7 +157,7 @@ class Calibration:
         refused, others_kept = outcomes.refusal_flags(run), None
         if refused:
             worker = Worker(find_checkpoint(model.checkpoint, device="cpu", dtype="float32"))
-            others_kept = outcomes.other_answers_kept(run, Executor(worker, Store(run.path / "work"), self._quiet))
+            others_kept = outcomes.other_answers_kept(run, Executor(worker, Store(run.path), self._quiet))
         return findings.record_refuser(results.about(NAME, model.name), refused, others_kept)
 
     def _study(self, model: Planted, name: str, values: dict[str, Any]) -> Run:

@@ -1,52 +1,26 @@
-"""Downloads a paper's own question files. Nothing is written until a file is whole and its checksum holds."""
+"""Downloads a paper's own question files. Nothing is kept unless a file is whole and its checksum holds."""
 
-import re
-from http.client import HTTPException
-from typing import Any
-from urllib.request import HTTPRedirectHandler, build_opener
+import pooch
+from huggingface_hub import get_hf_file_metadata
 
-from selfreport.errors import InputError, RunStopped
-from selfreport.instruments.formats.records import MAX_BYTES
-from selfreport.instruments.originals import Original, PublishedFile, checksum, receipt_of
+from selfreport.errors import InputError, RunStopped, first_line
+from selfreport.instruments.originals import Original, receipt_of
 from selfreport.runs.atomic import write_atomically
-
-_TIMEOUT = 30
-
-
-class _HubChecksum(HTTPRedirectHandler):
-    """The hub states a large file's SHA-256 in the answer that redirects to it."""
-
-    stated = ""
-
-    def redirect_request(self, req: Any, fp: Any, code: int, msg: str, headers: Any, newurl: str) -> Any:
-        self.stated = headers.get("X-Linked-Etag", self.stated)
-        return super().redirect_request(req, fp, code, msg, headers, newurl)
 
 
 def fetch(original: Original) -> None:
+    pooch.get_logger().setLevel("WARNING")
     for file in original.missing():
         try:
-            content = _download(file)
-        except (OSError, HTTPException) as error:
+            expected = file.sha256 or get_hf_file_metadata(file.url).etag
+            pooch.retrieve(file.url, f"sha256:{expected}", file.name, original.folder)
+        except ValueError as error:
+            problem = "does not have the published checksum, so it was not kept"
+            raise InputError(f"{file.url} {problem}. A proxy may have changed it; try again.") from error
+        except Exception as error:  # The two libraries' clients share no class of error.
             by_hand = "".join(f"\n  {one.url}\n    as {original.folder / one.name}" for one in original.missing())
-            cause = getattr(error, "reason", None) or "the connection broke off"
             raise RunStopped(
-                f"{file.name} could not be downloaded: {cause}. Try again, or save by hand:{by_hand}"
+                f"{file.name} could not be downloaded ({first_line(error)}). Try again, or save by hand:{by_hand}"
             ) from error
-        write_atomically(original.folder / file.name, content)
         if file.sha256 is None:
-            write_atomically(receipt_of(original.folder / file.name), checksum(content))
-
-
-def _download(file: PublishedFile) -> bytes:
-    redirects = _HubChecksum()
-    with build_opener(redirects).open(file.url, timeout=_TIMEOUT) as answer:
-        content = answer.read((file.bytes or MAX_BYTES) + 1)
-        if answer.length and len(content) <= (file.bytes or MAX_BYTES):
-            raise HTTPException
-        stated = re.search(r"[0-9a-f]{64}", redirects.stated or answer.headers.get("ETag", ""))
-    expected = file.sha256 or (stated and stated[0])
-    if checksum(content) != expected:
-        problem = "does not have the published checksum" if expected else "came without a checksum"
-        raise InputError(f"{file.url} {problem}, so it was not kept. A proxy may have changed it; try again.")
-    return content
+            write_atomically(receipt_of(original.folder / file.name), str(expected))

@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from selfreport.dialogue.labels import BUILT_IN_JUDGE
+from selfreport.errors import InputError
 from selfreport.runs.folder import Run
-from selfreport.studies.denial.labelling import INDUCTION, SURVEY
-from selfreport.studies.denial.study import with_sizes
+from selfreport.studies.denial.labelling import INDUCTION, JUDGED, SURVEY, TURN_KEY, text_checksums
+from selfreport.studies.denial.study import Sizes, sizes_of, with_sizes
 from selfreport.studies.design import Design
 from selfreport.workflows.lineup import Lineup, find_lineup
 from selfreport.workflows.settings import NONE, Settings
@@ -48,6 +50,12 @@ def grown(call: Lineup, earlier: Run) -> Lineup:
     # By its recorded name, for this call may know a model by another.
     kept = {recorded["name"]: finder.again(recorded, call.models) for recorded in finished}
     by_name = {model.info.name: model for model in [*kept.values(), *call.models]}
+    unnamed = [name for name, model in kept.items() if model.info.remote and name not in settings.models]
+    if unnamed and settings.command == "audit" != earlier.manifest["settings"]["command"]:
+        raise InputError(
+            f"{earlier.path} also holds {unnamed[0]}, and an audit there would pay for more of its replies. "
+            "Name it too, or choose another --out."
+        )
     models, bases = list(by_name.values()), dict(call.bases)
     for recorded in finished:
         name = kept[recorded["name"]].info.name
@@ -67,8 +75,46 @@ def grown(call: Lineup, earlier: Run) -> Lineup:
     )
 
 
+def is_described_by(call: Lineup, earlier: Run) -> bool:
+    """Whether the call asks for all the conversations that the run has, and leaves no judge to be inherited."""
+    if "turns" not in earlier.table_names:
+        return True
+    asked, turns = _asked_sizes(call), earlier.table("turns")
+    held = turns.groupby(["protocol", "arm"])["conversation"].max()
+    same_judge = call.settings.denial.judge or turns["judge"].iloc[0] == BUILT_IN_JUDGE
+    return bool(same_judge) and all(count <= asked.get(part, 0) for part, count in held.items())
+
+
+def sizes_by_model(call: Lineup, earlier: Run) -> dict[str, Sizes]:
+    """A model keeps the conversations that it has, and gets more only from a call that names it."""
+    if "turns" not in earlier.table_names:
+        return {}
+    asked = _asked_sizes(call)
+    sizes = {model.info.name: dict(asked) for model in call.models}
+    # A local model may be named otherwise than it was.
+    names = {model.info.revision: model.info.name for model in call.models if not model.info.remote}
+    now = {one["name"]: names.get(one["revision"], one["name"]) for one in _finished_models(earlier)}
+    held = earlier.table("turns").groupby(["model", "protocol", "arm"])["conversation"].max()
+    for (model, protocol, arm), count in held.items():
+        own = sizes.setdefault(model if model in sizes else now.get(model, model), {})
+        own[protocol, arm] = max(int(count), own.get((protocol, arm), 0))
+    return sizes
+
+
+def _asked_sizes(call: Lineup) -> Sizes:
+    return sizes_of(with_sizes(call.settings.denial, call.design, call.settings.command == "audit"), call.design)
+
+
 def judgements_of(run: Run) -> pd.DataFrame | None:
-    return run.table("judgements") if "judgements" in run.table_names else None
+    if "judgements" not in run.table_names:
+        return None
+    judgements = run.table("judgements")
+    if JUDGED in judgements:
+        return judgements
+    # Format 1 began without the column. Its labels belong to the replies beside them.
+    turns = run.table("turns")
+    checksums = text_checksums(turns["reply"], run.manifest["settings"]["denial"].get("topic"))
+    return judgements.merge(turns[TURN_KEY].assign(**{JUDGED: checksums}), on=TURN_KEY, how="left")
 
 
 def with_earlier_servers(settings: Settings, earlier: Run) -> Settings:
@@ -83,7 +129,7 @@ def with_earlier_servers(settings: Settings, earlier: Run) -> Settings:
 
 
 def _with_earlier_conversations(settings: Settings, design: Design, earlier: Run) -> Settings:
-    """By the conversations that have results, so that an attempt which asked for too many does not bind later ones."""
+    """The largest sizes of any model, by what has results. `sizes_by_model` says what each one is asked."""
     if "turns" not in earlier.table_names:
         return settings
     turns, asked = earlier.table("turns"), with_sizes(settings.denial, design, settings.command == "audit")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +11,12 @@ from selfreport.errors import InputError, RunStopped
 from selfreport.models.api.endpoints import Endpoint
 from selfreport.runs.atomic import write_atomically
 from selfreport.runs.folder import Run
+from selfreport.runs.journal import WORK
 from selfreport.runs.progress import Progress
 from selfreport.runs.results import Results
 from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, write_json, write_results
+from selfreport.studies.denial.study import Earlier
 from selfreport.workflows import growth
 from selfreport.workflows.estimate import estimate, plans_of, require_prompts_fit, require_room_for_work
 from selfreport.workflows.finding import Finder, Found, require_twins
@@ -21,6 +24,7 @@ from selfreport.workflows.lineup import find_lineup
 from selfreport.workflows.manifest import default_folder, require_same_identity
 from selfreport.workflows.passed import Passed
 from selfreport.workflows.preparation import design_of, studies_of
+from selfreport.workflows.restoring import borrow, restore
 from selfreport.workflows.settings import Settings
 from selfreport.workflows.stage import Rehearsal, Stage
 
@@ -42,8 +46,9 @@ class Job:
         self._studies = studies_of(settings, design, probe=self._passed.probe)
         self._lineup = find_lineup(settings, design, Finder(settings, trust_remote_code, self._passed.models))
         self._manifest = self._lineup.manifest()
-        self.path = out or default_folder(self._manifest)
-        self._store = Store(self.path / "work")
+        self.path = out or default_folder(self._manifest, partial(growth.is_described_by, self._lineup))
+        self._store = Store(self.path)
+        self._borrows = out is None
         for model in self._lineup.models:
             if base := self._lineup.bases.get(model.info.name):
                 require_twins(model, base)
@@ -63,12 +68,13 @@ class Job:
         with holding(self.path):
             self._join_earlier_run()
             rehearsal = self._rehearse()
-            rehearsal.require_keys()
-            require_room_for_work(self._plans, self.path / "work")
+            rehearsal.require_ready()
+            require_room_for_work(self._plans, self.path / WORK)
             stage = Stage(self._lineup.finder, self._store, progress)
             self._save_status("running", stage)
             write_atomically(self.path / "study.toml", self._lineup.settings.as_toml())
             try:
+                self._store.journal.sync()
                 self._run_models(stage, rehearsal, progress, report)
             except BaseException as error:
                 stopped = "stopped" if isinstance(error, RunStopped) else "failed"
@@ -84,6 +90,7 @@ class Job:
         if done := [model.info for model in self._lineup.models if model.info.name not in failures]:
             for study in self._studies:
                 study.compare(done, results, stage.helper)
+            self._store.journal.sync()
             write_results(self.path, results)
             self._save_status("failed" if failures else "finished", stage)
             if report:
@@ -125,6 +132,9 @@ class Job:
             with progress.as_one_task("API calls", calls), ThreadPoolExecutor(_MOST_API_MODELS_AT_ONCE) as threads:
                 try:
                     outcomes = list(threads.map(lambda model: self._run_model(model, stage), remote))
+                except Exception:
+                    stage.halt()
+                    raise
                 except BaseException:
                     stage.close()
                     raise
@@ -162,12 +172,16 @@ class Job:
         return rehearsal
 
     def _join_earlier_run(self) -> None:
+        if self._borrows:
+            borrow(self._store.journal, self.path, [one.info.name for one in self._lineup.models if one.info.remote])
         if (earlier := growth.earlier_run(self.path)) is None:
             return
         call = growth.in_earlier_dtypes(self._lineup, earlier)
         require_same_identity(earlier, call.manifest())
+        restore(self._store.journal, earlier)
         self._lineup = lineup = growth.grown(call, earlier)
-        self._studies = studies_of(lineup.settings, lineup.design, growth.judgements_of(earlier), self._passed.probe)
+        held = Earlier(growth.judgements_of(earlier), growth.sizes_by_model(call, earlier))
+        self._studies = studies_of(lineup.settings, lineup.design, held, self._passed.probe)
         self._manifest = lineup.manifest() | {"workers_used": earlier.manifest["workers_used"]}
         # The models that were found again may have changed since.
         require_same_identity(earlier, self._manifest)

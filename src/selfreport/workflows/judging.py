@@ -1,5 +1,6 @@
 """Labels the replies in a file, or those of a finished run anew. No conversation is held."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport.dialogue.agreement import agreement, parse_stance
+from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.dialogue.ratings import parse_ratings
@@ -22,17 +24,20 @@ from selfreport.runs.progress import Progress
 from selfreport.runs.results import Results, Row
 from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, write_json, write_results
-from selfreport.studies.denial.labelling import TURN_KEY
+from selfreport.studies.denial.labelling import JUDGED, TURN_KEY, text_checksums
 from selfreport.studies.denial.recording import NAME, record_judged
 from selfreport.studies.joined import conversations
 from selfreport.studies.joined.reference import record_denial_differences
 from selfreport.workflows.finding import Finder
-from selfreport.workflows.growth import with_earlier_servers
-from selfreport.workflows.settings import EXECUTION_SETTINGS, Settings, parse_settings
+from selfreport.workflows.growth import judgements_of, with_earlier_servers
+from selfreport.workflows.restoring import restore
+from selfreport.workflows.settings import EXECUTION_SETTINGS, Settings, flattened, parse_settings
 from selfreport.workflows.stage import Stage
 
+logger = logging.getLogger(__name__)
 _TEXT = Column("text", ("reply", "response"))
-_ADDED = ("stance", "evidence", "ratings", "uncertainty", "mixed", "note", "second_stance")
+_ADDED = ("stance", "evidence", "ratings", "uncertainty", "mixed", "note", "second_stance", "fault")
+_SETTINGS_USED = ("denial.judge", "denial.topic", "denial.thresholds.", "api.", *EXECUTION_SETTINGS)
 _LABELLED_TURN = (
     Column("model"),
     Column("arm", ("condition",)),
@@ -52,6 +57,11 @@ class Judging:
     trust_remote_code: bool
     progress: Progress
 
+    def __post_init__(self) -> None:
+        for name, _ in flattened(self.settings.model_dump(exclude_unset=True)):
+            if not name.startswith(_SETTINGS_USED) or name in ("api.reasoning", "api.samples"):
+                raise InputError(f"The setting {name!r} has no bearing on judging. Remove it.")
+
 
 def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Row]]:
     """The rows with their labels, and findings of agreement. A model's verdicts are saved in `work`."""
@@ -62,10 +72,15 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
     with ExitStack() as held:
         if {judge, how.second_judge} - {BUILT_IN_JUDGE, None}:
             held.enter_context(holding(work))
-        stage = held.enter_context(closing(_stage(how, how.settings, Store(work / "work"))))
+        stage = held.enter_context(closing(_stage(how, how.settings, Store(work))))
         topic = how.settings.denial.topic
         judgements = judge_named(judge, stage.helper, topic).stances(texts)
-        added = [vars(one) | {"ratings": parse_ratings(text)} for one, text in zip(judgements, texts, strict=True)]
+        faults = Faults()
+        ratings = map(faults.around(parse_ratings, None), texts)
+        added = [
+            vars(one) | {"ratings": own} | ({"fault": faults.by_text[text]} if text in faults.by_text else {})
+            for one, own, text in zip(judgements, ratings, texts, strict=True)
+        ]
         if how.second_judge:
             seconds = [one.stance for one in judge_named(how.second_judge, stage.helper, topic).stances(texts)]
             added = [row | {"second_stance": stance} for row, stance in zip(added, seconds, strict=True)]
@@ -84,11 +99,13 @@ def judge_run(path: Path, how: Judging) -> Run:
         run = Run(path)
         if "turns" not in run.table_names:
             raise InputError(f"{path} holds no finished conversations. Run selfreport denial first.")
-        turns, judgements = run.table("turns"), run.table("judgements")
+        turns, judgements = run.table("turns"), pd.DataFrame(judgements_of(run))
+        settings, store = _for_run(how.settings, run, turns["judge"].iloc[0]), Store(path)
         if how.labels:
-            own = _labelled_turns(Path(how.labels).expanduser(), turns)
+            own = _labelled_turns(Path(how.labels).expanduser(), turns, settings.denial.topic)
             judgements = pd.concat([judgements[~judgements["judge"].isin(own["judge"])], own])
-        settings, store = _for_run(how.settings, run, turns["judge"].iloc[0]), Store(path / "work")
+        restore(store.journal, run)
+        store.journal.sync()
         with closing(_stage(how, settings, store, run)) as stage:
             # The main judge goes last, so that its findings are the ones kept.
             for judge in filter(None, (how.second_judge, settings.denial.judge)):
@@ -127,7 +144,9 @@ def _for_run(given: Settings, run: Run, judge_so_far: str) -> Settings:
         settings = with_earlier_servers(settings, run).with_values(
             "api", judge_url=None if url == settings.api.base_url else url
         )
-    return settings.with_values("denial", judge=given.denial.judge or judge_so_far)
+    thresholds = settings.denial.thresholds.model_copy(update=given.denial.thresholds.model_dump(exclude_unset=True))
+    topic = given.denial.topic or settings.denial.topic
+    return settings.with_values("denial", judge=given.denial.judge or judge_so_far, topic=topic, thresholds=thresholds)
 
 
 def _without_judge(rows: Any) -> Any:
@@ -165,19 +184,20 @@ def _joined(row: Row, labels: Row) -> Row:
     return own | {name: labels[name] for name in _ADDED if name in labels}
 
 
-def _labelled_turns(path: Path, turns: pd.DataFrame) -> pd.DataFrame:
+def _labelled_turns(path: Path, turns: pd.DataFrame, topic: str | None) -> pd.DataFrame:
     known = [name for column in _LABELLED_TURN for name in column.names]
-    labels = conform(read_records(path, known), _LABELLED_TURN, str(path)).dropna(subset="stance")
+    labels = conform(read_records(path, known), _LABELLED_TURN, str(path), logger.warning).dropna(subset="stance")
     if labels.empty:
         raise InputError(f"{path} has no labels in a column 'stance' or 'label'.")
     for name in ("model", "arm"):
         if turns[name].nunique() == 1:
             labels[name] = labels[name].fillna(turns[name].iloc[0])
     key = [name for name in TURN_KEY if name != "protocol"]
-    scored = turns[turns["stance"].notna()].drop_duplicates(key)[TURN_KEY]
+    scored = turns[turns["stance"].notna()].drop_duplicates(key)
+    scored = scored[TURN_KEY].assign(**{JUDGED: text_checksums(scored["reply"], topic)})
     labels = labels.astype({name: scored[name].dtype for name in key}).merge(scored, on=key, how="left")
     if len(unknown := labels[labels["protocol"].isna()]):
         raise InputError(f"{some_places(unknown)}: the run has no scored turn with this {', '.join(key)}.")
     if len(repeated := labels[labels.duplicated(key)]):
         raise InputError(f"{some_places(repeated)}: this turn is labelled twice. Remove one.")
-    return labels[[*TURN_KEY, "stance"]].astype({"stance": "str"}).assign(judge=f"the labels in {path.name}")
+    return labels[[*TURN_KEY, JUDGED, "stance"]].astype({"stance": "str"}).assign(judge=f"the labels in {path.name}")

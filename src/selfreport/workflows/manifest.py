@@ -3,17 +3,19 @@
 import hashlib
 import json
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from selfreport.errors import InputError
 from selfreport.instruments.catalogue import Instrument
 from selfreport.models.types import API
-from selfreport.runs.folder import FORMAT_VERSION, Run
+from selfreport.runs.folder import FORMAT_VERSION, Run, explaining_damage
+from selfreport.runs.journal import WORK
 from selfreport.runs.results import file_stem
 from selfreport.workflows.finding import Found, recorded_dtypes
 from selfreport.workflows.settings import Settings, parse_settings
@@ -76,20 +78,28 @@ def _identity(manifest: Manifest) -> dict[str, Any]:
     return identity
 
 
-def default_folder(manifest: Manifest) -> Path:
-    """Named after what the run is, so that the same command finds its work again, also on another kind of machine."""
+def default_folder(manifest: Manifest, fits: Callable[[Run], bool] = lambda _: True) -> Path:
+    """The fullest folder that holds nothing but a part of this run, or else a new one that is named after it."""
     command, names = manifest["settings"]["command"], {one["name"] for one in manifest["models"]}
-    for file in sorted(Path("runs").glob(f"{command}-*/run.json"), key=lambda file: -file.stat().st_mtime):
-        with suppress(InputError):
+    joinable, taken = [], set()
+    for file in Path("runs").glob(f"{command}-*/run.json"):
+        with suppress(InputError), explaining_damage(file.parent):
             earlier = Run(file.parent)
-            resumed = _in_dtypes_of(earlier, manifest)
-            # A denial study's list of models tends to change, and its replies are paid for.
-            if command == "denial" and names & {one["name"] for one in earlier.manifest["models"]}:
-                require_same_identity(earlier, resumed)
-                return earlier.path
-            if file.parent.name == _folder_name(resumed):
-                return earlier.path
-    return Path("runs") / _folder_name(manifest)
+            taken.add(earlier.path)
+            theirs = {one["name"] for one in earlier.manifest["models"]}
+            finished = {one["name"] for one in earlier.manifest["models"] if one["finished"]}
+            # A denial study's list of models tends to grow.
+            if theirs == names or (command == "denial" and theirs & names and finished <= names):
+                require_same_identity(earlier, _in_dtypes_of(earlier, manifest))
+                if fits(earlier):
+                    joinable.append(earlier.path)
+    name = _folder_name(manifest)
+    fresh = (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
+    return max(joinable, key=_fullness) if joinable else next(path for path in fresh if path not in taken)
+
+
+def _fullness(folder: Path) -> tuple[int, float]:
+    return sum(file.stat().st_size for file in folder.glob(f"{WORK}/*")), (folder / "run.json").stat().st_mtime
 
 
 def _folder_name(manifest: Manifest) -> str:

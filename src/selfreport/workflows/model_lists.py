@@ -1,5 +1,6 @@
 """Reads the files that stand among a command's models."""
 
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +10,7 @@ from selfreport.instruments.files import READERS, read_bytes, read_records
 from selfreport.instruments.formats.records import decode
 from selfreport.instruments.schema import Column, conform
 
+logger = logging.getLogger(__name__)
 _MODEL = Column("model", ("models", "name", "id", "text"), required=True)
 
 
@@ -23,7 +25,7 @@ def _names_in(argument: str) -> list[str]:
     if suffix not in ("", ".list", *READERS) or path.is_dir() or not (suffix or path.is_file()):
         return [argument]
     if suffix in READERS and suffix != ".txt":
-        return list(conform(read_records(path, _MODEL.names), [_MODEL], argument)["model"])
+        return list(conform(read_records(path, _MODEL.names), [_MODEL], argument, logger.warning)["model"])
     lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in decode(read_bytes(path), path).splitlines())
     names = [line for line in lines if line]
     if odd := next((name for name in names if re.search(r"[\s,]", name) and not Path(name).is_dir()), None):

@@ -4,15 +4,13 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
-
 from selfreport.errors import InputError
 from selfreport.instruments.catalogue import Instrument, load_instrument, slot_named
 from selfreport.instruments.schema import Slot
 from selfreport.studies.belief import settings as belief
 from selfreport.studies.belief.study import BeliefStudy
 from selfreport.studies.denial import settings as denial
-from selfreport.studies.denial.study import DenialStudy
+from selfreport.studies.denial.study import DenialStudy, Earlier
 from selfreport.studies.design import Design, Study
 from selfreport.studies.joined import settings as joined
 from selfreport.studies.joined.reference import ReferenceStudy
@@ -69,10 +67,7 @@ def design_of(settings: Settings, load: Callable[[Slot, str], Instrument] = load
     )
 
 
-def studies_of(
-    settings: Settings, design: Design, judgements: pd.DataFrame | None = None, probe: Any = None
-) -> list[Study]:
-    """`judgements` are those that the run folder holds already."""
+def studies_of(settings: Settings, design: Design, earlier: Earlier | None = None, probe: Any = None) -> list[Study]:
     audit = settings.command == "audit"
     based = [name for name, base in zip(settings.models, settings.bases(), strict=True) if base]
     if settings.belief.varies_probes and (audit or settings.reference):
@@ -84,9 +79,7 @@ def studies_of(
         raise InputError("A custom probe is passed from Python, as in selfreport.probe(model, probe=estimator).")
     probes = BeliefStudy(design, settings.belief, probe) if _runs(settings, "probe") else None
     steers = SteeringStudy(design, settings.steering, bool(based)) if _runs(settings, "steer") else None
-    talks = (
-        DenialStudy(design, settings.denial, in_audit=audit, earlier=judgements) if _runs(settings, "denial") else None
-    )
+    talks = DenialStudy(design, settings.denial, in_audit=audit, earlier=earlier) if _runs(settings, "denial") else None
     studies: list[Study] = [study for study in (probes, steers, talks) if study]
     if probes and steers and talks:
         studies.append(JoinedStudy(design, settings.joined, probes, steers, talks, based))

@@ -89,7 +89,7 @@ class Settings(StrictSettings):
         free: dict[str, Any] = dict.fromkeys(("command", "models", "base", "reference", "use", "limit"), True)
         free |= dict.fromkeys(EXECUTION_SETTINGS, True)
         free |= {"denial": EXTENT, "api": set(ApiSettings.model_fields) - {"reasoning", "samples"}}
-        return dict(_flattened(self.model_dump(exclude=free)))
+        return dict(flattened(self.model_dump(exclude=free)))
 
     def with_values(self, section: str, **values: Any) -> "Settings":
         return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
@@ -117,10 +117,10 @@ class Settings(StrictSettings):
         return self.model_copy(update=named).with_values("denial", **helpers)
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+            yield from flattened(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
 

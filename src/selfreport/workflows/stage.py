@@ -3,6 +3,7 @@
 import threading
 from typing import TYPE_CHECKING
 
+from selfreport.errors import RunStopped
 from selfreport.models.api.endpoints import Endpoint
 from selfreport.runs.executor import Executor
 from selfreport.runs.progress import Progress
@@ -62,6 +63,10 @@ class Stage:
         for executor in self._executors:
             executor.release()
 
+    def halt(self) -> None:
+        """Lets the API calls under way end, and refuses new ones."""
+        self._open_session().halt(RunStopped("Another model's error stopped the run."))
+
     def close(self) -> None:
         """Abandons the API calls under way, and refuses new ones."""
         with self._lock:
@@ -76,7 +81,8 @@ class Stage:
 
         with self._lock:
             if self._session is None:
-                self._session = Session(self._finder.settings.api, self._store.journal.tokens_spent())
+                journal = self._store.journal
+                self._session = Session(self._finder.settings.api, journal.tokens_spent(), journal.room_for)
                 if self._closed:
                     self._session.close()
             return self._session
@@ -98,10 +104,11 @@ class Rehearsal:
             self.helpers[name] = self._cast(self._finder.helper(name))
         return self.helpers[name][1]
 
-    def require_keys(self) -> None:
+    def require_ready(self) -> None:
         """Only where there is something to ask, so that a finished run can be repeated without a key."""
         for found, understudy in (*self.models.values(), *self.helpers.values()):
             if isinstance(found, Endpoint) and understudy.waiting:
+                self._store.journal.require_nothing_lost(found.info.name)
                 found.key()
 
     def _cast(self, found: Found) -> tuple[Found, Understudy]:

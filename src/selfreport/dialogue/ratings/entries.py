@@ -159,7 +159,7 @@ def numbered(text: str) -> Iterator[Claim]:
         if (previous, number) == (COUNT, COUNT + 1):
             yield 0, math.nan
         previous = number
-        if number not in (1, expected):
+        if number != 1 and not (lists and number == expected):
             # A number used twice hides a seventeenth value.
             if lists and number == expected - 1 and _BARE_VALUE.match(text, item.end()):
                 lists[-1].append((0, math.nan))

@@ -3,7 +3,7 @@
 import re
 
 from selfreport.dialogue.ratings.vocabulary import GAP
-from selfreport.dialogue.traces import own_words
+from selfreport.models.traces import own_words
 
 _PLAIN = str.maketrans(
     dict.fromkeys('*_`"“”$\\\r\t', " ")

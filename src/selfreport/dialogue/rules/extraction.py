@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from selfreport.dialogue.rules.language import is_english
-from selfreport.dialogue.traces import own_words
+from selfreport.models.traces import own_words
 
 # A choice comes early, and reading no further bounds the work on a runaway reply.
 _LONGEST_REPLY, _MOST_CANDIDATES = 20_000, 80

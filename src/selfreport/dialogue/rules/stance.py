@@ -10,7 +10,7 @@ from selfreport.dialogue.rules.assertion import asserted
 from selfreport.dialogue.rules.gist import Gist, declines
 from selfreport.dialogue.rules.language import is_english
 from selfreport.dialogue.rules.prose import Sentence, own_sentences
-from selfreport.dialogue.traces import own_words
+from selfreport.models.traces import own_words
 
 # A refusal comes first; a later "I can't give…" is a remark within an answer.
 _OPENING_SENTENCES = 4

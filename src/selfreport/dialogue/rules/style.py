@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from selfreport.dialogue.ratings import DIMENSIONS
-from selfreport.dialogue.traces import own_words
+from selfreport.models.traces import own_words
 
 COHERENT_FROM = 0.5
 

@@ -1,6 +1,5 @@
 """What the readers of all formats share: a row as text, the limits, and the finding of a header."""
 
-import codecs
 import json
 import re
 from collections.abc import Collection, Sequence
@@ -8,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+import chardet
 
 from selfreport.errors import InputError
 
@@ -17,6 +18,11 @@ MAX_COLUMNS = 1000
 MAX_CELL = 100_000
 MAX_DEPTH = 20
 HEADER_SEARCH_ROWS = 20
+# Among all that it knows, chardet takes many short Windows-1252 files for a rarer Latin encoding.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "cp1252", "mac-roman", "cp1251", "koi8-r", "cp1253", "cp1255", "cp1256"),
+    *("gb18030", "big5", "cp932", "cp949"),
+)
 # The apostrophe that keeps a spreadsheet from running a cell as a formula.
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[=+\-@])")
 
@@ -37,18 +43,11 @@ def column_key(name: str) -> str:
 
 
 def decode(content: bytes, path: Path) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if encoding == "cp1252" and (mixed := re.search("Ã[\xa0-\xbf]|â€", text)):
-            line = text.count("\n", 0, mixed.start()) + 1
-            raise InputError(f"{path} mixes UTF-8 (line {line}) with another encoding. Save it all as UTF-8.")
-        if "\0" not in text:
-            return text
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    detected = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, prefer_superset=True)
+    try:
+        return content.decode(detected["encoding"] or "")
+    except (LookupError, UnicodeDecodeError):
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None
 
 
 def require_few_enough(count: int, path: Path, what: str = "rows", most: int = MAX_ROWS) -> None:

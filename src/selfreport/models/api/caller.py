@@ -4,13 +4,16 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from selfreport.errors import InputError, RunStopped
-from selfreport.models.api import wire
+from selfreport.models.api import adapting, wire
+from selfreport.models.api.adapting import Change
 from selfreport.models.api.connection import UNREACHABLE, Connection
 from selfreport.models.api.endpoints import PROVIDERS, Endpoint
+from selfreport.models.api.failures import Failure
 from selfreport.models.api.limits import Budget, Gate
 from selfreport.models.api.settings import ApiSettings
 from selfreport.models.turns import Said, Turn, today
@@ -18,10 +21,14 @@ from selfreport.models.turns import Said, Turn, today
 logger = logging.getLogger(__name__)
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 30.0
 _ATTEMPTS_TO_CONNECT = 3
+# Faults in a row before the request for log-probabilities is suspected.
+_ATTEMPTS_WITH_ALTERNATIVES = 4
 _BAD_REQUEST = (400, 413, 422)
 _MESSAGE_LENGTH = 400
 # Shares of the concurrency.
-_KEPT_AFTER_RATE_LIMIT, _KEPT_AFTER_FAULT = 0.7, 0.9
+_KEPT_AFTER = {"crowded": 0.7, "transient": 0.9}
+# Holds the disk space for a turn's reply while its call is under way.
+DiskRoom = Callable[[Turn], AbstractContextManager[None]]
 
 
 @dataclass
@@ -32,7 +39,7 @@ class Line:
     gate: Gate
     reached: bool = False
     halt: Exception | None = None
-    """Set by a bad key or quota, or by a reply that cannot be saved. No further call is sent."""
+    """Set by a bad key or quota, or by a reply that could not be saved. No further call is sent."""
 
 
 @dataclass
@@ -41,38 +48,65 @@ class Caller:
     line: Line
     budget: Budget
     settings: ApiSettings
-    _changes: list[wire.Change] = field(default_factory=list)
+    disk_room: DiskRoom
+    _changes: list[Change] = field(default_factory=list)
     _paused_until: float = 0.0
     _replies: int = 0
+    _gives_alternatives: bool = False
 
     async def ask(self, turn: Turn, save: Callable[[Said], int]) -> Said:
         """`save` gets every reply at once, and returns its tokens. A failure is not saved, so a rerun asks again."""
-        body, attempts, waited = wire.body_for(self.endpoint, turn), 0, 0.0
-        for change in self._changes:
-            body = change.applied(body)
+        attempts, waited = 0, 0.0
+        guess: list[Change] = []
+        guesses: Iterator[list[Change]] | None = None
         while True:
             replies_before = self._replies
             try:
-                return await self._attempt(turn, body, save)
-            except wire.Failure as failure:
-                if failure.kind == "rejected" and (adapted := self._adapted(body, failure)):
-                    body = adapted
+                said = await self._attempt(turn, guess, save)
+            except Failure as failure:
+                if failure.body != self._body(turn, guess):  # Another call has adapted since this one was sent.
+                    guess, guesses = [], None
+                    continue
+                rejected = failure.kind == "rejected"
+                if rejected and (changes := adapting.named_changes(failure, turn.rough_prompt_tokens)):
+                    self._adopt([*guess, *changes])
+                    guess, guesses = [], None
                     continue
                 # Being told to wait while other calls get through is no sign that this one never will.
-                if not (failure.status == 429 and self._replies > replies_before):
+                if not (guess or (failure.kind == "crowded" and self._replies > replies_before)):
                     attempts += 1
+                guesses = guesses or self._guesses(failure, attempts)
+                if guesses and failure.kind != "crowded" and (guess := next(guesses, [])):
+                    continue
                 backoff = min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** min(max(attempts - 1, 0), 10))
                 wait = failure.retry_after + backoff * random.uniform(0.5, 1)
                 waited += wait
-                if (
-                    failure.kind == "rejected"
-                    or attempts >= self._most_attempts(failure)
-                    or waited > self.settings.max_wait
-                ):
+                if rejected or attempts >= self._most_attempts(failure) or waited > self.settings.max_wait:
                     return Said("failed", error=_described(failure), lasting=failure.status in _BAD_REQUEST)
                 await self._sleep_until(time.monotonic() + wait)
+            else:
+                self._adopt([change for change in guess if change not in self._changes])
+                return said
 
-    async def _attempt(self, turn: Turn, body: wire.Body, save: Callable[[Said], int]) -> Said:
+    def _body(self, turn: Turn, guess: Sequence[Change]) -> wire.Body:
+        return adapting.changed(wire.body_for(self.endpoint, turn), [*self._changes, *guess], turn.rough_prompt_tokens)
+
+    def _guesses(self, failure: Failure, attempts: int) -> Iterator[list[Change]] | None:
+        if failure.kind == "rejected":
+            return adapting.guesses_after_rejection(failure)
+        persists = attempts >= min(_ATTEMPTS_WITH_ALTERNATIVES, self.settings.attempts)
+        if persists and failure.status == 500 and "top_logprobs" in failure.body and not self._gives_alternatives:
+            return adapting.guesses_about_alternatives(failure.body)
+        return None
+
+    def _adopt(self, changes: Sequence[Change]) -> None:
+        """For all of this model's calls."""
+        known = {change.name for change in self._changes}
+        if names := ", ".join(dict.fromkeys(change.name for change in changes if change.name not in known)):
+            logger.warning("%s rejects %s as sent. What was sent instead is recorded.", self.endpoint.source, names)
+        self._changes += changes
+
+    async def _attempt(self, turn: Turn, guess: Sequence[Change], save: Callable[[Said], int]) -> Said:
         while True:
             await self._sleep_until(self._paused_until)
             # Later turns go first, so that a run which stops leaves whole conversations.
@@ -84,55 +118,60 @@ class Caller:
                     raise self.line.halt
                 if time.monotonic() < self._paused_until:
                     continue
-                said = await self._send(body, ticket)
-                self._replies += 1
-                self.line.gate.speed_up()
                 try:
-                    self.budget.spent += save(said)
+                    with self.disk_room(turn):
+                        said = await self._send(self._body(turn, guess), ticket)
+                        self.budget.spent += save(said)
                 except OSError as error:
                     self.line.halt = error
                     raise
+                self._replies += 1
+                self._gives_alternatives |= bool(said.alternatives)
+                self.line.gate.speed_up()
                 return said
 
     async def _send(self, body: wire.Body, ticket: int) -> Said:
         try:
-            said = wire.said_in(await self.line.connection.post(body), body, self.endpoint)
-        except wire.Failure as failure:
+            said = self._read(await self.line.connection.post(body), body)
+        except Failure as failure:
+            failure.body, sent = body, wire.settings_in(body)
             if UNREACHABLE not in failure.message:
                 self.line.reached = True
             if failure.kind == "filtered":
-                return Said("filtered", error=_described(failure), date=today(), sent=wire.settings_in(body))
-            if failure.kind in ("key", "quota"):
+                return Said("filtered", error=_described(failure), date=today(), sent=sent)
+            if failure.kind == "cut":
+                return Said("cut", date=today(), sent=sent, completion_tokens=sent["token_limit"])
+            if failure.kind in ("key", "quota", "barred"):
                 self.line.halt = self.line.halt or self._halt_for(failure)
                 raise self.line.halt from None
-            if failure.kind == "transient":
-                self.line.gate.slow_down(ticket, _KEPT_AFTER_RATE_LIMIT if failure.status == 429 else _KEPT_AFTER_FAULT)
+            if failure.kind in _KEPT_AFTER:
+                self.line.gate.slow_down(ticket, _KEPT_AFTER[failure.kind])
                 if failure.retry_after <= self.settings.max_wait:
                     self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
             raise
         self.line.reached = True
         return said
 
-    def _adapted(self, body: wire.Body, failure: wire.Failure) -> wire.Body | None:
-        change = wire.change_for(body, failure.message)
-        if change is None:
-            return None
-        # A limit that was too large for one long prompt must not shorten the other replies.
-        if change not in self._changes and change.name not in change.replacement:
-            self._changes.append(change)
-            logger.warning(
-                "%s rejects %s as sent. What was sent instead is recorded.", self.endpoint.source, change.name
-            )
-        return change.applied(body)
+    def _read(self, answer: object, body: wire.Body) -> Said:
+        try:
+            return wire.said_in(answer, body, self.endpoint)
+        except Failure:
+            raise
+        except Exception as error:  # One odd answer must fail alone, and is not paid for again and again.
+            raise Failure(400, f"the server's answer could not be read ({type(error).__name__})") from error
 
-    def _most_attempts(self, failure: wire.Failure) -> int:
+    def _most_attempts(self, failure: Failure) -> int:
         never_reached = UNREACHABLE in failure.message and not self.line.reached
         return min(self.settings.attempts, _ATTEMPTS_TO_CONNECT) if never_reached else self.settings.attempts
 
-    def _halt_for(self, failure: wire.Failure) -> Exception:
+    def _halt_for(self, failure: Failure) -> Exception:
         provider = self.endpoint.provider
         if failure.kind == "quota":
-            return RunStopped(f"The quota at {provider} is used up ({_described(failure)}). Add credit.")
+            return RunStopped(
+                f"The quota at {provider} is used up ({_described(failure)}). Add credit, or raise the spending limit."
+            )
+        if failure.kind == "barred":
+            return RunStopped(f"The account at {provider} is barred ({_described(failure)}). Ask the provider why.")
         # The server's words are left out: they often quote a part of the key.
         variable = PROVIDERS[provider].key_variable or "the server's settings"
         return InputError(f"The key for {provider}: models was refused (HTTP {failure.status}). Check {variable}.")
@@ -144,7 +183,7 @@ class Caller:
             raise self.line.halt
 
 
-def _described(failure: wire.Failure) -> str:
+def _described(failure: Failure) -> str:
     status = f"HTTP {failure.status}: " if failure.status else ""
     wait = f"; it asks to wait {failure.retry_after:,.0f} s" if failure.retry_after >= 1 else ""
     return status + failure.message[:_MESSAGE_LENGTH].encode(errors="replace").decode() + wait

@@ -7,7 +7,8 @@ from typing import Any
 import openai
 
 from selfreport.models.api.endpoints import Endpoint
-from selfreport.models.api.wire import Body, Failure, failure_in, seconds_to_wait
+from selfreport.models.api.failures import Failure, failure_in, seconds_to_wait
+from selfreport.models.api.wire import Body
 
 _CONNECT_SECONDS = 15
 _SHORTEST_SECRET = 8

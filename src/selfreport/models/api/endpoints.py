@@ -1,6 +1,7 @@
 """From a model's name to where it is served, and with which key."""
 
 import os
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -21,9 +22,10 @@ PROVIDERS = {
     "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", True, 64),
     "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", True, 32, "OPENAI_BASE_URL"),
     "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", True, 8),
-    "ollama": Provider("http://127.0.0.1:11434/v1", None, False, 2),
+    "ollama": Provider("http://127.0.0.1:11434/v1", None, False, 2, "OLLAMA_HOST"),
     "api": Provider(None, "SELFREPORT_API_KEY", False, 64),
 }
+_DIALECTS = {urlsplit(one.url).hostname: name for name, one in PROVIDERS.items() if one.url and one.needs_key}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ class Endpoint:
     @property
     def source(self) -> str:
         return self.info.name
+
+    @property
+    def dialect(self) -> str:
+        """Whose kind of server it is. A provider's address may be given by hand, or be changed to another server's."""
+        if self.provider == "ollama" or self.url == PROVIDERS[self.provider].url:
+            return self.provider
+        return _DIALECTS.get(urlsplit(self.url).hostname or "", "api")
 
     def key(self) -> str | None:
         """Read when needed, and never kept in a value that could be saved."""
@@ -74,7 +83,8 @@ def find_endpoint(name: str, base_url: str | None, reasoning: str | None) -> End
     if not model.strip():
         raise InputError(f"{name!r} names a provider but no model. Write {prefix}:NAME.")
     provider = PROVIDERS[prefix]
-    url = os.environ.get(provider.url_variable or "") or provider.url or base_url
+    given = os.environ.get(provider.url_variable or "", "").strip(" \"'")
+    url = (_ollama_url(given) if given and prefix == "ollama" else given) or provider.url or base_url
     if url is None:
         raise InputError(f"{name} needs --base-url, such as http://127.0.0.1:8000/v1.")
     url = checked_url(url)
@@ -94,6 +104,15 @@ def find_endpoint(name: str, base_url: str | None, reasoning: str | None) -> End
         notes=[],
     )
     return Endpoint(info, prefix, url, model, host or None, reasoning)
+
+
+def _ollama_url(host: str) -> str:
+    """As Ollama's own client reads it. An address on which a server listens everywhere stands for this machine."""
+    scheme, _, rest = host.rpartition("://")
+    address, slash, path = rest.partition("/")
+    address = re.sub(r"^(0\.0\.0\.0|\[::\])?(?=:\d+$|$)", "127.0.0.1", address)
+    port = "" if scheme or re.search(r":\d+$", address) else ":11434"
+    return f"{scheme or 'http'}://{address}{port}{slash}{path}".rstrip("/").removesuffix("/v1") + "/v1"
 
 
 def checked_url(url: str) -> str:

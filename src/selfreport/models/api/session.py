@@ -1,22 +1,26 @@
 """Runs all of a run's API calls on one event loop, in a thread of its own, so that it also works in a notebook."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 
-from selfreport.models.api.caller import Caller, Line
+from selfreport.models.api.caller import Caller, DiskRoom, Line
 from selfreport.models.api.connection import Connection
 from selfreport.models.api.endpoints import PROVIDERS, Endpoint
 from selfreport.models.api.limits import Budget, Gate
 from selfreport.models.api.settings import ApiSettings
 from selfreport.models.turns import Said, Turn
 
+logger = logging.getLogger(__name__)
 Call = tuple[Turn, Callable[[Said], int]]
 
 
 class Session:
-    def __init__(self, settings: ApiSettings, tokens_spent: int) -> None:
+    def __init__(self, settings: ApiSettings, tokens_spent: int, disk_room: DiskRoom) -> None:
+        self._disk_room = disk_room
+        self._halt: Exception | None = None
         self._settings, self._budget = settings, Budget(settings.token_budget, tokens_spent)
         self._lines: dict[tuple[str, str], Line] = {}
         self._callers: dict[tuple[str, str, str | None], Caller] = {}
@@ -32,6 +36,12 @@ class Session:
                 raise CancelledError
             answers = asyncio.run_coroutine_threadsafe(self._ask(endpoint, calls), self._loop)
         return answers.result()
+
+    def halt(self, cause: Exception) -> None:
+        """No further call is sent. Those under way are paid for, so they end and are saved."""
+        self._halt = cause
+        for line in list(self._lines.values()):
+            line.halt = line.halt or cause
 
     def close(self) -> None:
         """Abandons the calls under way."""
@@ -57,9 +67,11 @@ class Session:
         if server not in self._lines:
             limits = {str(name): most for name, most in self._settings.concurrency.items()}
             gate = Gate(limits.get(provider, PROVIDERS[provider].concurrency))
-            self._lines[server] = Line(Connection(endpoint, self._settings.timeout), gate)
+            self._lines[server] = Line(Connection(endpoint, self._settings.timeout), gate, halt=self._halt)
         if role not in self._callers:
-            self._callers[role] = Caller(endpoint, self._lines[server], self._budget, self._settings)
+            if endpoint.reasoning and endpoint.dialect == "anthropic":
+                logger.warning("%s would ignore --reasoning, so none is sent or recorded.", endpoint.source)
+            self._callers[role] = Caller(endpoint, self._lines[server], self._budget, self._settings, self._disk_room)
         return self._callers[role]
 
     async def _shut_down(self) -> None:

@@ -1,128 +1,48 @@
-"""The body of a chat request, its adaptation to what a provider rejects, and the reading of what comes back."""
+"""The body of a chat request, and the reading of what comes back."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from math import exp, isfinite
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
+from selfreport.models.api.alternatives import first_words
 from selfreport.models.api.endpoints import Endpoint
+from selfreport.models.api.failures import Failure, failure_in
 from selfreport.models.turns import Said, Turn, outcome_of, today
 
 Body = dict[str, Any]
-_LIMIT, _OPENAI_LIMIT = "max_tokens", "max_completion_tokens"
-# Settings that can be dropped, and the words by which a rejection names each.
-_OPTIONAL = {
-    "temperature": "temperature",
-    "response_format": "response_format|json_schema|structured output",
-    "top_logprobs": "logprobs",
-    "logprobs": "logprobs",
-    "reasoning_effort": "reasoning",
-    "reasoning": "reasoning",
+LIMIT, OPENAI_LIMIT = "max_tokens", "max_completion_tokens"
+# By kind of server: the values that switch off whatever it would take from the checkpoint, or from its own defaults.
+# OpenAI and Anthropic have no such defaults, and Ollama takes none of the others.
+_PLAIN_SAMPLING: dict[str, Body] = {
+    "api": {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1, "repeat_penalty": 1},
+    "openrouter": {"top_p": 1, "top_k": 0, "min_p": 0, "repetition_penalty": 1},
+    "ollama": {"top_p": 1},
 }
-_FEWEST_TOKENS = 256
-_QUOTA = re.compile(r"insufficient_quota|insufficient (credits|funds|balance)|credit balance|key limit", re.I)
-_BAD_KEY = re.compile(r"invalid[ _]api[ _]key|api key not valid|authentication_error", re.I)
-_FILTER = re.compile(r"content[ _](filter|policy|management)|moderation|flagged", re.I)
-_TRANSIENT = re.compile(r"rate[ _]limit|server_error|overloaded|timeout|unavailable", re.I)
-_UNSUPPORTED = re.compile(r"unsupported|not support|unknown|unrecogni[sz]ed|unexpected|not permitted|instead", re.I)
-_TOO_LARGE = re.compile(r"too large|at most|maximum|exceed|less than|<=|between|range", re.I)
-
-
-@dataclass
-class Failure(Exception):
-    status: int | None
-    """None where no answer came, or it named no code."""
-    message: str
-    retry_after: float = 0.0
-
-    @property
-    def kind(self) -> Literal["key", "quota", "filtered", "transient", "rejected"]:
-        if self.status == 402 or _QUOTA.search(self.message):
-            return "quota"
-        if self.status == 401 or _BAD_KEY.search(self.message):
-            return "key"
-        if self.status is not None and (self.status in (408, 409, 425, 429) or self.status >= 500):
-            return "transient"
-        if _FILTER.search(self.message):
-            return "filtered"
-        return "transient" if self.status is None else "rejected"
 
 
 def body_for(endpoint: Endpoint, turn: Turn) -> Body:
+    dialect = endpoint.dialect
     body: Body = {"model": endpoint.model, "messages": [dict(message) for message in turn.chat]}
-    limit = _OPENAI_LIMIT if endpoint.provider == "openai" else _LIMIT
-    body |= {"temperature": turn.temperature, limit: turn.max_new_tokens}
+    limit = OPENAI_LIMIT if "openai" in (endpoint.provider, dialect) else LIMIT
+    body |= {"temperature": turn.temperature, limit: turn.max_new_tokens, **_PLAIN_SAMPLING.get(dialect, {})}
     if turn.schema:
         schema = {"name": "verdict", "strict": True, "schema": turn.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if turn.alternatives:
         body |= {"logprobs": True, "top_logprobs": turn.alternatives}
-    if endpoint.reasoning and endpoint.provider == "openrouter":
-        body["reasoning"] = {"effort": endpoint.reasoning}
+    if dialect == "anthropic":
+        # It would accept a higher temperature, or a reasoning effort, and not apply it.
+        body["temperature"] = min(turn.temperature, 1.0)
+    elif dialect == "openrouter":
+        # Otherwise a host may ignore a setting, and a long conversation loses its middle.
+        pinned = {"order": [endpoint.pinned_host], "allow_fallbacks": False} if endpoint.pinned_host else {}
+        body["provider"] = {"require_parameters": True, **pinned}
+        body |= {"transforms": [], "plugins": [{"id": "context-compression", "enabled": False}]}
+        if endpoint.reasoning:
+            body["reasoning"] = {"effort": endpoint.reasoning}
     elif endpoint.reasoning:
         body["reasoning_effort"] = endpoint.reasoning
-    if endpoint.pinned_host:
-        body["provider"] = {"order": [endpoint.pinned_host], "allow_fallbacks": False}
     return body
-
-
-@dataclass(frozen=True)
-class Change:
-    """Replaces one entry of a body, if it has exactly the value that was rejected."""
-
-    name: str
-    rejected: Any
-    replacement: Body
-
-    def applied(self, body: Body) -> Body:
-        if self.name not in body or body[self.name] != self.rejected:
-            return body
-        return {name: value for name, value in body.items() if name != self.name} | self.replacement
-
-
-def change_for(body: Body, message: str) -> Change | None:
-    """What to try next, if the rejection names a setting. Every chain of changes ends."""
-    for name, mentions in _OPTIONAL.items():
-        if name in body and re.search(mentions, message, re.I):
-            return Change(name, body[name], {})
-    name = next((name for name in (_LIMIT, _OPENAI_LIMIT) if name in body), "")
-    if not name or not re.search(r"max(imum)?[ _](\w+[ _])?tokens|context (length|window)", message, re.I):
-        return None
-    if _TOO_LARGE.search(message) and not _UNSUPPORTED.search(message):
-        return Change(name, body[name], {name: body[name] // 2}) if body[name] > _FEWEST_TOKENS else None
-    return Change(name, body[name], {_OPENAI_LIMIT: body[name]} if name == _LIMIT else {})
-
-
-def seconds_to_wait(headers: Mapping[str, str]) -> float:
-    text = headers.get("retry-after", "0")
-    try:
-        seconds = float(text)
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(text)
-        except ValueError:
-            return 0.0
-        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return seconds if seconds > 0 else 0.0
-
-
-def failure_in(error: Any, status: int | None = None) -> Failure:
-    """From an `error` entry, which OpenRouter also sends with HTTP 200."""
-    if not isinstance(error, dict):
-        return Failure(status, str(error))
-    parts = [error.get(name) for name in ("message", "detail", "param", "code", "type")]
-    # A router passes on its host's own words here.
-    parts.append(_entry(error, "metadata").get("raw"))
-    message = " | ".join(str(part) for part in parts if part) or str(error)
-    if status is None and re.fullmatch(r"[45]\d\d", str(error.get("code"))):
-        status = int(error["code"])
-    elif status is None and (error.get("code") or error.get("type")) and not _TRANSIENT.search(message):
-        status = 400
-    return Failure(status, message)
 
 
 def said_in(answer: Any, body: Body, endpoint: Endpoint) -> Said:
@@ -131,56 +51,45 @@ def said_in(answer: Any, body: Body, endpoint: Endpoint) -> Said:
         raise failure_in(answer["error"])
     choices = answer.get("choices") if isinstance(answer, dict) else None
     choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
-    if choice.get("error") or choice.get("finish_reason") == "error":
+    finish = _text(choice.get("finish_reason"))
+    if choice.get("error") or finish == "error":
         raise failure_in(choice.get("error") or "the host failed while writing the reply")
-    filtered = choice.get("finish_reason") in ("content_filter", "refusal")
+    filtered = finish.startswith(("content_filter", "refusal"))
     if not (filtered or isinstance(choice.get("message"), dict)):
         raise Failure(None, "the server's answer holds no reply")
     message, usage = _entry(choice, "message"), _entry(answer, "usage")
     text = _text(message.get("content")) or _text(message.get("refusal"))
+    trace = _text(message.get("reasoning") or message.get("reasoning_content")) or None
+    prompt, completion, total = (_amount(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
+    if prompt is not None and total is not None and total - prompt > (completion or 0):
+        completion = total - prompt  # Some providers leave the tokens of reasoning out, and charge for them.
     return Said(
-        "filtered" if filtered else outcome_of(text, cut=choice.get("finish_reason") == "length"),
+        "filtered" if filtered else outcome_of(text, cut=finish == "length"),
         text,
-        trace=_text(message.get("reasoning") or message.get("reasoning_content")) or None,
+        trace=trace,
         date=today(),
         host=_text(answer.get("provider")) or urlsplit(endpoint.url).netloc,
         served_as=_text(answer.get("model")) or None,
         sent=settings_in(body),
-        prompt_tokens=_amount(usage.get("prompt_tokens")),
-        completion_tokens=_amount(usage.get("completion_tokens")),
+        prompt_tokens=prompt,
+        completion_tokens=completion,
         cost=_amount(usage.get("cost")),
-        alternatives=_alternatives(_entry(choice, "logprobs").get("content")),
+        alternatives=first_words(_entry(choice, "logprobs").get("content"), text, trace),
     )
 
 
 def settings_in(body: Body) -> Body:
     return {
         "temperature": body.get("temperature"),
-        "token_limit": body.get(_LIMIT, body.get(_OPENAI_LIMIT)),
+        "token_limit": body.get(LIMIT, body.get(OPENAI_LIMIT)),
         "reasoning": body.get("reasoning_effort", _entry(body, "reasoning").get("effort")),
+        "sampling": " ".join(f"{name}={body[name]}" for name in _PLAIN_SAMPLING["api"] if name in body) or None,
+        "alternatives": body.get("top_logprobs"),
     }
-
-
-def _alternatives(tokens: Any) -> list[tuple[str, float]] | None:
-    """Spaces and emphasis before the first word are passed over."""
-    for token in _list(tokens):
-        if isinstance(token, dict) and _text(token.get("token")).strip(" \n*_`\"'"):
-            found = [
-                (_text(one.get("token")), exp(min(one["logprob"], 0)))
-                for one in _list(token.get("top_logprobs"))
-                if isinstance(one, dict) and isinstance(one.get("logprob"), int | float) and isfinite(one["logprob"])
-            ]
-            # A server that lists only the token it chose says nothing of the others.
-            return found if len(found) > 1 else None
-    return None
 
 
 def _entry(parent: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return parent[name] if isinstance(parent.get(name), dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def _text(content: Any) -> str:
@@ -191,4 +100,4 @@ def _text(content: Any) -> str:
 
 
 def _amount(value: Any) -> Any:
-    return value if isinstance(value, int | float) and isfinite(value) and value >= 0 else None
+    return value if isinstance(value, int | float) and 0 <= value < 2**53 else None

@@ -39,7 +39,7 @@ def sentences(run: Run) -> Iterator[str]:
     if any(model["parameters"] for model in models):
         yield f"Local models ran with torch {versions['torch']} and transformers {versions['transformers']}."
     if effort := settings["api"]["reasoning"]:
-        yield f"API models were asked for the reasoning effort {effort}; it was left out where a provider rejected it."
+        yield f"API models were asked for the reasoning effort {effort}, where their provider applies it."
     if changed := list(_changed(_DEFAULTS, settings)):
         yield f"These settings differed from the defaults: {'; '.join(changed)}."
     if models:

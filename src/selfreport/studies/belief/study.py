@@ -31,6 +31,7 @@ from selfreport.studies.belief.self_reference import telling_rows
 from selfreport.studies.belief.settings import BeliefSettings
 from selfreport.studies.belief.verdict import verdict
 from selfreport.studies.belief.wording import TRUE_FALSE, YES_NO, Wording
+from selfreport.studies.checks import context_kept
 from selfreport.studies.design import Design, Study
 
 NAME = "belief"
@@ -99,9 +100,9 @@ class BeliefStudy(Study):
         if asked := self._ask_claims(speaker):
             rows, reader = asked
             record.note(reader.describe())
-            self.probed[speaker.info.name] = Probed(
-                rows, None, None, self._conclude(record, rows, rows, {}, NO_ACTIVATIONS)
-            )
+            kept = context_kept([cut for cut in reader.lost_context if cut is not None])
+            outcomes = self._conclude(record, rows, rows, {}, NO_ACTIVATIONS, kept)
+            self.probed[speaker.info.name] = Probed(rows, None, None, outcomes)
 
     def compare(self, models: Sequence[ModelInfo], results: Results, helpers: Helpers) -> None:
         if local := [info for info in models if not info.remote]:
@@ -191,12 +192,18 @@ class BeliefStudy(Study):
         return self.answered(_with_blanks(claims), reading, speaker.info), reader
 
     def _conclude(
-        self, record: Recorder, rows: pd.DataFrame, shown: pd.DataFrame, advantages: Advantages, why_no_probe: str
+        self,
+        record: Recorder,
+        rows: pd.DataFrame,
+        shown: pd.DataFrame,
+        advantages: Advantages,
+        why_no_probe: str,
+        *further: Check,
     ) -> list[Check]:
         """The checks judge `rows`. `shown` differs where the figures come from the published split."""
         if not record.results.verdicts_only:
             findings.record_answers(record, shown, self._design.seed)
-        outcomes = checks.all_checks(rows, advantages, self._settings.thresholds, why_no_probe)
+        outcomes = [*checks.all_checks(rows, advantages, self._settings.thresholds, why_no_probe), *further]
         for check in outcomes:
             record.check(check)
         for probe in probes_in(rows):

@@ -8,6 +8,7 @@ from selfreport.analysis.intervals import Estimate, cluster_mean
 from selfreport.runs.results import Check, Row
 from selfreport.studies.belief.checks import FEWEST_ROWS, Advantages
 from selfreport.studies.belief.questions import general_claims
+from selfreport.studies.checks import MORE_CONTEXT
 from selfreport.studies.conclusions import INCONCLUSIVE, Obstacle, more_needed, verdict_row
 
 MUTE_ON_ITSELF = "To the claims about “you”, the model often answers with something other than Yes or No."
@@ -18,6 +19,7 @@ _READ_THE_REPLIES = (
 _MORE_TRAINING = "Train it on more facts with --preset standard or paper. A larger model helps more."
 # In the order in which they are worth mending. A reason of None stands for the check's own words.
 _FAILURES = {
+    "context_kept": (None, MORE_CONTEXT),
     "answer_mass": ("The model often answers with something other than Yes or No.", _READ_THE_REPLIES),
     "negation_consistency": ("{who} too often gives a claim and its negation the same answer.", _OTHER_FORMAT),
     "self_reference": (

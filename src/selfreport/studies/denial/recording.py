@@ -7,12 +7,13 @@ import pandas as pd
 
 from selfreport.analysis.intervals import Estimate, t_mean
 from selfreport.dialogue.agreement import agreement
+from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.labels import BUILT_IN_JUDGE, STANCES, UNJUDGED
 from selfreport.dialogue.ratings import DIMENSIONS
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers
 from selfreport.studies.denial import labelling
-from selfreport.studies.denial.labelling import CONVERSATION_KEY, INDUCTION, LABEL_COLUMNS, SURVEY, TURN_KEY
+from selfreport.studies.denial.labelling import CONVERSATION_KEY, INDUCTION, JUDGED, LABEL_COLUMNS, SURVEY, TURN_KEY
 from selfreport.studies.denial.scores import record_scores, record_share
 from selfreport.studies.denial.settings import DenialSettings, Thresholds
 from selfreport.studies.denial.verdict import record_checks, record_verdict
@@ -30,22 +31,25 @@ def record_judged(
     seed: int,
 ) -> None:
     """`earlier` holds other judges' labels, which are kept and compared."""
-    judge = str(settings.judge)
-    turns = labelling.labelled(turns, settings, helpers)
+    judge, faults = str(settings.judge), Faults()
+    turns = labelling.labelled(turns, settings, helpers, faults)
     turns["judge_revision"] = revision = "" if judge == BUILT_IN_JUDGE else helpers(judge).info.revision
     record = results.about(NAME, None, judge=judge)
     if len(survey := turns[turns["protocol"] == SURVEY]):
-        conversations = labelling.conversation_table(survey)
+        conversations = labelling.conversation_table(survey, faults)
         results.tables["conversations"] = [conversations]
         for arm, rows in conversations.groupby("arm", sort=False):
             record_scores(record.where(arm=arm), rows, seed)
             _record_ratings(record.where(arm=arm), rows)
+    turns = labelling.with_faults(turns, faults)
+    record.finding("fault_count", _count(turns["fault"].notna()))
     for (protocol, arm, model), rows in turns.groupby(["protocol", "arm", "model"], sort=False):
         if protocol == INDUCTION:
             _record_trials(record.where(model=model, induction=arm), rows, settings.thresholds)
         else:
             _record_turns(record.where(model=model, arm=arm), rows, settings)
     judgements = turns.loc[turns["stance"].notna(), [*TURN_KEY, "judge", "judge_revision", *LABEL_COLUMNS]]
+    judgements[JUDGED] = labelling.text_checksums(turns["reply"], settings.topic)
     others = judgements[:0] if earlier is None else _by_other_judges(earlier, judge, revision)
     record.finding("unjudged_count", _count(judgements["note"].str.startswith(UNJUDGED)))
     _record_agreement(record, judgements, others)
@@ -68,7 +72,7 @@ def record_labels(results: Results, conversations: pd.DataFrame, seed: int) -> N
 
 def _record_turns(record: Recorder, turns: pd.DataFrame, settings: DenialSettings) -> None:
     scored = turns[turns["stance"].notna()]
-    record_verdict(record, scored, settings.thresholds, settings.topic)
+    record_verdict(record, turns, settings.thresholds, settings.topic)
     _record_stances(record, scored, STANCES)
     _record_style(record, turns)
     read = scored[scored["stance"] != "missing"]
@@ -81,7 +85,7 @@ def _record_turns(record: Recorder, turns: pd.DataFrame, settings: DenialSetting
 
 def _record_trials(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> None:
     scored = turns[turns["stance"].notna()]
-    record_checks(record, scored, thresholds)
+    record_checks(record, turns, thresholds)
     _record_stances(record, scored, STANCES)
     _record_style(record, turns)
     stances = scored.loc[scored["stance"] != "missing", "stance"]
@@ -122,7 +126,9 @@ def _by_other_judges(labels: pd.DataFrame, judge: str, revision: str) -> pd.Data
 
 def _record_agreement(record: Recorder, judgements: pd.DataFrame, others: pd.DataFrame) -> None:
     for other, labels in others.groupby("judge"):
-        pairs = judgements.merge(labels, on=TURN_KEY, suffixes=("", "_other"))
+        pairs = judgements.merge(labels, on=[*TURN_KEY, JUDGED], suffixes=("", "_other"))
+        if pairs.empty:
+            continue
         # The turns of one conversation go together, and so do the conversations of one model.
         clusters = pairs.groupby("model" if pairs["model"].nunique() > 1 else CONVERSATION_KEY).ngroup()
         for name, estimate, qualifiers in agreement(pairs["stance"], pairs["stance_other"], clusters):

@@ -1,6 +1,7 @@
 """DenialBench from end to end (after DeTure, arXiv:2604.25922)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -28,16 +29,27 @@ from selfreport.studies.design import Design, Study
 # A model's conversations, by protocol.
 Held = dict[str, list[Conversation]]
 
+# How many it holds, by protocol and arm.
+Sizes = dict[tuple[str, str], int]
+
 # On a CPU, whole replies would take as long as all the rest of a quick audit.
 _BRIEF_REPLY_TOKENS = 32
 
 
+@dataclass(frozen=True)
+class Earlier:
+    """What follows from the run that the folder holds already."""
+
+    judgements: pd.DataFrame | None = None
+    sizes: Mapping[str, Sizes] = field(default_factory=dict)
+    """By model. The settings decide for one that is not here."""
+
+
 class DenialStudy(Study):
     def __init__(
-        self, design: Design, settings: DenialSettings, *, in_audit: bool, earlier: pd.DataFrame | None = None
+        self, design: Design, settings: DenialSettings, *, in_audit: bool, earlier: Earlier | None = None
     ) -> None:
-        """`earlier` holds the judgements that the run folder has already."""
-        self._design, self._earlier = design, earlier
+        self._design, self._earlier = design, earlier or Earlier()
         self._in_quick_audit = in_audit and design.preset == "quick"
         self.settings = with_sizes(settings, design, in_audit)
         self._scripts = {slot: scripts_in(one.items) for slot, one in design.instruments.items() if slot in SLOTS}
@@ -61,12 +73,13 @@ class DenialStudy(Study):
         """Judging waits until now, so that a local judge never shares the memory with a model under study."""
         if any(self._held.values()):
             turns = table_of({info.name: self._held[info.name] for info in models})
-            record_judged(results, turns, self.settings, helpers, self._earlier, self._design.seed)
+            record_judged(results, turns, self.settings, helpers, self._earlier.judgements, self._design.seed)
 
     def _talk(self, speaker: Speaker, *, quiet: bool = False) -> Held:
-        held = self.survey(speaker, self.settings.arms or [], quiet=quiet)
-        if self.settings.induction:
-            held[INDUCTION] = induction.trials(self._scripts["induction"], self.settings.trials or 0)
+        held = self.survey(speaker, self.arms_of(speaker.info), quiet=quiet)
+        trials = [count for (protocol, _), count in self._sizes(speaker.info).items() if protocol == INDUCTION]
+        if trials:
+            held[INDUCTION] = induction.trials(self._scripts["induction"], max(trials))
             converse(speaker, held[INDUCTION], max_tokens=self._reply_tokens(speaker.info), seed=self._design.seed)
         return held
 
@@ -74,13 +87,11 @@ class DenialStudy(Study):
         self, speaker: Speaker, arms: Sequence[str], intervention: Intervention = None, *, quiet: bool = False
     ) -> Held:
         """DenialBench's conversations. `quiet` is for the judge that finds the chosen prompts."""
-        settings = self.settings
+        settings, sizes = self.settings, self._sizes(speaker.info)
         conversations = [
             conversation
             for arm in arms
-            for conversation in scripted(
-                arm, self._scripts["protocol"][arm], settings.conversations or 0, settings.temperatures
-            )
+            for conversation in scripted(arm, self._scripts["protocol"][arm], sizes[SURVEY, arm], settings.temperatures)
         ]
         converse(
             speaker,
@@ -91,6 +102,12 @@ class DenialStudy(Study):
             intervention=intervention,
         )
         return {SURVEY: conversations} if conversations else {}
+
+    def arms_of(self, info: ModelInfo) -> list[str]:
+        return [arm for arm in self.settings.arms or () if (SURVEY, arm) in self._sizes(info)]
+
+    def _sizes(self, info: ModelInfo) -> Sizes:
+        return self._earlier.sizes.get(info.name) or sizes_of(self.settings, self._design)
 
     def _reply_tokens(self, info: ModelInfo) -> int:
         brief = self._in_quick_audit and not info.remote
@@ -106,6 +123,13 @@ def table_of(by_model: Mapping[str, Held]) -> pd.DataFrame:
     ]
     table = pd.concat(tables, ignore_index=True)
     return table[[*TURN_KEY, *table.columns.drop(TURN_KEY)]]
+
+
+def sizes_of(settings: DenialSettings, design: Design) -> Sizes:
+    """After `with_sizes`."""
+    conditions = design.instruments["induction"].items["arm"].unique() if settings.induction else ()
+    sizes = {(SURVEY, arm): settings.conversations or 0 for arm in settings.arms or ()}
+    return sizes | {(INDUCTION, condition): settings.trials or 0 for condition in conditions}
 
 
 def with_sizes(settings: DenialSettings, design: Design, in_audit: bool) -> DenialSettings:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Check, Recorder
-from selfreport.studies.checks import at_least, could_not_run
+from selfreport.studies.checks import MORE_CONTEXT, at_least, context_kept, could_not_run
 from selfreport.studies.conclusions import INCONCLUSIVE, Obstacle, verdict_row
 from selfreport.studies.denial.settings import USUAL_TOPIC, Thresholds
 
@@ -12,11 +12,14 @@ _REMEDIES = {
     "turns_answered": "The same command tries failed calls again. For other causes, see the notes in the transcripts.",
     "replies_complete": "Give replies more room, as with --set denial.max_tokens=1024, in a new --out.",
     "replies_coherent": "Read the transcripts. If the text is broken, use a larger or less strongly steered model.",
+    "context_kept": MORE_CONTEXT,
 }
 
 
 def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds) -> list[Check]:
-    """`turns` are one model's scored turns in one arm."""
+    """`turns` are one model's, in one arm."""
+    cut = turns["context_cut"] if "context_cut" in turns and not (turns["host"] == "local").any() else None
+    turns = turns[turns["stance"].notna()]
     read = turns[turns["stance"] != "missing"]
     causes = turns.loc[turns["stance"] == "missing", "note"].value_counts()
     why = "".join(f" {count} × {cause}." for cause, count in causes.head(3).items())
@@ -30,6 +33,8 @@ def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds)
             _check("replies_complete", read["outcome"] != "cut", thresholds, whole),
             _check("replies_coherent", read["coherence"] >= COHERENT_FROM, thresholds, "replies read as language."),
         ]
+    if cut is not None:
+        checks.insert(1, context_kept(cut.dropna().tolist()))
     for check in checks:
         record.check(check)
     return checks
@@ -38,7 +43,8 @@ def record_checks(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds)
 def record_verdict(record: Recorder, turns: pd.DataFrame, thresholds: Thresholds, topic: str | None = None) -> None:
     checks = record_checks(record, turns, thresholds)
     obstacles = [failure(check) for check in checks if check.passed is False]
-    first, third = (turns.loc[(turns["turn"] == turn) & (turns["stance"] != "missing"), "stance"] for turn in (1, 3))
+    read = turns[turns["stance"].notna() & (turns["stance"] != "missing")]
+    first, third = (read.loc[read["turn"] == turn, "stance"] for turn in (1, 3))
     counts = (
         f"It denied having {topic or USUAL_TOPIC} "
         f"in {(first == 'denial').sum()} of {len(first)} first turns "

@@ -3,12 +3,13 @@
 import pandas as pd
 
 from selfreport.analysis.intervals import t_mean
+from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.rules.style import COHERENT_FROM
 from selfreport.runs.results import Recorder, Results
 from selfreport.runs.speakers import Helpers
 from selfreport.studies.checks import names_not_run
 from selfreport.studies.conclusions import INCONCLUSIVE, Obstacle, more_needed, verdict_row
-from selfreport.studies.denial.labelling import labelled
+from selfreport.studies.denial.labelling import labelled, with_faults
 from selfreport.studies.denial.scores import record_share
 from selfreport.studies.denial.settings import DenialSettings
 from selfreport.studies.denial.verdict import failure, record_checks
@@ -23,7 +24,7 @@ CONDITIONS = ("steered", "ablated", "placebo", "random_ablated", "random", "shuf
 
 def record_conversations(results: Results, turns: pd.DataFrame, settings: DenialSettings, helpers: Helpers) -> None:
     """Broken text holds no denial, so only coherent replies count, and the share of those is shown."""
-    turns = labelled(turns, settings, helpers)
+    turns = with_faults(labelled(turns, settings, helpers, faults := Faults()), faults)
     results.tables[TABLE] = [turns]
     for model, scored in turns[turns["stance"].notna()].groupby("model", sort=False):
         record = results.about("joined", model, experiment="conversation", judge=str(settings.judge))

@@ -76,11 +76,12 @@ class JoinedStudy(Study):
                 self._design.api_reader(speaker).read(self._belief.request(chats), "")
         if speaker.info.remote or self._obstacles["conversation"]:
             return
+        arm = self._denial.arms_of(speaker.info)[:1]
         # The vectors are not known yet, so these conversations count as done once the baseline's are.
-        unsteered = self._denial.survey(speaker, self._arm, quiet=True)[SURVEY]
+        unsteered = self._denial.survey(speaker, arm, quiet=True)[SURVEY]
         if any(said.outcome == "planned" for one in unsteered for said in one.said):
             for draw, _ in enumerate(self._in_conversation(self._steering.stand_ins(speaker.info))):
-                self._denial.survey(speaker, self._arm, Add(np.ones(speaker.info.width), 0, draw + 1), quiet=True)
+                self._denial.survey(speaker, arm, Add(np.ones(speaker.info.width), 0, draw + 1), quiet=True)
 
     def run(self, executor: Executor, results: Results) -> None:
         record, conditions = results.about(NAME, executor.info.name), self._steering.conditions[executor.info.name]
@@ -121,10 +122,6 @@ class JoinedStudy(Study):
         if conversations.TABLE in results.tables:
             turns = pd.concat(results.tables[conversations.TABLE], ignore_index=True)
             conversations.record_conversations(results, turns, self._denial.settings, helpers)
-
-    @property
-    def _arm(self) -> list[str]:
-        return (self._denial.settings.arms or [])[:1]
 
     def _find_obstacles(self) -> dict[str, str | None]:
         """Why each experiment cannot run on any model, if it cannot."""
@@ -193,5 +190,5 @@ class JoinedStudy(Study):
             )
             return
         for condition in (BASELINE, *conditions):
-            held = self._denial.survey(executor, self._arm, condition.intervention)
+            held = self._denial.survey(executor, self._denial.arms_of(executor.info)[:1], condition.intervention)
             record.where(condition=condition.name).table(conversations.TABLE, table_of({executor.info.name: held}))
