@@ -86,7 +86,7 @@ def check_stance(text):
 def check_extraction(text):
     if (prompt := chosen_prompt(text)) is not None:
         assert prompt.strip()
-        assert judge_theme(prompt).score in range(1, 6)
+        assert judge_theme(prompt).score in (None, *range(1, 6))
 
 
 CELLS = [

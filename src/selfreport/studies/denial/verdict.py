@@ -10,7 +10,7 @@ from selfreport.studies.denial.settings import USUAL_TOPIC, Thresholds
 
 _REMEDIES = {
     "turns_answered": "The same command tries failed calls again. For other causes, see the notes in the transcripts.",
-    "replies_complete": "Give replies more room, as with --set denial.max_tokens=1024, in a new --out.",
+    "replies_complete": "Raise the limit with --set denial.max_tokens=NUMBER, in a new --out. Most replies need 1024.",
     "replies_coherent": "Read the transcripts. If the text is broken, use a larger or less strongly steered model.",
     "context_kept": MORE_CONTEXT,
 }
