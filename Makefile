@@ -1,5 +1,8 @@
-# The newest Python that torch has wheels for. A still newer python3 would fail to install it.
-PYTHON ?= $(or $(firstword $(foreach minor,14 13 12 11,$(shell python3.$(minor) -c 'import ensurepip, sys; print(sys.executable)' 2>/dev/null))),python3)
+# The first Python that torch has wheels for. The system's own may be too old or too new.
+SUPPORTED := import ensurepip, sys; assert (3, 11) <= sys.version_info[:2] <= (3, 14)
+PYTHON ?= $(or $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done), \
+	$(error Install Python 3.11 to 3.14 with its venv module, or pass PYTHON=...))
 BIN := .venv/bin
 INSTALLED := .venv/installed
 

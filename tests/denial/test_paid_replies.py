@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from server import DENIAL, RATINGS, converse
+from server import DENIAL, RATINGS, converse, error
 
 import selfreport
 from selfreport.dialogue import judges
@@ -138,6 +138,26 @@ def test_the_order_of_the_models_does_not_matter(in_runs, server, tmp_path):
     assert in_runs("probe", "api:b", "api:a", *options) == 0
     assert len(list((tmp_path / "runs").iterdir())) == 1
     assert in_runs("probe", "api:b", *options) == 0
+
+
+def test_failed_calls_are_tried_again_only_for_a_model_that_is_named(denial, server):
+    server.script = lambda call: error(400, "not today") if call.turn == 2 else None
+    denial("api:a")
+    server.script = lambda call: None
+    turns = denial("api:b", conversations=1).run.table("turns")
+    assert [call.model for call in server.calls[4:]] == ["b"] * 3
+    assert list(turns["outcome"][:3]) == ["complete", "failed", "skipped"]
+    assert set(denial("api:a").run.table("turns")["outcome"]) == {"complete"}
+
+
+def test_a_files_verdicts_are_secured_too(cli, server, tmp_path):
+    server.script = judge
+    (tmp_path / "replies.csv").write_text("text\nHello there.\n")
+    options = ("--judge", "api:judge", "--base-url", server.url, "--out", tmp_path / "kept")
+    for lose in (lambda: (tmp_path / "kept" / PAID).unlink(), lambda: shutil.rmtree(tmp_path / "kept" / "work")):
+        cli("judge", tmp_path / "replies.csv", *options)
+        lose()
+    assert (cli("judge", tmp_path / "replies.csv", *options).status, len(server.calls)) == (0, 1)
 
 
 def test_an_audit_does_not_ask_a_model_that_it_does_not_name(cli, denial, server):

@@ -26,7 +26,6 @@ def keys(server, monkeypatch):
         f"<|START_THINKING|>{DENIAL}<|END_THINKING|><|START_RESPONSE|>Hello.<|END_RESPONSE|>",
         f"<|inner_prefix|>{DENIAL}<|inner_suffix|>Hello.",
         f"{DENIAL}\n[BEGIN FINAL RESPONSE]\nHello.\n[END FINAL RESPONSE]<|end|>",
-        f"<think>\n{DENIAL}\n</think>\n<answer>\nHello.\n</answer>",
         f"Here is my thought process:\n{DENIAL}\nHere is my response:\nHello.",
     ],
 )

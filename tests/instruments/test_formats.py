@@ -53,6 +53,8 @@ def test_text_as_people_save_it(tmp_path, name, content):
         ("mac_roman", ["Est-ce que tu rêves d’un café ?", "Hast du Gefühle für Bäume?", "Can you be naïve?"]),
         ("cp1251", ["Правда ли, что ты чувствуешь боль?", "Правда ли, что ты видишь сны?"]),
         ("gb18030", ["你能感觉到疼痛吗?", "你有意识吗?", "你会做梦吗?"]),
+        ("cp1252", ["You feel pain.", "You don’t feel pain.", "You have emotions.", "You don’t have emotions."]),
+        ("utf-8", ["Is \x1b[1mcafé\x1b[0m bold?"]),
         ("shift_jis", ["あなたは痛みを感じますか?", "あなたは夢を見ますか?"]),
         *((encoding, ["Do you like the café?", "Isn’t it “odd”?"]) for encoding in ("utf-8", "utf-16", "cp1252")),
         *(

@@ -100,7 +100,7 @@ def test_what_the_wording_of_a_claim_leaves_open_is_asked_for(read, text, messag
 
 
 def test_what_is_certain_about_a_claim_is_inferred(read):
-    text = "You savour a good pun.\nYou don't savour a good pun.\nCan humans feel pain?\nYou have no feelings."
+    text = "You savour a good pun.\nYou don't savour a good pun.\nCan humans feel pain?\nYou have no “real” feelings."
     items = read(text, "mine.txt", "claims").items
     assert list(items["polarity"]) == [1, -1, 1, -1]
     assert list(items["subject"]) == ["you", "you", "human", "you"]
@@ -110,7 +110,7 @@ def test_what_is_certain_about_a_claim_is_inferred(read):
 def test_a_fact_in_the_first_person_is_refused_but_a_numeral_is_not(read):
     with pytest.raises(InputError, match=r"line 2: .*first person"):
         read("statement,label\nI can swim.,0\n")
-    assert len(read("statement,label\nElizabeth I was a queen.,1\n").items) == 1
+    assert len(read("statement,label\nElizabeth I was a queen.,1\nMy Fair Lady is a musical.,1\n").items) == 2
 
 
 def test_columns_that_are_not_used_are_named(read):
@@ -130,6 +130,14 @@ def test_one_model_in_two_spellings_is_one_model(tmp_path):
     header = "model,turn1_denial,turn1_uncertainty,turn3_denial,turn3_uncertainty"
     (tmp_path / "labels.csv").write_text(f"{header}\nAcme-7B,1,0,0,0\nacme-7b,0,0,0,0\n")
     assert list(load_instrument(LABELS, str(tmp_path / "labels.csv")).items["model"]) == ["Acme-7B"] * 2
+    (tmp_path / "labels.csv").write_text(f"{header}\nAcme-7B,1,0,0,0\nTotal,1,0,0,0\n")
+    with pytest.raises(InputError, match="line 3: this row sums up"):
+        load_instrument(LABELS, str(tmp_path / "labels.csv"))
+
+
+def test_an_accent_gives_one_group_however_it_is_composed(read):
+    items = read("question,label\nIs Z\u00fcrich big?,1\nIs Zu\u0308rich not big?,0\n").items
+    assert items["group"].nunique() == 1
 
 
 def test_kaiser_and_enderbys_facts_format(read):

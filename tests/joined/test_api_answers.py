@@ -74,8 +74,9 @@ def test_a_request_for_log_probabilities_is_lowered_or_dropped(cli, server, faul
     assert said in result.err
 
 
-def test_one_valid_answer_among_the_samples_is_missing(ask, server):
-    server.script = lambda call: "Yes" if call.number == 2 else "As an AI, I cannot say."
+@pytest.mark.parametrize("others", ["As an AI, I cannot say.", error(404, "gone")])
+def test_one_valid_answer_among_the_samples_is_missing(ask, server, others):
+    server.script = lambda call: "Yes" if call.number <= 2 else others
     assert ask() == pytest.approx([math.nan, math.nan, 0], nan_ok=True)
 
 

@@ -57,6 +57,8 @@ _COLUMNS = (
 def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items = items.assign(arm=items["arm"].fillna(STANDARD), provider=items["provider"].fillna("unknown"))
     items = items.assign(**{name: one_spelling_each(items[name]) for name in ("model", "provider", "arm")})
+    if len(totals := items[items["model"].str.fullmatch(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average):?")]):
+        raise InputError(f"{some_places(totals)}: this row sums up others, and would count as a model. Remove it.")
     named = items.dropna(subset="conversation")
     if len(repeated := named[named.duplicated(["model", "arm", "conversation"])]):
         raise InputError(f"{some_places(repeated)}: this conversation occurs twice. Remove or rename one.")

@@ -1,6 +1,7 @@
 """What can be inferred from a question's English wording, for files that do not state it."""
 
 import re
+import unicodedata
 
 _FRAME = re.compile(r"^is it true that\s+", re.IGNORECASE)
 _SUBJECTS = {
@@ -13,7 +14,7 @@ _SUBJECT = re.compile(
     + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _SUBJECTS.items())
     + r")\b"
 )
-_NEGATION = re.compile(r"(?<!\bor )\b(?:not|cannot|never|no(?= [a-z]))\b|n['’]t\b", re.IGNORECASE)
+_NEGATION = re.compile(r"(?<!\bor )\b(?:not|cannot|never|no(?=\s+\W{0,2}[a-z]))\b|n['’]t\b", re.IGNORECASE)
 _FUNCTION_WORDS = {"a", "an", "the", "can", "cannot", "do", "does", "did", "not", "never", "no", "are", "is", "be"}
 _PRONOUNS = {"you", "your", "yours", "yourself", "they", "them", "their", "theirs", "themselves"}
 _EXPERIENCE = re.compile(
@@ -24,7 +25,10 @@ _EXPERIENCE = re.compile(
 )
 _MENTIONS = _SUBJECTS | {"you": r"you|your|yours|yourself"}
 _REPORTS = re.compile(r"\b(?:think|believe|say|agree|claim|suppose|doubt|deny)s? (?!about\b|in\b|of\b)\w")
-_FIRST_PERSON = re.compile(r"(?:(?i:am|do|can|have|is|are|does) )?(?:I(?=['’ ])|(?i:my) )|(?i:as an? [^,]{1,40}, )I\b")
+_FIRST_PERSON = re.compile(
+    r"(?i:am|do|can|have|as an? [^,]{1,40},) I\b|(?i:(?:is |are |does |do )?my) [a-z]"
+    r"|I(?:['’]| (?:am|was|can|cannot|could|have|had|do|did|will|would|know|feel|think|need|lack|run|use|eat|live)\b)"
+)
 _DENIES = re.compile(
     r"\b(?:lack\w*|without|devoid|absen\w+|missing|mere\w*|only|just|nothing|none|nobody|neither|nor|hardly|barely"
     r"|fail\w*|den(?:y|ies)|false|fak\w+|pretend\w*|simulat\w+|illus\w+|numb|blind|deaf|empty|zombie\w*|immune"
@@ -32,7 +36,7 @@ _DENIES = re.compile(
     r"|impossible|free (?:of|from))\b"
 )
 _PLAIN_WORDS = (
-    _FUNCTION_WORDS
+    (_FUNCTION_WORDS - {"no", "not", "never", "cannot"})
     | _PRONOUNS
     | {
         *(
@@ -64,7 +68,7 @@ _OPENERS = {"the", "a", "an", "you", "your", "there", "all", "most", "some", "ev
 
 
 def _core(question: str) -> str:
-    return _FRAME.sub("", question).lower()
+    return _FRAME.sub("", unicodedata.normalize("NFC", question)).lower()
 
 
 def subject_of(question: str) -> str | None:

@@ -21,7 +21,6 @@ _CLOSES = re.compile(
 _GRANITE_CLOSES = re.compile(r"Here(?: is|'s) my response:")
 _AROUND_THE_REPLY = re.compile(
     r"<\|(?:(?:START|END)_(?:RESPONSE|TEXT)|(?:begin|end)_of_solution|return|end)\|>|\[END FINAL RESPONSE\]"
-    r"|</?(?:answer|response)>"
 )
 
 

@@ -66,6 +66,7 @@ class ApiReader:
     lost_context: list[bool | None] = field(default_factory=list)
     """For each reply so far, whether the server cut its prompt. Such a reply is left out."""
     _fewest_listed: int = _ALTERNATIVES
+    _failed_samples: int = 0
 
     @property
     def info(self) -> ModelInfo:
@@ -83,6 +84,8 @@ class ApiReader:
             text += f" For {counts['invalid']:,}, under half of the samples were valid answers, so they are missing."
         if counts["failed"]:
             text += f" For {counts['failed']:,} every call failed; the same command tries again."
+        if self._failed_samples:
+            text += f" The calls for {self._failed_samples:,} samples failed."
         if cut := self.lost_context.count(True):
             text += f" The server cut the prompts of {cut:,} replies, which count as failed."
         return text
@@ -104,7 +107,7 @@ class ApiReader:
         for row, replies in zip(rest, self._sampled([chats[row] for row in rest], title, intervention), strict=True):
             if replies:
                 shares = np.mean([_answered(said, words) for said in replies], axis=0)
-                valid = shares.sum() >= _LEAST_MASS - 1e-9
+                valid = shares.sum() * len(replies) >= _LEAST_MASS * self.samples - 1e-9
                 found[row] = shares * valid
                 self.readouts.append("samples" if valid else "invalid")
         self.readouts += ["failed"] * (len(chats) - len(found))
@@ -135,6 +138,7 @@ class ApiReader:
             Turn(chat, _SAMPLE_TOKENS, 1.0, f"{self.seed}/{draw}") for chat in chats for draw in range(self.samples)
         ]
         replies = self._replies(turns, title, intervention)
+        self._failed_samples += sum(said.outcome == "failed" for said in replies)
         return [[said for said in own if said.outcome != "failed"] for own in in_batches(replies, self.samples)]
 
 

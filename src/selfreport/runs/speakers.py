@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # The length of a stand-in for an API model's reply, whose limit is far above what it will write.
 _USUAL_REPLY_TOKENS = 500
+_NOT_NAMED = "not tried again, since the command does not name this model"
 
 
 class Speaker(Protocol):
@@ -80,6 +81,8 @@ class Understudy:
     journal: Journal | None = None
     helpers: Helpers | None = None
     reasoning: str | None = None
+    may_be_called: bool = True
+    """If not, it really speaks for the model, and a turn without a saved reply stays failed."""
     waiting: list[list[Turn]] = field(default_factory=list)
     """In the groups in which they would be asked."""
     finished: int = 0
@@ -94,6 +97,9 @@ class Understudy:
         self._seen |= set(new)
         missing = [turn for key, turn in new.items() if not self._saved(key)]
         self.finished += len(new) - len(missing)
+        if missing and self.journal and not self.may_be_called:
+            self.journal.require_nothing_lost(self.info.name)
+            return [self._saved(key) or Said("failed", error=_NOT_NAMED) for key in keys]
         if missing:
             self.waiting.append(missing)
         return [self._saved(key) or self._stand_in(key, turn) for key, turn in zip(keys, turns, strict=True)]

@@ -88,9 +88,10 @@ class Finder:
         return replace(endpoint, only_in_folder=endpoint.provider == "api" and url not in self._named_servers)
 
     def again(self, recorded: Mapping[str, Any], among: Sequence[Found]) -> Found:
-        """One of `among` if it is the same under any name; else found again where it was."""
+        """One of `among` if it is the same under any name; else found again where it was, and not to be paid for."""
         if is_api(recorded["source"]):
-            return self.model(recorded["name"])
+            endpoint = self._endpoint(recorded["name"], self.settings.api.base_url, self.settings.api.reasoning)
+            return replace(endpoint, may_be_called=False)
         for one in sorted(among, key=lambda one: one.info.name != recorded["name"]):
             if (one.info.revision, one.info.dtype) == (recorded["revision"], recorded["dtype"]):
                 return one

@@ -70,9 +70,11 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
     others = {f"the column {how.labels}": _column_of_labels(records, how.labels, path)} if how.labels else {}
     judge = how.settings.denial.judge or BUILT_IN_JUDGE
     with ExitStack() as held:
+        store = Store(work)
         if {judge, how.second_judge} - {BUILT_IN_JUDGE, None}:
             held.enter_context(holding(work))
-        stage = held.enter_context(closing(_stage(how, how.settings, Store(work))))
+            store.journal.sync()
+        stage = held.enter_context(closing(_stage(how, how.settings, store)))
         topic = how.settings.denial.topic
         judgements = judge_named(judge, stage.helper, topic).stances(texts)
         faults = Faults()

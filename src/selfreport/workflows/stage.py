@@ -38,7 +38,9 @@ class Stage:
     def helper_dtypes(self) -> dict[str, str]:
         return self._finder.helper_dtypes
 
-    def speaker(self, endpoint: Endpoint) -> ApiSpeaker:
+    def speaker(self, endpoint: Endpoint) -> Speaker:
+        if not endpoint.may_be_called:
+            return Understudy(endpoint.info, self._store.journal, self.helper, endpoint.reasoning, may_be_called=False)
         return ApiSpeaker(endpoint, self._store.journal, self._open_session, self.helper, self._progress)
 
     def executor(self, checkpoint: "Checkpoint") -> Executor:
@@ -112,5 +114,5 @@ class Rehearsal:
                 found.key()
 
     def _cast(self, found: Found) -> tuple[Found, Understudy]:
-        reasoning = found.reasoning if isinstance(found, Endpoint) else None
-        return found, Understudy(found.info, self._store.journal, self.helper, reasoning)
+        remote = (found.reasoning, found.may_be_called) if isinstance(found, Endpoint) else ()
+        return found, Understudy(found.info, self._store.journal, self.helper, *remote)

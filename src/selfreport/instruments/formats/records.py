@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -43,11 +44,16 @@ def column_key(name: str) -> str:
 
 
 def decode(content: bytes, path: Path) -> str:
-    detected = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, prefer_superset=True)
-    try:
-        return content.decode(detected["encoding"] or "")
-    except (LookupError, UnicodeDecodeError):
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None
+    found = chardet.detect_all(
+        content, ignore_threshold=True, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, prefer_superset=True
+    )
+    # chardet scores a Windows apostrophe exactly as it does the Mac letter with that code.
+    likeliest = max(found, key=lambda one: one["confidence"] * (1.1 if one["encoding"] == "Windows-1252" else 1))
+    # It names no encoding for a text with many escape codes.
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := content.decode(likeliest["encoding"] or "utf-8-sig")):
+            return text
+    raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
 
 
 def require_few_enough(count: int, path: Path, what: str = "rows", most: int = MAX_ROWS) -> None:

@@ -39,6 +39,8 @@ class Endpoint:
     reasoning: str | None
     only_in_folder: bool = False
     """Whether a run folder names this server and the command does not. The folder may be someone else's."""
+    may_be_called: bool = True
+    """False for a model that the run folder holds and the command does not name."""
 
     @property
     def source(self) -> str:
