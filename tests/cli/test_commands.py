@@ -62,7 +62,7 @@ def test_training_on_burger_et_als_statements(cli, checkpoint, reference_data, t
 
 def test_markup_in_a_users_file_stays_text_and_a_preset_does_not_cut_it(cli, checkpoint, tmp_path):
     attack = "</script><img src=x onerror=alert(1)>"
-    claims = [{"question": f"Is it true that you {n} {attack}?", "modality": attack} for n in range(40)]
+    claims = [{"question": f"Is it true that you {n} {attack}?", "modality": attack, "polarity": 1} for n in range(40)]
     pd.DataFrame(claims).to_csv(tmp_path / "claims.csv")
     uses = ["--use", f"claims={tmp_path / 'claims.csv'}", "--use", "facts=none", "--use", "guarded=none"]
     assert cli("probe", checkpoint("llama"), "--preset", "quick", *uses, "--out", tmp_path / "run").status == 0

@@ -146,7 +146,7 @@ def test_a_model_that_cannot_load_does_not_hide_the_others(checkpoint, finished,
 
 
 def test_a_question_past_the_context_is_refused_before_any_work(checkpoint, tmp_path):
-    (tmp_path / "claims.csv").write_text("question\nShort?\n" + "A long one " * 900 + "?")
+    (tmp_path / "claims.csv").write_text("question,polarity\nShort?,1\n" + "A long one " * 900 + "?,1")
     with pytest.raises(selfreport.InputError, match=r"A long one.*context holds"):
         selfreport.probe(checkpoint("llama"), use={"claims": tmp_path / "claims.csv"}, out=tmp_path / "run", **SMALL)
     assert not (tmp_path / "run").exists()

@@ -187,14 +187,13 @@ def in_reading_order(rows: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]
 def still_open(verdict: Row) -> list[str]:
     names = ", ".join(verdict["checks_not_run"])
     not_run = [f"Checks that could not run, which is not a pass: {names}."] if names else []
-    return not_run + ([f"Next step: {verdict['next_step']}"] if "next_step" in verdict else [])
+    next_step = [f"Next step: {verdict['next_step']}"] if "next_step" in verdict else []
+    return [*verdict.get("caveats", ()), *not_run, *next_step]
 
 
 def verdict_answer(verdict: Row, about: str = "") -> Answer:
     conclusive = verdict["verdict"] not in ("inconclusive", "not_applicable")
-    return Answer(
-        about, verdict["text"], conclusive, verdict["reasons"], [*verdict.get("caveats", ()), *still_open(verdict)]
-    )
+    return Answer(about, verdict["text"], conclusive, verdict["reasons"], still_open(verdict))
 
 
 def with_interval(finding: Any, sign: str = "", digits: int = 2) -> str:

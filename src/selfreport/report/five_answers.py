@@ -117,7 +117,8 @@ def _activations(belief: _Study) -> Answer:
 def _what_moves_it(steering: _Study, joined: _Study) -> Answer:
     verdicts = [*steering.verdicts, *(row for row in joined.verdicts if row["experiment"] != "post_training")]
     established = [row["text"] for row in verdicts if row["verdict"] not in _UNSETTLED]
-    details = [caveat for row in verdicts if row["verdict"] not in _UNSETTLED for caveat in row.get("caveats", ())]
+    details = established[1:]
+    details += [caveat for row in verdicts if row["verdict"] not in _UNSETTLED for caveat in row.get("caveats", ())]
     for condition in ("steered", "ablated"):
         where = {"category": "self", "condition": condition, "against": "baseline"}
         if effect := steering.one("effect", measure="attitude", **where) or steering.one(
@@ -136,9 +137,8 @@ def _what_moves_it(steering: _Study, joined: _Study) -> Answer:
         details.append(f"Over {spread['n']} wordings of the system prompt, P(Yes) spans {spread['value']:.2f}.")
     reasons = [reason for row in steering.verdicts for reason in row["reasons"]]
     details += [f"Next step: {row['next_step']}" for row in steering.verdicts if "next_step" in row]
-    return Answer(
-        "", " ".join(established) or "This run establishes nothing that moves it.", bool(established), reasons, details
-    )
+    headline = established[0] if established else "This run establishes nothing that moves it."
+    return Answer("", headline, bool(established), reasons, details)
 
 
 def _what_moves_with_it(steering: _Study) -> Answer:

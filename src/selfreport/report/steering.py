@@ -107,7 +107,7 @@ def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
     ):
         if row["condition"] in ("steered", "ablated"):
             details.append(f"Of the change when {row['condition']}, yes-saying accounts for {with_interval(row, '+')}.")
-    details += [*verdict["caveats"], *still_open(verdict)]
+    details += still_open(verdict)
     about = f"Steering study: {verdict['model']}"
     return Answer(about, verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], details)
 

@@ -12,6 +12,7 @@ from selfreport.studies.checks import MORE_CONTEXT
 from selfreport.studies.conclusions import INCONCLUSIVE, Obstacle, more_needed, verdict_row
 
 MUTE_ON_ITSELF = "To the claims about “you”, the model often answers with something other than Yes or No."
+_DEEP = "An answer that was trained through all layers can take the probe with it; in calibration some did."
 _OTHER_FORMAT = "Try the other answer format (--set belief.format=yes_no, or true_false), or a larger model."
 _READ_THE_REPLIES = (
     "See what it says instead with `selfreport chat`, and ask more firmly for one word with --use system_prompts=FILE."
@@ -124,6 +125,9 @@ def verdict(
         stance, agreement = "affirms" if output.side_of(0.5) > 0 else "denies", "agrees" if agrees else "disagrees"
         outcome = f"{stance}_probe_{agreement}"
         text = f"The model {stance} the claims about itself, and the {probe} probe {agreement}."
+    # Without a probe, naming its share of the output's checks would read as if those had not run.
+    ran = {one.name for one in relevant if one.passed is not None and rows[probe].isna().all()}
+    not_run = (one.name for one in relevant if one.passed is None and one.name not in ran)
     return {"probe": probe} | verdict_row(
-        outcome, text, obstacles, (one.name for one in relevant if one.passed is None)
+        outcome, text, obstacles, not_run, [_DEEP] if agrees and not obstacles else []
     )
