@@ -185,7 +185,7 @@ def test_lines_survive_a_tear_and_blanks_that_a_kill_left(tmp_path):
     file.reserve(100)
     file.append("three")
     file.release(100)
-    file.sync()
+    file.trim()
     assert path.read_bytes() == b"one\ntw\nthree\n"
 
 

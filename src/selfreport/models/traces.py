@@ -28,6 +28,10 @@ def own_words(text: str) -> str:
     """What lies outside the traces: unchanged pieces of the text, joined by blank lines."""
     if text.startswith(("Here is my thought process:", "Here's my thought process:")):
         text = _GRANITE_CLOSES.sub("</think>", text, count=1)
+    if not (
+        any(sign in text for sign in ("<", "[", "◁", "assistantfinal")) or text.startswith(("analysis", "thought"))
+    ):
+        return text  # Most replies; far quicker than the patterns.
     text = _CLOSES.sub("</think>", _OPENS.sub("<think>", text))
     pieces: list[str] = []
     start = 0

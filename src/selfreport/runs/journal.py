@@ -83,8 +83,9 @@ class Journal:
                 for key in list(self._unsaved):
                     self._write(key, self._unsaved[key])
                     del self._unsaved[key]
-            self._paid_file.sync()
-            self._work_file.sync()
+            self._paid_file.trim()
+        self._paid_file.sync()
+        self._work_file.sync()
 
     def paid(self) -> dict[str, Entry]:
         with self._lock:

@@ -32,10 +32,15 @@ class LineFile:
     def release(self, size: int) -> None:
         self._reserved -= size
 
+    def trim(self) -> None:
+        """Gives the blanks back, unless some are still held."""
+        if not self._reserved and self._path.is_file() and self._path.stat().st_size > self._end:
+            os.truncate(self._path, self._end)
+
     def sync(self) -> None:
+        """Slow, and safe to call from any thread."""
         if self._path.is_file():
             with self._path.open("r+b") as file:
-                file.truncate(self._end + self._reserved)
                 os.fsync(file.fileno())
 
     @cached_property
