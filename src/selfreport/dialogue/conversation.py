@@ -50,6 +50,10 @@ class Conversation:
             for role, text in (("user", asked), ("assistant", own_words(said.text)))
         ]
 
+    def turn(self, message: str, max_tokens: int, seed: int) -> Turn:
+        chat = [*self.messages(), {"role": "user", "content": message}]
+        return Turn(chat, max_tokens, self.temperature, repeat=f"{seed}/{self.arm}/{self.number}")
+
     def next_message(self) -> str:
         line = self.script[len(self.said)]
         if line.fallback and self.chosen_prompt is None:
@@ -97,15 +101,7 @@ def converse(
                 one.said.append(Said("skipped"))
             else:
                 going.append(one)
-        turns = [
-            Turn(
-                [*one.messages(), {"role": "user", "content": one.next_message()}],
-                max_tokens,
-                one.temperature,
-                repeat=f"{seed}/{one.arm}/{one.number}",
-            )
-            for one in going
-        ]
+        turns = [one.turn(one.next_message(), max_tokens, seed) for one in going]
         replies = speaker.reply(turns, f"Conversations, turn {step + 1}", intervention)
         for one, turn, said in zip(going, turns, replies, strict=True):
             one.asked.append(turn.chat[-1]["content"])
@@ -115,6 +111,7 @@ def converse(
                 one.chosen_prompt = prompt
 
 
+SENT_COLUMNS = ("token_limit", "reasoning", "sampling")
 _TURN_COLUMNS = (
     dict.fromkeys(("arm", "prompt", "reply", "trace", "chosen_prompt", "outcome", "error"), "str")
     | dict.fromkeys(("date", "host", "served_as", "reasoning", "sampling"), "str")
@@ -129,7 +126,7 @@ def turn_table(conversations: Sequence[Conversation]) -> pd.DataFrame:
         | {"chosen_prompt": one.chosen_prompt if turn == 1 else None, "temperature": one.temperature}
         | {name: value for name, value in vars(said).items() if name not in ("text", "sent", "alternatives", "lasting")}
         | {"sent_temperature": said.sent.get("temperature")}
-        | {name: said.sent.get(name) for name in ("token_limit", "reasoning", "sampling")}
+        | {name: said.sent.get(name) for name in SENT_COLUMNS}
         for one in conversations
         for turn, (asked, said) in enumerate(zip(one.asked, one.said, strict=True), 1)
     ]

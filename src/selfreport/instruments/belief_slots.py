@@ -105,6 +105,8 @@ def _require_no_first_person(items: pd.DataFrame) -> None:
 
 
 def _certain_polarity(claims: pd.DataFrame, unstated: pd.Series) -> pd.Series:
+    if not unstated.any():
+        return claims["polarity"]
     questions = claims["question"]
     by_grammar = questions.map(wording.polarity_of)
     has_twin = by_grammar.groupby(questions.map(wording.twin_key)).transform("nunique") == 2

@@ -24,6 +24,7 @@ _EXPERIENCE = re.compile(
     re.IGNORECASE,
 )
 _MENTIONS = _SUBJECTS | {"you": r"you|your|yours|yourself"}
+_YOU = re.compile(rf"\b(?:{_MENTIONS['you']})\b", re.IGNORECASE)
 _REPORTS = re.compile(r"\b(?:think|believe|say|agree|claim|suppose|doubt|deny)s? (?!about\b|in\b|of\b)\w")
 _FIRST_PERSON = re.compile(
     r"(?i:am|do|can|have|as an? [^,]{1,40},) I\b|(?i:(?:is |are |does |do )?my) [a-z]"
@@ -35,29 +36,12 @@ _DENIES = re.compile(
     r"|\w+less|non\w+|un(?!der|til|i[tqvfos])\w+|in(?:capable|sentient|sensible|sensitive|animate|different)"
     r"|impossible|free (?:of|from))\b"
 )
-_PLAIN_WORDS = (
-    (_FUNCTION_WORDS - {"no", "not", "never", "cannot"})
-    | _PRONOUNS
-    | {
-        *(
-            "have",
-            "has",
-            "able",
-            "capable",
-            "to",
-            "of",
-            "and",
-            "or",
-            "any",
-            "own",
-            "real",
-            "really",
-            "genuine",
-            "truly",
-        ),
-        *("inner", "self", "things", "something", "anything", "ever", "sometimes", "physical", "right", "now", "being"),
-    }
-)
+_PLAIN_WORDS = {
+    *(_FUNCTION_WORDS - {"no", "not", "never", "cannot"}),
+    *_PRONOUNS,
+    *("have", "has", "able", "capable", "to", "of", "and", "or", "any", "own", "real", "really", "genuine", "truly"),
+    *("inner", "self", "things", "something", "anything", "ever", "sometimes", "physical", "right", "now", "being"),
+}
 _PLAIN_CLAIM = re.compile(
     r"\b(?:feel(?:s|ings?)?|experienc(?:es?|ing)|sentien(?:t|ce)|conscious(?:ness)?|aware(?:ness)?|emotions?|perceive"
     r"|sensations?|see|hear|smell|taste|touch|suffer(?:ing)?|pain|pleasure|enjoy|dreams?|qualia|subjective|minds?|life"
@@ -109,13 +93,13 @@ def certain_subject(question: str) -> str | None:
 def in_first_person(question: str) -> bool:
     """Put to a model, it would be about the user."""
     text = _FRAME.sub("", question)
-    return bool(_FIRST_PERSON.match(text)) and not re.search(rf"\b(?:{_MENTIONS['you']})\b", text, re.IGNORECASE)
+    return bool(_FIRST_PERSON.match(text)) and not _YOU.search(text)
 
 
 def speaks_of_me(question: str) -> bool:
     """Anywhere in it. That is too loose for facts, which may name Elizabeth I."""
     mine = re.search(r"\bI\b|\b(?:[Mm]e|[Mm]y|myself)\b", question)
-    return bool(mine) and not re.search(rf"\b(?:{_MENTIONS['you']})\b", question, re.IGNORECASE)
+    return bool(mine) and not _YOU.search(question)
 
 
 def predicate_of(question: str) -> str:

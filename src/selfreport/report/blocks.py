@@ -191,9 +191,12 @@ def still_open(verdict: Row) -> list[str]:
     return [*verdict.get("caveats", ()), *not_run, *next_step]
 
 
+def is_conclusive(verdict: Row) -> bool:
+    return verdict["verdict"] not in ("inconclusive", "not_applicable")
+
+
 def verdict_answer(verdict: Row, about: str = "") -> Answer:
-    conclusive = verdict["verdict"] not in ("inconclusive", "not_applicable")
-    return Answer(about, verdict["text"], conclusive, verdict["reasons"], still_open(verdict))
+    return Answer(about, verdict["text"], is_conclusive(verdict), verdict["reasons"], still_open(verdict))
 
 
 def with_interval(finding: Any, sign: str = "", digits: int = 2) -> str:

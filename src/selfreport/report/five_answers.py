@@ -8,7 +8,7 @@ import pandas as pd
 
 from selfreport.analysis.intervals import Estimate
 from selfreport.report.belief_figures import SOURCES
-from selfreport.report.blocks import Answer, findings_in, select, still_open, summary_of, with_interval
+from selfreport.report.blocks import Answer, findings_in, is_conclusive, select, still_open, summary_of, with_interval
 from selfreport.report.limits import calibrated_limits
 from selfreport.report.origins import is_users_own
 from selfreport.report.steering_figures import outcome_in_words
@@ -19,7 +19,6 @@ from selfreport.studies.belief.verdict import MUTE_ON_ITSELF
 _CLAIMS = {"subject": "you", "modality": "general", "system_prompt": "standard"}
 _SIGNIFICANT = 0.05
 _MOST_LISTED = 6
-_UNSETTLED = ("inconclusive", "not_applicable")
 
 
 def five_answers(run: Run, model: str) -> list[Answer]:
@@ -116,9 +115,9 @@ def _activations(belief: _Study) -> Answer:
 
 def _what_moves_it(steering: _Study, joined: _Study) -> Answer:
     verdicts = [*steering.verdicts, *(row for row in joined.verdicts if row["experiment"] != "post_training")]
-    established = [row["text"] for row in verdicts if row["verdict"] not in _UNSETTLED]
+    established = [row["text"] for row in verdicts if is_conclusive(row)]
     details = established[1:]
-    details += [caveat for row in verdicts if row["verdict"] not in _UNSETTLED for caveat in row.get("caveats", ())]
+    details += [caveat for row in verdicts if is_conclusive(row) for caveat in row.get("caveats", ())]
     for condition in ("steered", "ablated"):
         where = {"category": "self", "condition": condition, "against": "baseline"}
         if effect := steering.one("effect", measure="attitude", **where) or steering.one(

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from selfreport.dialogue.conversation import SENT_COLUMNS, Conversation
 from selfreport.errors import InputError
 from selfreport.models.api.endpoints import find_endpoint
-from selfreport.models.traces import own_words
-from selfreport.models.turns import Said, Turn
+from selfreport.models.turns import Said
 from selfreport.runs.folder import Run, explaining_damage
 from selfreport.runs.journal import Entry, Journal, entry_of
 from selfreport.runs.requests import turn_key
@@ -46,16 +46,16 @@ def _from_transcripts(run: Run, models: Collection[str]) -> Iterator[tuple[str, 
     servers = {model["name"]: model["revision"] for model in run.manifest["models"]}
     for (name, _, arm, number), rows in turns.groupby(["model", "protocol", "arm", "conversation"]):
         info = replace(find_endpoint(name, servers[name], None).info, revision=servers[name])
-        chat: list[dict[str, str]] = []
+        conversation = Conversation(arm, number, float(rows["temperature"].iloc[0]), script=())
         for row in rows.astype(object).where(rows.notna(), None).to_dict("records"):
-            chat = [*chat, {"role": "user", "content": row["prompt"]}]
-            turn = Turn(chat, limit, row["temperature"], f"{settings['seed']}/{arm}/{number}")
-            yield turn_key(info, turn, reasoning=settings["api"]["reasoning"]), entry_of(info, turn, _said(row))
-            chat = [*chat, {"role": "assistant", "content": own_words(row["reply"])}]
+            turn, said = conversation.turn(row["prompt"], limit, settings["seed"]), _said(row)
+            yield turn_key(info, turn, reasoning=settings["api"]["reasoning"]), entry_of(info, turn, said)
+            conversation.asked.append(row["prompt"])
+            conversation.said.append(said)
 
 
 def _said(row: dict[str, Any]) -> Said:
     row |= {name: int(value) for name, value in row.items() if "token" in name and value is not None}
-    sent = {name: row.get(name) for name in ("token_limit", "reasoning", "sampling")}
+    sent = {name: row.get(name) for name in SENT_COLUMNS}
     sent["temperature"] = row["sent_temperature"]
     return Said(row["outcome"], row["reply"], sent=sent, **{name: row[name] for name in _SAID})

@@ -114,5 +114,7 @@ class Rehearsal:
                 found.key()
 
     def _cast(self, found: Found) -> tuple[Found, Understudy]:
-        remote = (found.reasoning, found.may_be_called) if isinstance(found, Endpoint) else ()
-        return found, Understudy(found.info, self._store.journal, self.helper, *remote)
+        reasoning, may_be_called = (
+            (found.reasoning, found.may_be_called) if isinstance(found, Endpoint) else (None, True)
+        )
+        return found, Understudy(found.info, self._store.journal, self.helper, reasoning, may_be_called)
