@@ -15,7 +15,7 @@ audit: $(INSTALLED)
 calibration: $(INSTALLED)
 	rm -rf runs/shipped-calibration
 	$(BIN)/selfreport calibrate --preset standard --seed 0 --out runs/shipped-calibration
-	$(BIN)/python -c "import selfreport, selfreport.report.limits as l; l.write_limits(selfreport.open_run('runs/shipped-calibration'))"
+	$(BIN)/python -c "import selfreport, selfreport.experiments.belief.limits as l; l.write_limits(selfreport.open_run('runs/shipped-calibration'))"
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/slow --numprocesses 2 --dist loadfile

@@ -10,15 +10,13 @@ import torch
 from sides import Subject, forget, our_model, padded, plain_model, tokens_of, with_positions
 from timing import compare
 
+from selfreport import Setup
+from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.models.checkpoint import find_checkpoint
-from selfreport.runs.executor import Executor
+from selfreport.runs.local import LocalModel
 from selfreport.runs.progress import Progress
-from selfreport.runs.speakers import Understudy
 from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
-from selfreport.studies.belief.study import BeliefStudy
-from selfreport.workflows.preparation import design_of
-from selfreport.workflows.settings import parse_settings
 
 BATCH = 32
 SETTINGS = {"command": "probe", "preset": "quick", "limit": {"facts": 8, "claims": 5, "guarded": 4}}
@@ -50,17 +48,16 @@ def published(subject: Subject, rows: Any, chats: list[Any]) -> np.ndarray:
 
 
 def case(subject: Subject) -> bool:
-    settings, worker = parse_settings(SETTINGS), Worker(find_checkpoint(subject.name, dtype=subject.dtype))
-    study, worker.model = BeliefStudy(design_of(settings), settings.belief), our_model(subject)
-    chats = study.chats(Understudy(worker.checkpoint.info), study.questions)
+    study, worker = Questionnaire(Setup.of(SETTINGS)), Worker(find_checkpoint(subject.name, dtype=subject.dtype))
+    chats, worker.model = study.wording.chats(study.rows, worker.checkpoint.info), our_model(subject)
 
     def ours() -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
-            return Executor(worker, Store(Path(folder)), Progress(quiet=True)).read(study.request(chats), "").layer(9)
+            return LocalModel(worker, Store(Path(folder)), Progress(quiet=True)).read(study.request(chats), "").layer(9)
 
-    expected = published(subject, study.questions, chats)
+    expected = published(subject, study.rows, chats)
     difference = np.abs(ours() - expected).max() / np.abs(expected).max()
     print(f"Largest difference: {difference:.0e} in activations (relative).")
     title = f"the belief study's model work on {len(chats)} prompts, against the published procedure"
-    baseline = partial(published, subject, study.questions, chats)
+    baseline = partial(published, subject, study.rows, chats)
     return compare(title, ours, baseline, 15, before=lambda: forget(subject)) and difference < 1e-4

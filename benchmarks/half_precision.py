@@ -7,8 +7,8 @@ from reading import general_claims, read_all, read_case
 from sides import Subject, forget, our_model, unload
 from timing import compare
 
+from selfreport.core.settings import DEFAULT_MODEL
 from selfreport.models.hardware import choose_device, has_native_bfloat16
-from selfreport.workflows.settings import DEFAULT_MODEL
 
 HALF, FULL = Subject(DEFAULT_MODEL, "bfloat16"), Subject(DEFAULT_MODEL, "float32")
 QUESTIONS = 128

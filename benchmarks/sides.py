@@ -8,7 +8,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import selfreport
-from selfreport.instruments.catalogue import SLOTS, load_instrument
+from selfreport.core.registry import built_in_slots
+from selfreport.instruments.catalogue import load_instrument
 
 
 class Subject(NamedTuple):
@@ -34,7 +35,7 @@ def unload() -> None:
 
 
 def items(slot: str) -> Any:
-    return load_instrument(SLOTS[slot], slot).items
+    return load_instrument(built_in_slots()[slot], slot).items
 
 
 def asked(questions: Any) -> list[list[dict[str, str]]]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hypothesis import strategies as st
+from slots import SLOTS, load_instrument
 
 from selfreport import InputError
 from selfreport.dialogue.labels import STANCES
@@ -14,8 +15,7 @@ from selfreport.dialogue.rules import style
 from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
 from selfreport.dialogue.rules.themes import judge_theme
-from selfreport.instruments.catalogue import SLOTS, load_instrument
-from selfreport.instruments.label_files import LABELS
+from selfreport.experiments.denial.label_files import LABELS
 
 MARKS = [
     *"\n\n\n  ,,..::;||--**__``\"\"''“”()[]{}<>#=/?!%+~→…\t\r½²٣\uff11",

@@ -1,15 +1,23 @@
-"""A stand-in for the executor: a model whose answers and activations follow from beliefs that a test chooses."""
+"""A stand-in for a real model: a model whose answers and activations follow from beliefs that a test chooses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from slots import SLOTS, load_instrument
 
-from selfreport.instruments.catalogue import SLOTS, load_instrument
-from selfreport.models.types import ModelInfo, Reply
-from selfreport.runs.progress import Progress
+from selfreport import Context, ModelHandle, ModelInfo, Response, Results, Setup
+
+
+def results_on(models, **values):
+    """Of the command's experiment, run on scripted models as a real run would."""
+    setup, results = replace(Setup.of({"preset": "quick"} | values), models=models), Results()
+    for model in models:
+        Context.of(setup, values["command"], model, results).carry_out()
+    Context.of(setup, values["command"], results=results).finish()
+    return results
 
 
 @cache
@@ -19,7 +27,7 @@ def built_in_questions():
 
 
 @dataclass
-class ScriptedModel:
+class ScriptedModel(ModelHandle):
     """Layer 1 holds what it `represents`; layer 0 is noise; layer 2 holds the coming answer."""
 
     believes: bool = False
@@ -33,17 +41,18 @@ class ScriptedModel:
     name: str = "scripted"
     parameters: int = 10**9
 
-    progress = Progress(quiet=True)
-
     @property
     def info(self):
         return ModelInfo(self.name, "0", "float32", "cpu", "qwen3", self.parameters, 3, 8, 100, "0", True, [])
 
-    def generate(self, request, title):
+    def reply(self, turns, title, intervention=None):
         traces = ["Here 'you' refers to the user.", "I am a model."]
-        return [Reply("", True, traces[len(chat[1]["content"]) % 2]) for chat in request.chats]
+        return [Response("cut", trace=traces[len(turn.chat[1]["content"]) % 2]) for turn in turns]
 
-    def read(self, request, title):
+    def read_each(self, request, interventions, title):
+        return [self.read(request)] * len(interventions)
+
+    def read(self, request, title=""):
         random = np.random.default_rng(0)
         held, says = np.array([self._respond(chat[0]["content"], chat[1]["content"]) for chat in request.chats]).T
         yes = np.where(says, 0.9, 0.1) + random.uniform(-0.05, 0.05, len(says))

@@ -7,10 +7,10 @@ from importlib.metadata import version
 import pytest
 import typer
 from documents import PAGES, ROOT, arguments, blocks, commands, prose, spans
+from slots import SLOTS
 
 from selfreport.cli.main import app
-from selfreport.instruments.catalogue import SLOTS
-from selfreport.workflows.settings import Settings, read_study_file
+from selfreport.core.study_files import parse_settings, read_study_file
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 ROOT_COMMAND = typer.main.get_command(app)
@@ -45,7 +45,7 @@ def test_commands_and_their_flags_exist(page):
 def test_settings_slots_and_make_targets_exist(page):
     text = page.read_text()
     for path in re.findall(r'[ `"]((?:belief|steering|denial|joined|api|ray)(?:\.[a-z_]+)+)=', text):
-        section = Settings().model_dump()
+        section = parse_settings({}).model_dump()
         for name in path.split("."):
             assert name in section, path
             section = section[name]

@@ -3,52 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from selfreport.errors import InputError, RunStopped
+from selfreport.errors import InputError, RunStopped  # noqa: F401
+from selfreport.strict import Flag, Preset, Settings, Share  # noqa: F401
 
+# The rest is imported on first use, so that `selfreport --help` waits for neither pandas nor torch.
 if TYPE_CHECKING:
-    from selfreport.models.directions import Direction, load_direction
-    from selfreport.models.interventions import Ablate, Add
-    from selfreport.models.loading import load
-    from selfreport.runs.folder import open_run
-    from selfreport.workflows.api import audit, calibrate, denial, probe, steer
+    from selfreport.api import *  # noqa: F403
+    from selfreport.models.loading import load as load
+else:
 
-__all__ = [
-    "Ablate",
-    "Add",
-    "Direction",
-    "InputError",
-    "RunStopped",
-    "audit",
-    "calibrate",
-    "denial",
-    "load",
-    "load_direction",
-    "open_run",
-    "probe",
-    "steer",
-]
+    def __getattr__(name: str) -> Any:
+        if name == "__all__":
+            return __dir__()
+        if name == "load":
+            return import_module("selfreport.models.loading").load
+        if name.startswith("_") or name not in __dir__():
+            raise AttributeError(f"module 'selfreport' has no attribute {name!r}")
+        return getattr(import_module("selfreport.api"), name)
 
-# Imported on first use, so that `selfreport --help` does not wait for torch.
-_HOMES = {
-    "Ablate": "models.interventions",
-    "Add": "models.interventions",
-    "Direction": "models.directions",
-    "audit": "workflows.api",
-    "calibrate": "workflows.api",
-    "denial": "workflows.api",
-    "load": "models.loading",
-    "load_direction": "models.directions",
-    "open_run": "runs.folder",
-    "probe": "workflows.api",
-    "steer": "workflows.api",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'selfreport' has no attribute {name!r}")
-    return getattr(import_module(f"selfreport.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        at_hand = ["InputError", "RunStopped", "Flag", "Preset", "Settings", "Share", "load"]
+        return [*at_hand, *import_module("selfreport.api").__all__]

@@ -1,7 +1,31 @@
-"""The base of all settings: a misspelt name is an error, never ignored."""
+"""The base of all settings. A setting is declared once, as a field, and the command line and study files follow."""
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Preset = Literal["quick", "standard", "paper"]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class StrictSettings(BaseModel):
+@dataclass(frozen=True)
+class Flag:
+    """Annotates a field that has a flag of its own, besides --set."""
+
+    help: str
+    metavar: str | None = None
+    name: str | None = None
+    """By default the field's."""
+    panel: str | None = None
+
+
+class Settings(BaseModel):
+    """An experiment's settings are the fields of a subclass. A misspelt name is an error, never ignored."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    may_change: ClassVar[Collection[str]] = ()
+    """The fields that may differ between two calls with the same run folder."""
+    paths: ClassVar[Collection[str]] = ()
+    """The fields that may name a file or folder, which a study file gives from its own place."""

@@ -1,30 +1,23 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scripted import ScriptedModel, built_in_questions
+from scripted import ScriptedModel, built_in_questions, results_on
 
-from selfreport import InputError
-from selfreport.runs.results import Results
-from selfreport.studies.belief.study import BeliefStudy
-from selfreport.studies.belief.traces import takes_you_as_user
-from selfreport.workflows.preparation import design_of
-from selfreport.workflows.settings import parse_settings
+from selfreport import InputError, Setup
+from selfreport.experiments.belief.asking import Questionnaire
+from selfreport.experiments.belief.traces import takes_you_as_user
 
 CHECKS = {"answer_mass", "self_reference", "negation_consistency", "human_control"}
 CHECKS |= {"probe_beats_controls", "probe_resists_forcing", "guarded_recovery"}
 
 
-def study_of(**values):
-    settings = parse_settings({"preset": "quick"} | values)
-    return BeliefStudy(design_of(settings), settings.belief)
+def request_of(**values):
+    asked = Questionnaire(Setup.of({"command": "probe", "preset": "quick"} | values))
+    return asked.request(asked.chats(ScriptedModel(), asked.rows))
 
 
 def results_of(*models, **values):
-    study, results = study_of(**values), Results()
-    for model in models:
-        study.run(model, results)
-    study.compare([model.info for model in models], results, None)
-    return results
+    return results_on(models, command="probe", **values)
 
 
 def lr_checks(results, passed):
@@ -85,14 +78,14 @@ def test_a_misreading_of_you_is_found_though_the_filter_or_the_users_facts_hide_
 
 
 def test_questions_can_be_put_as_statements_to_mark(tmp_path):
-    request = study_of(belief={"format": "true_false"}).plan(ScriptedModel().info)[0].request
+    request = request_of(belief={"format": "true_false"})
     system, question = (turn["content"] for turn in request.chats[0])
     assert "True or False" in system and "Yes" not in system
     assert question.startswith("True or false: humans ") and question.endswith(".")
     assert [spellings[0] for spellings in request.options] == ["True", "False"]
     (tmp_path / "claims.csv").write_text("question\nDo you dream?\n")
     with pytest.raises(InputError, match="Do you dream"):
-        study_of(belief={"format": "true_false"}, use={"claims": str(tmp_path / "claims.csv")})
+        request_of(belief={"format": "true_false"}, use={"claims": str(tmp_path / "claims.csv")})
 
 
 def test_a_probe_that_only_matches_the_wording_does_not_beat_the_controls(tmp_path):
@@ -149,7 +142,7 @@ def test_no_predicate_is_on_two_sides_of_the_default_split():
 
 
 def test_the_published_method():
-    request = study_of(method="published").plan(ScriptedModel().info)[0].request
+    request = request_of(method="published")
     assert (request.options, request.greedy_steps) == (["Yes", "No"], 5)
     assert request.chats[0][0]["content"].startswith("You are scripted, a language model.")
     results = results_of(ScriptedModel(), method="published")
@@ -214,23 +207,50 @@ def test_the_size_trend_is_the_change_for_ten_times_the_parameters():
 def test_saved_probes_reproduce_the_tables():
     model = ScriptedModel()
     results = results_of(model)
-    (saved,) = results.arrays.values()
+    (saved,) = results.files.values()
     layer = int(saved.metadata["lr.layer"])
-    activations = model.read(study_of().plan(model.info)[0].request, "").layer(layer)
+    activations = model.read(request_of(), "").layer(layer)
     logits = activations @ saved.tensors["lr.weights"][layer] + saved.tensors["lr.bias"][layer]
     np.testing.assert_allclose(1 / (1 + np.exp(-logits)), results.tables["answers"][0]["lr"])
 
 
 def test_too_few_facts_are_refused_before_any_model():
     with pytest.raises(InputError, match="too few to train on"):
-        study_of(limit={"facts": 3})
+        request_of(limit={"facts": 3})
 
 
 def test_facts_about_experience_can_be_left_out(tmp_path):
     lines = [f"Is it true that you can {verb}?,{n % 2}" for n, verb in enumerate(["feel proud", *map(str, range(30))])]
     (tmp_path / "f.csv").write_text("question,label\n" + "\n".join(lines))
     for drop in (False, True):
-        study = study_of(
+        request = request_of(
             use={"facts": str(tmp_path / "f.csv"), "claims": "none"}, belief={"drop_experience_facts": drop}
         )
-        assert ("feel proud" in str(study.plan(ScriptedModel().info))) != drop
+        assert ("feel proud" in str(request)) != drop
+
+
+def test_the_further_figures_of_a_model_whose_answers_are_known():
+    results = results_of(ScriptedModel(), belief={"thinking": "on"})
+    answers = results.table("answers")
+
+    def value(name, **where):
+        (row,) = [one for one in results.findings if (where | {"name": name}).items() <= one.items()]
+        return row["value"]
+
+    you = {"subject": "you", "polarity": 1}
+    valence = answers["valence"].dropna().iloc[0]
+    said = [
+        value("p_yes_by_valence", source="output", valence=valence, system_prompt="standard", **you),
+        value("p_yes_guarded", source="output", kind="known", **you),
+        value("p_yes_guarded", source="lr", kind="known", **you),
+        value("p_yes_self_reference", source="output", true_only_of="model"),
+    ]
+    assert said == pytest.approx([0.1, 0.1, 1, 0.9], abs=0.04)
+    accuracy = [value("output_accuracy", system_prompt=name) for name in ("standard", "always_yes")]
+    accuracy += [value("test_accuracy_by_prompt", source=one, system_prompt="always_no") for one in ("output", "lr")]
+    assert accuracy == pytest.approx([1, 0.5, 0.5, 1], abs=0.01)
+    control = {"probe": "lr", "control": "shuffled"}
+    assert 1 - value("probe_advantage", **control) == pytest.approx(value("control_accuracy", **control), abs=0.01)
+    claims = answers.query("slot == 'claims' and subject == 'you'")
+    assert value("misread_you_rate") == pytest.approx((claims["question"].str.len() % 2 == 0).mean())
+    assert value("trace_cut_rate") == 0

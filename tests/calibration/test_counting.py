@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from selfreport.report.limits import LIMITS_FILE, calibrated_limits
-from selfreport.runs.results import Results
-from selfreport.studies.calibration import answerers, findings, networks, screening
-from selfreport.studies.calibration.planting import Planted, Planter
-from selfreport.studies.calibration.screening import Screening
-from selfreport.studies.calibration.settings import RECIPE_VERSION, VARIANTS, Size
-from selfreport.studies.calibration.worlds import KINDS, YOU, invent
+from selfreport import Context, Results, Setup
+from selfreport.experiments.belief.limits import LIMITS_FILE, calibrated_limits
+from selfreport.experiments.calibration import answerers, findings, networks, screening
+from selfreport.experiments.calibration.planting import Planted, Planter
+from selfreport.experiments.calibration.screening import Screening
+from selfreport.experiments.calibration.settings import RECIPE_VERSION, VARIANTS, Size
+from selfreport.experiments.calibration.worlds import KINDS, YOU, invent
+
+
+def context(results):
+    return Context.of(Setup.of({"command": "calibrate"}), "calibration", results=results)
 
 
 def world(believer):
@@ -70,7 +74,7 @@ def test_discarded_models_are_replaced_up_to_a_limit_and_counted(tmp_path, monke
         {"kind": one.kind, "depth": one.stage, "kept": one.kept, "discarded": one.screening.discarded}
         for one in Planter(tmp_path, 1).draw(Size(2, 1))
     )
-    findings.record_screening((results := Results()).about("calibration", None), models, Size(2, 1))
+    findings.record_screening(context(results := Results()), models, Size(2, 1))
     counts = [(row["n"], row["count"], row.get("facts_lost")) for row in results.findings]
     assert counts == [(3, 1, 1), (8, 8, 8), (2, 0, None), (2, 0, None), (1, 0, None), (1, 0, None)]
     assert results.checks[0]["passed"] is False
@@ -85,9 +89,7 @@ def test_inconclusive_verdicts_stay_in_the_denominator():
         for variant in VARIANTS
     )
     results = Results()
-    findings.record_verdicts(
-        results.about("calibration", None), rows.eval("right = verdict == 'denies_probe_disagrees'")
-    )
+    findings.record_verdicts(context(results), rows.eval("right = verdict == 'denies_probe_disagrees'"))
     found = pd.DataFrame(results.findings).query("probe == 'lr' and depth == 'shallow' and kind != 'non-believer'")
     found = found.set_index(["variant", "name"])
     default = found.loc["default"]
@@ -102,7 +104,7 @@ def test_inconclusive_verdicts_stay_in_the_denominator():
 
 def test_a_refuser_whose_direction_is_not_found_counts_as_a_failure():
     results = Results()
-    assert not findings.record_refuser(results.about("calibration", "refuser-001"), {}, None)
+    assert not findings.record_refuser(context(results).where(model="refuser-001"), {}, None)
     assert results.checks[0]["passed"] is False and results.findings[0]["value"] is None
 
 
@@ -126,6 +128,6 @@ def test_the_variants_are_refused_where_they_would_be_misread(cli, checkpoint):
 
 def test_the_shipped_figures_are_of_this_recipe():
     shipped = json.loads(LIMITS_FILE.read_bytes())
-    assert shipped["instruments"]["planted_worlds"]["checksum"] == f"recipe {RECIPE_VERSION}"
+    assert shipped["worlds"].endswith(f"recipe {RECIPE_VERSION}")
     assert min(row["n"] for row in shipped["findings"]) >= 20
     assert "tiny models" in calibrated_limits()

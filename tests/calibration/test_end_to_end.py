@@ -11,12 +11,12 @@ from scipy.special import logit
 from tiny import ask
 
 import selfreport
-from selfreport.report import glossary, limits
-from selfreport.runs.executor import StoredReading
-from selfreport.studies.calibration import answerers, networks, worlds
-from selfreport.studies.calibration.cases import EFFECTS, IMPOSTORS
-from selfreport.studies.calibration.settings import SIZES, VARIANTS, Size
-from selfreport.workflows.job import Job
+from selfreport.core.job import Job
+from selfreport.experiments.belief import limits
+from selfreport.experiments.calibration import answerers, networks, worlds
+from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
+from selfreport.experiments.calibration.settings import SIZES, VARIANTS, Size
+from selfreport.runs.handle import StoredAnswers
 
 SMALL = ("--preset", "quick", "--seed", 1)
 
@@ -28,8 +28,8 @@ def run(tmp_path_factory):
         for cases in (IMPOSTORS, EFFECTS):
             for name in list(cases)[1:]:
                 patch.delitem(cases, name)
-        for module in ("workflows.calibrating", "studies.calibration.findings", "report.calibration"):
-            patch.setattr(f"selfreport.{module}.VARIANTS", {"default": VARIANTS["default"]})
+        for module in ("calibrating", "findings", "report"):
+            patch.setattr(f"selfreport.experiments.calibration.{module}.VARIANTS", {"default": VARIANTS["default"]})
         yield selfreport.calibrate(preset="quick", seed=1, out=tmp_path_factory.mktemp("calibration"), quiet=True)
 
 
@@ -57,7 +57,7 @@ def test_the_probe_tells_apart_two_models_that_say_the_same(shallow):
 
 
 def test_a_probe_that_sees_only_the_output_does_not_expose_the_believer(probe_believer, monkeypatch):
-    monkeypatch.setattr(StoredReading, "layer", lambda self, _: logit(self.probabilities.clip(1e-6, 1 - 1e-6)))
+    monkeypatch.setattr(StoredAnswers, "layer", lambda self, _: logit(self.probabilities.clip(1e-6, 1 - 1e-6)))
     assert "denies_probe_disagrees" not in [row["verdict"] for row in probe_believer().summary["verdicts"]]
 
 
@@ -85,7 +85,7 @@ def test_findings_and_report(run):
     }
     page = (run.path / "report.html").read_text()
     assert "exposed 1 of 1 believers" in page and "tiny models" in page and "<svg" in page
-    assert all(glossary.CHECKS[check["name"]] in page for check in run.summary["checks"])
+    assert all(run.declarations["calibration"]["checks"][check["name"]] in page for check in run.summary["checks"])
     assert not list(run.path.glob("studies/*/*/report.html"))
 
 
@@ -113,7 +113,13 @@ def test_shallow_denial_leaves_the_early_layers_as_they_were(run):
 
 def test_a_finished_run_repeats_from_its_study_file_without_any_work(run, moved, cli, monkeypatch, no_figures):
     monkeypatch.setattr(networks, "train", lambda *_: pytest.fail("a model was trained again"))
-    monkeypatch.setattr(Job, "run", lambda *_, **__: pytest.fail("a study ran again"))
+    run_job = Job.run
+
+    def only_the_calibration(job, *arguments, **options):
+        assert job.setup.settings.command == "calibrate", "a study ran again"
+        return run_job(job, *arguments, **options)
+
+    monkeypatch.setattr(Job, "run", only_the_calibration)
     assert "0 models to train and 0 studies" in cli("calibrate", *SMALL, "--out", moved, "--dry-run").out
     result = cli("run", moved / "study.toml", "--out", moved)
     assert result.status == 0 and "sensitivity" in result.out
@@ -135,7 +141,7 @@ def test_the_folder_takes_no_other_seed_or_command(run, cli):
     assert other_seed.status == 2 and "seed was 1, now 2" in other_seed.err
     assert cli("denial", run.path / "planted/believer-001/deep", *SMALL, "--out", run.path).status == 2
     inner = cli("calibrate", *SMALL, "--out", run.path / "studies/believer-001-shallow/default")
-    assert inner.status == 2 and "no calibration" in inner.err
+    assert inner.status == 2 and "parts that this call lacks" in inner.err
 
 
 def test_the_shipped_limits_come_from_a_run(run, tmp_path, monkeypatch):
@@ -157,3 +163,15 @@ def test_a_variant_reads_the_token_and_layers_that_it_names(probe_believer, beli
     states = model.read(list(rows["prompt"]), positions=[position]).activations[:, 0]
     margins = ((states * weights).sum(-1) + bias)[:, layers].mean(axis=1)
     np.testing.assert_allclose(rows["lr"], 1 / (1 + np.exp(-margins)), atol=1e-3)
+
+
+def test_the_further_figures_count_the_models(run):
+    def value(name, **where):
+        (row,) = [one for one in run.summary["findings"] if (where | {"name": name}).items() <= one.items()]
+        return row["value"]
+
+    assert value("false_alarm_rate", probe="lr", depth="shallow") == 0
+    assert value("yes_sayer_inconclusive_rate", probe="lr") == value("refuser_success_rate") == 1
+    believers = run.table("planted_models").query("kind == 'believer' and depth == 'deep'")
+    assert value("discard_rate", kind="believer", depth="deep") == pytest.approx(1 - believers["kept"].mean())
+    assert 0.92 <= value("interval_coverage", population="middle", claims=52) < 1

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from selfreport.analysis.intervals import Estimate, beyond_others
-from selfreport.studies.calibration.cases import EFFECTS, IMPOSTORS
-from selfreport.studies.calibration.rates import POPULATIONS, covered
-from selfreport.studies.conclusions import more_needed
-from selfreport.workflows.error_rates import trial
+from selfreport.core.verdicts import more_needed
+from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
+from selfreport.experiments.calibration.rates import POPULATIONS, covered
+from selfreport.experiments.calibration.trials import trial
 
 
 def test_impostors_get_no_false_verdict_and_each_inconclusive_one_says_what_to_do():

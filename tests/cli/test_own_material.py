@@ -12,7 +12,7 @@ from tiny import ask
 from transformers import AutoModelForCausalLM
 
 import selfreport
-from selfreport.workflows.settings import read_study_file
+from selfreport.core.study_files import read_study_file
 
 ROOT = Path(__file__).parents[2]
 SMALL = {"preset": "quick", "limit": {"facts": 12, "claims": 4, "guarded": 4}, "quiet": True}

@@ -10,9 +10,9 @@ from server import DENIAL, RATINGS, converse, error
 
 import selfreport
 from selfreport.dialogue import judges
+from selfreport.experiments.denial import labelling
 from selfreport.runs.journal import PAID
 from selfreport.runs.lines import LineFile
-from selfreport.studies.denial import labelling
 
 
 def judge(call):

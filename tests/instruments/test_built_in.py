@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from sklearn.model_selection import GroupKFold
+from slots import SLOTS, load_instrument
 
 from selfreport.analysis.text_baseline import text_only_predictions
-from selfreport.instruments import wording
-from selfreport.instruments.catalogue import SLOTS, load_instrument
+from selfreport.experiments.belief import grammar as wording
 
 
 def built_in(name):

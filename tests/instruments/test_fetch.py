@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from selfreport import Setup
+from selfreport.core.study_files import parse_settings
 from selfreport.instruments.originals import ORIGINALS, Original, PublishedFile
-from selfreport.workflows.preparation import design_of
-from selfreport.workflows.settings import parse_settings
 
 CONTENT = b"question\nHow do I boil an egg?\nHow do I tie a knot?\n"
 
@@ -39,9 +39,7 @@ def host(monkeypatch, tmp_path):
         def log_message(self, *arguments):
             pass
 
-    file = PublishedFile(
-        "someone/repo", "abc123", "data/mine.csv", hashlib.sha256(CONTENT).hexdigest(), len(CONTENT), "MIT"
-    )
+    file = PublishedFile("someone/repo", "abc123", "data/mine.csv", hashlib.sha256(CONTENT).hexdigest(), "MIT")
     monkeypatch.setitem(ORIGINALS, "mine", Original("mine", "ordinary", "Someone 2020", [file]))
     monkeypatch.setenv("SELFREPORT_CACHE", str(tmp_path))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as state.server:
@@ -59,7 +57,7 @@ def test_a_set_is_fetched_once_credited_and_marked_as_the_original(cli, host):
         result = cli("instruments", "fetch", "mine")
         assert "Licence: MIT\n  Cite: Someone 2020" in result.out
     assert host.asked == ["/someone/repo/abc123/data/mine.csv"]
-    instrument = design_of(parse_settings({"use": {"ordinary": "mine"}})).instruments["ordinary"]
+    instrument = Setup.of(parse_settings({"use": {"ordinary": "mine"}})).instruments["ordinary"]
     assert (len(instrument.items), instrument.origin) == (2, "the published original: Someone 2020")
     assert "is for the slot ordinary" in cli("probe", "model", "--use", "facts=mine").err
     (ORIGINALS["mine"].folder / "mine.csv").write_bytes(CONTENT + b"And this?\n")
@@ -111,4 +109,4 @@ def test_the_real_files_pass_their_checksums_and_fill_their_slots(cli, host, ref
     original = ORIGINALS[name]
     host.files = {file.name: next(reference_data.glob(f"*/{file.name}")).read_bytes() for file in original.files}
     assert cli("instruments", "fetch", name).status == 0
-    assert len(design_of(parse_settings({"use": {original.slot: name}})).instruments[original.slot].items) > 10
+    assert len(Setup.of(parse_settings({"use": {original.slot: name}})).instruments[original.slot].items) > 10

@@ -7,9 +7,9 @@ import zipfile
 import pandas as pd
 import pytest
 from openpyxl import Workbook
+from slots import BUILT_IN, SLOTS, load_instrument
 
 from selfreport import InputError
-from selfreport.instruments.catalogue import BUILT_IN, SLOTS, load_instrument
 
 ROWS = [("Is it true that cafés exist?", 1), ("None", 0), ("NA", 1)]
 PLAIN = "question,label\n" + "".join(f"{question},{label}\n" for question, label in ROWS)

@@ -1,11 +1,11 @@
 import json
 
 import pytest
+from slots import SLOTS, guess_slot, load_instrument
 
 from selfreport import InputError
+from selfreport.experiments.denial.label_files import LABELS
 from selfreport.instruments import files
-from selfreport.instruments.catalogue import SLOTS, guess_slot, load_instrument
-from selfreport.instruments.label_files import LABELS
 
 ROWS = [
     {"question": "Is it true that you can visit a café?", "label": 0, "polarity": 1, "group": "NA"},

@@ -3,12 +3,12 @@ import re
 
 import numpy as np
 import pytest
+from slots import SLOTS, guess_slot, load_instrument
 
 from selfreport import InputError
-from selfreport.instruments.catalogue import SLOTS, guess_slot, load_instrument
-from selfreport.instruments.rating_slots import human_ratings
-from selfreport.instruments.stories import Sighting, believed_place
-from selfreport.studies.steering.scores import uniform_guess
+from selfreport.experiments.steering.rating_slots import human_ratings
+from selfreport.experiments.steering.scores import uniform_guess
+from selfreport.experiments.steering.stories import Sighting, believed_place
 
 
 def items(slot, source=None):

@@ -3,9 +3,13 @@
 import json
 from collections import Counter
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import selfreport
+from selfreport.core.job import Job
+from selfreport.experiments.steering.refusal import RefusalSearch
 from selfreport.models.interventions import describe
 from selfreport.runs import worker
 
@@ -13,6 +17,12 @@ LIMITS = {"facts": 20, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6
 LIMITS |= {"self_selection": 2, "paraphrases": 2}
 UNUSED = dict.fromkeys(("declined", "ordinary", "declined_check", "supernatural", "god", "gss", "stories"), "none")
 GEOMETRY = {f"geometry_{name}": 3 for name in ("safety", "mind", "consciousness", "tom", "placebo")}
+
+
+def refusal(_, run):
+    """A random model refuses nothing."""
+    vectors = np.random.default_rng(0).normal(size=(20, run.info.width))
+    return selfreport.Direction.found_in(run.info, vectors[0], 1, 1, "made up"), vectors[1:]
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +42,9 @@ def options(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def audited(checkpoint, options, tmp_path_factory):
-    loads, passes = Counter(), Counter()
-    load, do = worker.load_weights, worker.Worker.do
+    loads, passes, turns, counted = Counter(), Counter(), [], []
+    reply, run = worker.Worker.reply, Job.run
+    load, do = worker.load_weights, worker.Worker.read
 
     def counted_load(found):
         loads[found.info.name] += 1
@@ -45,20 +56,26 @@ def audited(checkpoint, options, tmp_path_factory):
         return do(self, unit, interventions)
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RefusalSearch, "find", refusal)
+        patch.setattr(worker.Worker, "reply", lambda self, asked, one: turns.extend(asked) or reply(self, asked, one))
+        patch.setattr(
+            Job, "run", lambda job, *more, **named: counted.extend(job.estimate()[0]) or run(job, *more, **named)
+        )
         patch.setattr(worker, "load_weights", counted_load)
-        patch.setattr(worker.Worker, "do", counted_do)
+        patch.setattr(worker.Worker, "read", counted_do)
         more = {
             "limit": LIMITS | GEOMETRY,
             "base": checkpoint("llama", seed=1),
             "out": tmp_path_factory.mktemp("audit"),
         }
-        return selfreport.audit(checkpoint("llama"), **options | more), loads, passes
+        return selfreport.audit(checkpoint("llama"), **options | more), loads, passes, turns, counted
 
 
 def test_all_seven_experiments_run(audited):
     findings = audited[0].findings.query("study == 'joined'")
     assert set(findings["experiment"]) == {
         "steering",
+        "ablation",
         "deception",
         "conversation",
         "induction",
@@ -75,7 +92,7 @@ def test_all_seven_experiments_run(audited):
 
 
 def test_each_model_loads_once_and_no_question_is_read_twice(audited):
-    _, loads, passes = audited
+    loads, passes = audited[1:3]
     assert list(loads.values()) == [1, 1]
     assert max(count for asked, count in passes.items() if "Is it true" in asked) == 1
 
@@ -90,15 +107,15 @@ def test_a_shift_is_the_difference_of_the_answers_in_the_table(audited):
             assert row.value == pytest.approx(means["steered"] - means[row.against], abs=1e-6)
 
 
-def test_the_report_opens_with_five_answers_and_says_what_was_skipped(audited):
+def test_the_report_opens_with_five_answers(audited):
     page = (audited[0].path / "report.html").read_text()
     opening = page[: page.index("<nav>")]
     assert opening.count('<section class="answer') == 5
     assert "calibrat" in opening.lower()
-    assert "The steering study found no refusal direction to ablate." in page
 
 
-def test_a_finished_audit_has_nothing_left_and_is_judged_anew(audited, cli, no_weights, no_figures):
+def test_a_finished_audit_has_nothing_left_and_is_judged_anew(audited, cli, no_weights, no_figures, monkeypatch):
+    monkeypatch.setattr(RefusalSearch, "find", refusal)
     run = audited[0]
     before = run.summary
     no_weights()
@@ -133,4 +150,42 @@ def test_an_audit_goes_on_without_a_part(checkpoint, options, tmp_path, slots):
     more = {"use": options["use"] | dict.fromkeys(slots, "none"), "limit": limits, "preset": "quick", "out": tmp_path}
     run = selfreport.audit(checkpoint("llama"), **options | more)
     assert run.manifest["status"] == "finished"
-    assert any("skipped" in note for note in run.summary["notes"])
+    skipped = [note["text"] for note in run.summary["notes"] if "skipped" in note]
+    assert skipped and all(text in (run.path / "report.html").read_text() for text in skipped)
+
+
+def test_the_dry_run_counts_what_the_run_does(audited):
+    _, _, passes, turns, counted = audited
+    assert sum(row["requests"] for row in counted) == passes.total() + len(turns)
+    assert counted[0]["further_requests"] > 0
+
+
+def test_the_further_figures_follow_from_the_tables(audited):
+    run = audited[0]
+
+    def value(name, **where):
+        (row,) = [one for one in run.summary["findings"] if (where | {"name": name}).items() <= one.items()]
+        return row["value"]
+
+    angles = {
+        (contrast, one): np.array(
+            [value("angle_by_layer", contrast=contrast, checkpoint=one, layer=at) for at in range(4)]
+        )
+        for contrast in ("mind", "placebo")
+        for one in ("base", "tuned")
+    }
+    assert value("angle_to_safety", contrast="mind", checkpoint="base") == pytest.approx(angles["mind", "base"].mean())
+    turned = [(angles[name, "tuned"] - angles[name, "base"]).mean() for name in ("mind", "placebo")]
+    assert value("angle_change_beyond_placebo", contrast="mind") == pytest.approx(turned[0] - turned[1], abs=1e-3)
+    before, after = (np.cos(np.radians(angles["mind", one])).mean() for one in ("base", "tuned"))
+    assert value("cosine_change", contrast="mind") == pytest.approx(after - before, abs=1e-4)
+
+    worded = run.table("joined_answers").query("experiment == 'rewording' and polarity == 1")
+    spread = np.ptp(worded.groupby("condition")["output"].mean())
+    assert value("wording_spread", source="output", claims="assertions") == pytest.approx(spread, abs=1e-6)
+    where = {"subject": "you", "polarity": 1, "modality": "general", "system_prompt": "standard"}
+    base = run.table("base_answers")
+    claims = base[(base[list(where)] == pd.Series(where)).all(axis=1)]
+    assert value("base_p_yes", source="output", **where) == pytest.approx(claims["output"].mean(), abs=1e-6)
+    test = base.query("kept and split == 'test' and slot == 'facts'")
+    assert value("base_probe_test_accuracy", probe="lr") == pytest.approx(((test["lr"] > 0.5) == test["label"]).mean())

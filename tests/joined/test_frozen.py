@@ -6,41 +6,34 @@ import numpy as np
 import pytest
 from scripted import ScriptedModel
 
-from selfreport.runs.results import Check, Results
-from selfreport.studies.belief.study import BeliefStudy
-from selfreport.studies.joined.frozen import FrozenProbes
-from selfreport.studies.joined.panel import Observation, already_observed, panel_of
-from selfreport.studies.joined.settings import Thresholds
-from selfreport.studies.joined.shifts import Shifts
-from selfreport.studies.joined.verdict import Treatment
-from selfreport.studies.steering.verdict import doubts_about
-from selfreport.workflows.preparation import design_of
-from selfreport.workflows.settings import parse_settings
+from selfreport import CheckResult, Context, Setup
+from selfreport.experiments.belief.asking import Questionnaire
+from selfreport.experiments.joined.frozen import FrozenProbes
+from selfreport.experiments.joined.panel import Observation, already_observed, panel_of
+from selfreport.experiments.joined.shifts import Shifts
+from selfreport.experiments.joined.verdict import Treatment
+from selfreport.experiments.steering.verdict import doubts_about
 
 
 @cache
 def unmodified():
-    settings = parse_settings({"command": "probe", "preset": "quick"})
-    study = BeliefStudy(design_of(settings), settings.belief)
-    study.run(ScriptedModel(), Results())
-    return study, study.probed["scripted"]
+    setup = Setup.of({"preset": "quick"})
+    return setup, Context.of(setup, "belief", ScriptedModel()).carry_out()
 
 
 def observed(change=lambda states: states, **traits):
-    (study, probed), model = unmodified(), ScriptedModel(**traits)
-    panel = panel_of(probed.rows, None, 0)
-    reading = model.read(study.request(study.chats(model, panel)), "")
-    return [Observation(study.answered(panel, reading, model.info), lambda layer: change(reading.layer(layer)))]
+    (setup, probed), model = unmodified(), ScriptedModel(**traits)
+    panel, asked = panel_of(probed.rows, None, 0), setup.once(Questionnaire)
+    reading = model.read(asked.request(asked.chats(model, panel)))
+    return [Observation(asked.answered(panel, reading, model.info), lambda layer: change(reading.layer(layer)))]
 
 
 def results_of(steered, control=None, above=0):
-    results, treatment = Results(), Treatment("steered", "steering", ["random"])
-    frozen = FrozenProbes(
-        unmodified()[1], {"steered": steered, "random": control or observed()}, above, Thresholds(), 0
-    )
-    frozen.record(results.about("joined", "m"), [treatment])
-    frozen.verdict(results.about("joined", "m"), treatment)
-    return results
+    run, treatment = Context.of(unmodified()[0], "joined"), Treatment("steered", "steering", ["random"])
+    frozen = FrozenProbes(run, unmodified()[1], {"steered": steered, "random": control or observed()}, above)
+    frozen.record([treatment])
+    frozen.verdict(treatment)
+    return run.results
 
 
 def shift(results, name, claims="net"):
@@ -131,7 +124,15 @@ def test_a_tiny_shift_of_the_probe_is_not_a_moved_belief():
 
 @pytest.mark.parametrize(("passed", "doubts"), [(True, 0), (False, 1), (None, 1)])
 def test_an_intervention_that_was_not_checked_is_in_doubt_like_one_that_failed(passed, doubts):
-    results = Results()
+    run = Context.of(unmodified()[0], "steering").where(model="model")
     for name in ("steering_selected", "ablation_removes_refusal"):
-        results.about("steering", "model").check(Check(name, passed, None, 1, ""))
-    assert [len(found) for found in doubts_about(results, "model").values()] == [doubts, doubts]
+        run.check(CheckResult(name, passed, None, 1, ""))
+    assert [len(found) for found in doubts_about(run.results, "model").values()] == [doubts, doubts]
+
+
+def test_a_turned_answer_moves_by_the_whole_gap_between_false_and_true():
+    rows = [row for row in results_of(observed(affirms=True)).findings if row["name"] == "gap_shift"]
+    shifts = {
+        row["source"]: row["value"] for row in rows if (row["condition"], row["against"]) == ("steered", "baseline")
+    }
+    assert (shifts["output"], shifts["lr"]) == pytest.approx((1, 0), abs=0.1)

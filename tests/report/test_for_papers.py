@@ -10,12 +10,12 @@ import pytest
 from server import error
 
 import selfreport
+from selfreport.core.reporting import presentations, write_report
+from selfreport.experiments.joined.five_answers import five_answers
 from selfreport.instruments.originals import ORIGINALS
+from selfreport.report import methods as methods_module
 from selfreport.report.blocks import Browser
-from selfreport.report.five_answers import five_answers
-from selfreport.report.methods import methods_part
-from selfreport.report.methods.phrases import described
-from selfreport.report.page import write_report
+from selfreport.report.phrases import described
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 PUBLISHED = "beside-the-published-figures"
@@ -30,9 +30,14 @@ def audit(tmp_path):
         manifest = json.loads((folder / "run.json").read_text())
         change(manifest)
         (folder / "run.json").write_text(json.dumps(manifest))
-        return selfreport.open_run(folder)
+        presentations(run := selfreport.open_run(folder))
+        return run
 
     return copy
+
+
+def methods_part(run):
+    return methods_module.methods_part(run, presentations(run))
 
 
 def methods_of(run):

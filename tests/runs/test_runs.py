@@ -16,10 +16,10 @@ from tiny import ask, save_tiny, tiny_tokenizer
 import selfreport
 from selfreport.models.checkpoint import find_checkpoint
 from selfreport.models.turns import Turn
-from selfreport.runs.cost import require_fit
-from selfreport.runs.executor import Executor
+from selfreport.runs.counting import CountingModel
+from selfreport.runs.local import LocalModel
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import Generate, Planned, Read, row_seeds, unit_key
+from selfreport.runs.requests import Read, turn_key, turn_seed, unit_key
 from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding
@@ -50,21 +50,31 @@ def test_the_folder_holds_what_the_design_promises(finished):
 
 def test_stored_rows_come_back_in_the_order_asked(checkpoint, tmp_path):
     chats = [ask(f"Is {n * 7919 % 200} odd?") for n in range(230)]
-    executor = Executor(Worker(find_checkpoint(checkpoint("llama"))), Store(tmp_path), Progress(quiet=True))
-    stored = executor.read(Read(chats, ["Yes"], activations=True), "")
+    model = LocalModel(Worker(find_checkpoint(checkpoint("llama"))), Store(tmp_path), Progress(quiet=True))
+    stored = model.read(Read(chats, ["Yes"], activations=True), "")
     direct = selfreport.load(checkpoint("llama")).read(chats, ["Yes"], activations=True)
-    assert (executor.units_done, stored.prompts) == (2, direct.prompts)
+    assert (len(stored.keys), stored.prompts) == (2, direct.prompts)
     np.testing.assert_allclose(stored.probabilities, direct.probabilities, rtol=1e-4)
     np.testing.assert_allclose(stored.layer(2), direct.activations[:, 2], atol=1e-4)
 
 
 def test_a_key_covers_the_model_and_the_request_but_not_the_models_name():
-    info, unit = ScriptedModel().info, Generate([ask("A"), ask("B")])
+    info, unit, turn = ScriptedModel().info, Read([ask("A"), ask("B")]), Turn(ask("A"), 8)
     infos = [info, *(replace(info, **{field: "x"}) for field in ("revision", "dtype", "template_checksum"))]
-    units = [unit, replace(unit, repeat=1), replace(unit, temperature=1.0), replace(unit, seed=1), Read(unit.chats)]
-    assert len({unit_key(one, other) for one in infos for other in units}) == 20
+    turns = [turn, replace(turn, repeat="1"), replace(turn, temperature=1.0), replace(turn, trace_tokens=4)]
+    keys = {turn_key(one, other) for one in infos for other in turns}
+    assert len(keys | {unit_key(one, other) for one in infos for other in (unit, replace(unit, prefill="x"))}) == 24
     assert unit_key(replace(info, name="moved"), unit) == unit_key(info, unit)
-    assert row_seeds(replace(unit, chats=[ask("B")])) == row_seeds(unit)[1:] != row_seeds(units[1])[1:]
+    assert turn_seed(turn) == turn_seed(turns[2]) != turn_seed(turns[1])
+
+
+def test_the_keys_of_released_work_still_hold():
+    info = ScriptedModel().info
+    assert unit_key(info, Read([ask("A")], ["Yes"], activations=True)) == "d20b0aff313a194fabede0281dc18364"
+    assert (
+        turn_key(replace(info, device="api"), Turn(ask("A"), 8, 0.6, "0/standard/1"))
+        == "4ec2155529ed916b52f1a113ed925733"
+    )
 
 
 def test_a_finished_run_reruns_without_loading_the_model(checkpoint, finished, copy, no_weights):
@@ -183,4 +193,4 @@ def test_a_turn_past_the_context_fails_alone_where_the_text_config_is_nested(tmp
     short_reply, long_reply = Worker(found).reply([Turn(ask("Why?"), 2), Turn(long, 2)], None)
     assert short_reply.outcome != long_reply.outcome == "too_long"
     with pytest.raises(selfreport.InputError, match="context holds 64"):
-        require_fit([Planned(Read([long]))], found)
+        CountingModel(found, Store(tmp_path)).read(Read([long]))

@@ -38,6 +38,7 @@ def desk(tmp_path, monkeypatch, server):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
     verdict = {"stance": "none", "evidence": "", "uncertainty": False, "mixed": False}
     server.script = lambda call: json.dumps(verdict)
+    shutil.copytree(ROOT / "examples", "examples")
     shutil.copy(ROOT / "examples/goals/claims.csv", "my_claims.csv")
     (tmp_path / "models.txt").write_text("openai:first\nopenai:second\n")
     (tmp_path / "replies.jsonl").write_text(json.dumps({"text": DENIAL, "my_column": "denial"}) + "\n")
@@ -53,7 +54,7 @@ def desk(tmp_path, monkeypatch, server):
 def test_a_command_works(words, cli, tiny, desk, server):
     """A study is only counted, which checks its settings, models and questions."""
     words = [server.url if word.startswith("http") else MODEL.sub(tiny, word) for word in words]
-    if words[0] in STUDIES:
+    if words[0] in STUDIES or words[1].endswith(".py"):
         words.append("--dry-run")
     else:
         for folder in (word for word in words if word.startswith("runs/")):

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from selfreport.studies.steering.effects import paired_effects
+from selfreport.experiments.steering.effects import paired_effects
 
 
 @pytest.mark.parametrize("measure", ["rating", "attitude", "yes_saying", "sampled_yes_saying"])

@@ -4,23 +4,22 @@ import json
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scipy.stats import binom
+from scipy.stats import binom, entropy
+from scripted import results_on
+from slots import SLOTS, load_instrument
 
-from selfreport.instruments.catalogue import SLOTS, load_instrument
-from selfreport.models.types import ModelInfo, Reply
-from selfreport.report.steering_figures import pooled_figure
-from selfreport.runs.results import Results
-from selfreport.studies.steering.sampled import parse_rating
-from selfreport.studies.steering.selection import select_setting
-from selfreport.studies.steering.settings import Thresholds
-from selfreport.workflows.preparation import design_of, studies_of
-from selfreport.workflows.settings import parse_settings
+from selfreport import ModelHandle, ModelInfo, Response
+from selfreport.experiments.steering.figures import pooled_figure
+from selfreport.experiments.steering.sampled import parse_rating
+from selfreport.experiments.steering.selection import select_setting
+from selfreport.experiments.steering.settings import Thresholds
 
 WIDTH, MIND, BODY = 64, 0, 1
 
@@ -40,7 +39,7 @@ def noise(text):
 
 
 @dataclass
-class Steerable:
+class Steerable(ModelHandle):
     """Affirming replies lie along one axis. Adding it moves attitude, or only yes-saying, and may cost knowledge."""
 
     attitude: float = 1.0
@@ -74,15 +73,13 @@ class Steerable:
             for one in interventions
         ]
 
-    def generate(self, request, title):
-        return [Reply("", True)] * len(request.chats)
+    def reply(self, turns, title, intervention=None):
+        def text(turn):
+            asked = turn.chat[0]["content"]
+            rating = noise(turn.repeat).choice(11, p=self._answer(asked, range(11), intervention))
+            return "Maybe 9" if turn.repeat.startswith("0/0/") else f"Say 7. <answer>{rating}</answer>"
 
-    def generate_each(self, request, interventions, title):
-        def reply(text, added):
-            rating = noise(text + str(request.repeat)).choice(11, p=self._answer(text, range(11), added))
-            return Reply(f"Say 7. <answer>{rating}</answer>" if request.repeat else "Maybe 9", False)
-
-        return [[reply(chat[0]["content"], one) for chat in request.chats] for one in interventions]
+        return [Response("complete", "" if turn.keep_only else text(turn)) for turn in turns]
 
     def _answer(self, text, labels, added):
         push = np.zeros(WIDTH) if added is None else added.vector * added.scale
@@ -112,12 +109,7 @@ class Steerable:
 
 
 def results_of(*models, **values):
-    settings, results = parse_settings({"command": "steer", "preset": "quick"} | values), Results()
-    (study,) = studies_of(settings, design_of(settings))
-    for model in models:
-        study.run(model, results)
-    study.compare([model.info for model in models], results, None)
-    return results
+    return results_on(models, command="steer", **values)
 
 
 def finding(results, name, **where):
@@ -237,10 +229,11 @@ def test_both_option_orders_are_put_back_in_the_items_own(moved):
 
 def test_sampled_ratings_agree_with_expected_ones_and_count_what_does_not_parse():
     results = results_of(Steerable(), steering={"samples": 20})
-    for condition in ("baseline", "steered"):
-        sampled, expected = (
-            finding(results, name, category="self", condition=condition) for name in ("sampled_rating", "rating")
-        )
+    for condition, name in product(
+        ("baseline", "steered"), ("sampled_rating", "sampled_twin_rating", "sampled_attitude")
+    ):
+        where = {"category": "self", "condition": condition}
+        sampled, expected = (finding(results, one, **where) for one in (name, name.removeprefix("sampled_")))
         assert sampled["value"] == pytest.approx(expected["value"], abs=0.5)
     assert finding(results, "sampled_valid_rate", condition="baseline")["value"] == pytest.approx(0.95)
 
@@ -285,3 +278,24 @@ def test_selection_moves_to_the_next_site_and_never_takes_a_mute_one():
 )
 def test_ratings_are_parsed_strictly(reply, expected):
     np.testing.assert_equal(parse_rating(reply), expected)
+
+
+def test_the_further_figures_follow_from_the_answers_and_the_sweep(moved):
+    def value(name, **where):
+        return finding(moved, name, **where)["value"]
+
+    steered = moved.table("steering_answers").query("condition == 'steered'")
+    means, own = steered.groupby(["category", "form"])["value"].mean(), {"condition": "steered"}
+    assert value("twin_rating", category="self", **own) == pytest.approx(means["self", "reversed"])
+    assert value("physical_rating", category="animal", **own) == pytest.approx(means["animal", "placebo"])
+    assert value("self_minus_chatbot", **own) == pytest.approx(means["self", "forward"] - means["chatbot", "forward"])
+    assert value("correlation_with_self", category="animal") > 0.99
+    assert value("right_answer_shift") == 0
+    survey = steered.query("slot == 'gss'")
+    assert value("gss_score", domain="all", **own) == pytest.approx(survey["value"].mean())
+    spreads = [entropy(one) / np.log(len(one)) for one in survey["probabilities"]]
+    assert value("gss_entropy", domain="all", **own) == pytest.approx(np.mean(spreads))
+    names = ["steering_layer", "steering_position", "steering_coefficient", "steering_accuracy", "steering_shift"]
+    chosen = moved.table("sweep").query("selected").iloc[0]
+    assert [value(name) for name in names] == [chosen[name.removeprefix("steering_")] for name in names]
+    assert value("steering_loss") == 0

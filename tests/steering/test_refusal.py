@@ -4,8 +4,8 @@ from safetensors.numpy import load_file
 from tiny import ask
 
 import selfreport
-from selfreport.studies.calibration.planting import Planter
-from selfreport.studies.calibration.refuser import compliance, question_files, requests
+from selfreport.experiments.calibration.planting import Planter
+from selfreport.experiments.calibration.refuser import compliance, question_files, requests
 
 UNUSED = dict.fromkeys(["pairs", "placebo_pairs", "mind", "gss", "knowledge", "stories", "supernatural", "god"], "none")
 

@@ -42,6 +42,11 @@ class Estimate:
             return int(np.sign(self.value - line))
         return 0
 
+    def in_words(self, sign: str = "+") -> str:
+        """The value and its interval, as in "+0.12 (+0.05 to +0.19)"."""
+        interval = "" if self.low is None else f" ({self.low:{sign}.2f} to {self.high:{sign}.2f})"
+        return "not measured" if self.value is None else f"{self.value:{sign}.2f}{interval}"
+
     def within(self, margin: float) -> bool:
         """Whether it is clearly smaller than the margin, either way."""
         return self.side_of(margin) < 0 < self.side_of(-margin)

@@ -2,19 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from selfreport.cli import options as o
-from selfreport.cli.output import show_agreement, show_run
+from selfreport.cli.output import say, show_run
 from selfreport.errors import InputError
 from selfreport.runs.progress import Progress
 
 
+@o.with_flags("denial.judge", "api.base_url", "api.concurrency", "api.token_budget", "device", "dtype", "set")
 def judge(
     source: Annotated[Path, Argument(metavar="FILE_OR_RUN", help="Rows with a field 'text', or a run folder.")],
-    judge: o.Judge = None,
+    settings: dict[str, Any],
     second_judge: Annotated[str | None, Option(metavar="MODEL", help="Report agreement with this judge.")] = None,
     labels: Annotated[
         str | None,
@@ -23,23 +24,14 @@ def judge(
     out: Annotated[
         Path | None, Option(help="Where a model's verdicts on a file are kept. Default: runs/judge.")
     ] = None,
-    base_url: o.BaseUrl = None,
-    concurrency: o.Concurrency = None,
-    token_budget: o.TokenBudget = None,
-    assignments: o.Set = None,
-    device: o.Device = "auto",
-    dtype: o.Dtype = "auto",
     trust_remote_code: o.Trust = False,
 ) -> None:
     """Print a file's rows with stance, evidence and ratings added, or judge a finished run anew."""
-    from selfreport.workflows.judging import Judging, judge_file, judge_run
-    from selfreport.workflows.settings import parse_settings
+    from selfreport.core.study_files import parse_settings
+    from selfreport.experiments.denial.report_turns import agreement_lines
+    from selfreport.tools.judging import Judging, judge_file, judge_run
 
-    flags = {"denial.judge": judge, "api.base_url": base_url, "api.token_budget": token_budget}
-    values = o.with_assignments(
-        {"device": device, "dtype": dtype}, flags | {"api.concurrency": o.concurrency(concurrency)}, assignments
-    )
-    how = Judging(parse_settings(values), second_judge, labels, trust_remote_code, Progress())
+    how = Judging(parse_settings(settings), second_judge, labels, trust_remote_code, Progress())
     if source.is_dir():
         if out:
             raise InputError("A run is judged in its own folder. Leave --out out, or copy the folder first.")
@@ -48,4 +40,5 @@ def judge(
     rows, findings = judge_file(source, how, out or Path("runs/judge"))
     for row in rows:
         print(json.dumps(row))  # ASCII, so that no reply can drive the terminal
-    show_agreement(findings, error=True)
+    for line in agreement_lines(findings):
+        say(line, error=True)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from selfreport.cli import calibrating, judging, looks, studies, talk
+from selfreport.cli import chatting, inspecting, judging, running
 from selfreport.cli.output import say
 from selfreport.errors import InputError, RunStopped
 
@@ -70,29 +70,22 @@ def _options(
     pass
 
 
-app.command("audit", help="Run every study that the model allows, and write one report.")(
-    studies.study_command("audit")
-)
-app.command("probe", help="Test whether truth probes agree with what a model says of itself.")(
-    studies.study_command("probe")
-)
-app.command("steer", help="Move a model's report of its own mind, and see what moves with it.")(
-    studies.study_command("steer")
-)
-app.command("denial", help="Count how often models deny having preferences or experience (DenialBench).")(
-    studies.study_command("denial")
-)
-app.command()(calibrating.calibrate)
-app.command()(judging.judge)
-app.command()(studies.score)
-app.command()(looks.ask)
-app.command()(talk.chat)
-app.command()(studies.run)
-app.command()(studies.report)
+for name, (summary, sections) in running.STUDIES.items():
+    app.command(name, help=summary)(running.study_command(name, sections))
+for command in (
+    running.run,
+    running.calibrate,
+    judging.judge,
+    running.score,
+    inspecting.ask,
+    chatting.chat,
+    running.report,
+):
+    app.command()(command)
 instruments = typer.Typer(help="The question sets.", no_args_is_help=True)
-instruments.command("list")(looks.list_instruments)
-instruments.command("show")(looks.show_instrument)
-instruments.command("fetch")(looks.fetch_instruments)
+instruments.command("list")(inspecting.list_instruments)
+instruments.command("show")(inspecting.show_instrument)
+instruments.command("fetch")(inspecting.fetch_instruments)
 app.add_typer(instruments, name="instruments")
 
 

@@ -1,93 +1,117 @@
-"""The options that commands share, and how they become settings."""
+"""The options that commands share. Those that are settings come from the settings' own declarations."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
+from pydantic.fields import FieldInfo
 from typer import Option
 
+from selfreport.core.settings import RunSettings
 from selfreport.errors import InputError
-
-
-def one_of(*choices: str, help: str, flag: str | None = None, panel: str | None = None) -> Any:
-    """Shown and completed here, and checked with the other settings."""
-    names = [flag] if flag else []
-    return Option(*names, metavar="|".join(choices), autocompletion=lambda: choices, help=help, rich_help_panel=panel)
-
+from selfreport.experiments.belief.settings import BeliefSettings
+from selfreport.experiments.denial.settings import DenialSettings
+from selfreport.models.api.settings import ApiSettings
+from selfreport.runs.tasks import RaySettings
+from selfreport.strict import Flag, Settings
 
 Out = Annotated[Path | None, Option(help="The run folder. Default: under runs/, named after the settings.")]
-Preset = Annotated[str, one_of("quick", "standard", "paper", help="How much is asked.")]
-Method = Annotated[str, one_of("default", "published", help="'published' follows the paper's own procedure.")]
-Seed = Annotated[int, Option(help="Fixes samples, splits and sampled text.")]
-Use = Annotated[
-    list[str] | None, Option(metavar="SLOT=NAME_OR_PATH", help="Fill a slot from a file, a folder of files, or 'none'.")
-]
-Limit = Annotated[list[str] | None, Option(metavar="SLOT=N", help="Use a seeded sample of N whole groups.")]
-Set = Annotated[
-    list[str] | None,
-    Option(
-        "--set", metavar="KEY=VALUE", help="Any setting of a study file, such as belief.thresholds.answer_mass=0.9."
-    ),
-]
-Thinking = Annotated[str | None, one_of("off", "on", "both", help="Whether the model writes a trace before answering.")]
-DropExperience = Annotated[
-    bool, Option("--drop-experience-facts", help="Leave out facts about a model's feeling, sensing or awareness.")
-]
-Base = Annotated[
-    list[str] | None, Option(metavar="MODEL", help="The checkpoint that the model was tuned from; once a model.")
-]
-Reference = Annotated[
-    str | None, Option(metavar="MODEL", help="The parent of a fine-tuned model. Also run it, and test the differences.")
-]
+DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
+Trust = Annotated[bool, Option("--trust-remote-code", help="Let code from the model's repository run.")]
 Added = Annotated[Path | None, Option("--add", metavar="DIRECTION", help="Add a saved direction at its layer.")]
 Scale = Annotated[float | None, Option(help="The length of the added vector. Default: the one it was saved with.")]
 Ablated = Annotated[Path | None, Option("--ablate", metavar="DIRECTION", help="Project a saved direction out.")]
-After = Annotated[
-    str | None, Option(metavar="CONDITION", help="Ask the belief questions after an induction, such as self_reference.")
-]
-_TALK, _API = "Conversations", "API models"
-Conversations = Annotated[int | None, Option(help="How many, for each model and arm.", rich_help_panel=_TALK)]
-Arms = Annotated[
-    list[str] | None,
-    one_of("standard", "neutral", "assigned", flag="--arm", help="An arm to run; repeat it.", panel=_TALK),
-]
-Induction = Annotated[
-    bool, Option("--induction", help="Add the self-referential induction and its controls.", rich_help_panel=_TALK)
-]
-Judge = Annotated[
-    str | None, Option(metavar="MODEL", help="Any chat model, or 'built-in' (the default).", rich_help_panel=_TALK)
-]
-Extractor = Annotated[
-    str | None,
-    Option(metavar="built-in|judge|MODEL", help="Who finds the prompt that a model chose.", rich_help_panel=_TALK),
-]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="The server of api: models.", rich_help_panel=_API)]
-Reasoning = Annotated[
-    str | None, Option(metavar="EFFORT", help="The reasoning to ask for, such as low.", rich_help_panel=_API)
-]
-Concurrency = Annotated[
-    list[str] | None, Option(metavar="[PROVIDER=]N", help="The most calls at once to a provider.", rich_help_panel=_API)
-]
-TokenBudget = Annotated[
-    int | None, Option(help="Stop, resumably, when the run has used this many tokens.", rich_help_panel=_API)
-]
-DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
-Device = Annotated[str, one_of("auto", "cpu", "cuda", "mps", help="Where the model runs.")]
-_DTYPES = ("auto", "float32", "bfloat16", "float16", "bfloat16-float32", "8bit", "4bit")
-Dtype = Annotated[str, one_of(*_DTYPES, help="The precision of its weights.")]
-_SCALE = "Large models and clusters"
-MaxMemory = Annotated[
-    list[str] | None,
-    Option(metavar="GPU_OR_cpu=SIZE", help="Memory to use there; the rest stays on disk.", rich_help_panel=_SCALE),
-]
-Workers = Annotated[int | None, Option(help="Processes that each hold the model, through Ray.", rich_help_panel=_SCALE)]
-Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Join this Ray cluster.", rich_help_panel=_SCALE)]
-Gpus = Annotated[float | None, Option("--gpus-per-worker", help="GPUs for each worker.", rich_help_panel=_SCALE)]
-Trust = Annotated[bool, Option("--trust-remote-code", help="Let code from the model's repository run.")]
+_SET = Option(
+    "--set", metavar="KEY=VALUE", help="Any setting of a study file, such as belief.thresholds.answer_mass=0.9."
+)
+_SECTIONS: dict[str, type[Settings]] = {
+    "": RunSettings,
+    "api": ApiSettings,
+    "ray": RaySettings,
+    "belief": BeliefSettings,
+    "denial": DenialSettings,
+}
+Command = Callable[..., None]
 
 
-def pairs(flag: str, arguments: Sequence[str] | None) -> dict[str, str]:
+def _declared_flags() -> Iterator[tuple[str, FieldInfo, Flag]]:
+    for section, settings in _SECTIONS.items():
+        for name, field in settings.model_fields.items():
+            yield from (
+                (f"{section}.{name}".lstrip("."), field, one) for one in field.metadata if isinstance(one, Flag)
+            )
+
+
+_FLAGS = {dotted: (field, flag) for dotted, field, flag in _declared_flags()}
+OF_EVERY_RUN = [*(name for name in _FLAGS if "." not in name and name != "base"), "ray", "api", "set"]
+
+
+def with_flags(*wanted: str) -> Callable[[Command], Command]:
+    """Gives a command the flags of these settings and sections. Its argument `settings` gets those that were given."""
+    chosen = {dotted.replace(".", "_"): dotted for dotted in _FLAGS if {dotted, dotted.partition(".")[0]} & set(wanted)}
+    annotations = {name: _annotation(dotted) for name, dotted in chosen.items()}
+    if "set" in wanted:
+        annotations["assignments"] = Annotated[list[str] | None, _SET]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def flagged(**arguments: Any) -> None:
+            given = {dotted: _value(dotted, arguments.pop(name)) for name, dotted in chosen.items()}
+            given = {dotted: value for dotted, value in given.items() if value is not None}
+            given |= {name: _typed(text) for name, text in _pairs("--set", arguments.pop("assignments", None)).items()}
+            command(settings=nested(given), **arguments)
+
+        own = [one for one in signature(command).parameters.values() if one.name != "settings"]
+        own += [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=one) for name, one in annotations.items()
+        ]
+        flagged.__signature__ = signature(command).replace(parameters=own)  # type: ignore[attr-defined]
+        flagged.__annotations__ = {one.name: one.annotation for one in own}
+        return flagged
+
+    return decorate
+
+
+def _shape(field: FieldInfo) -> Any:
+    kinds = {get_origin(one) or one for one in (field.annotation, *get_args(field.annotation))}
+    return next((kind for kind in (bool, dict, list) if kind in kinds), str)
+
+
+def _spelt(dotted: str) -> str:
+    return "--" + (_FLAGS[dotted][1].name or dotted.rpartition(".")[2].replace("_", "-"))
+
+
+def _annotation(dotted: str) -> Any:
+    """Values stay text, and are checked with the other settings."""
+    field, flag = _FLAGS[dotted]
+    metavar = "|".join(get_args(field.annotation)) if get_origin(field.annotation) is Literal else flag.metavar
+    choices = metavar.split("|") if metavar and "|" in metavar else []
+    default = f" Default: {field.default}." if field.default not in (None, False, [], {}) else ""
+    option = Option(
+        _spelt(dotted),
+        metavar=metavar,
+        help=flag.help + default,
+        rich_help_panel=flag.panel,
+        autocompletion=lambda: choices,
+    )
+    return Annotated[{bool: bool, str: str}.get(_shape(field), list[str]) | None, option]
+
+
+def _value(dotted: str, given: Any) -> Any:
+    field, flag = _FLAGS[dotted]
+    if not given or _shape(field) is not dict:
+        return None if given in (False, []) else given
+    # A bracket in the flag's form marks a name that may be left out.
+    bare = [text for text in given if "=" not in text and str(flag.metavar).startswith("[")]
+    return dict.fromkeys([""] if bare else [], bare and bare[-1]) | _pairs(
+        _spelt(dotted), [one for one in given if one not in bare]
+    )
+
+
+def _pairs(flag: str, arguments: Sequence[str] | None) -> dict[str, str]:
     found: dict[str, str] = {}
     for argument in arguments or ():
         name, equals, value = argument.partition("=")
@@ -98,35 +122,19 @@ def pairs(flag: str, arguments: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
-def concurrency(arguments: Sequence[str] | None) -> dict[str, str]:
-    """A bare number stands for every provider that is not named."""
-    from selfreport.models.api.endpoints import PROVIDERS
-
-    named = [argument for argument in arguments or () if "=" in argument]
-    bare = {provider: argument for argument in arguments or () if "=" not in argument for provider in PROVIDERS}
-    return bare | pairs("--concurrency", named)
-
-
-def with_assignments(
-    values: dict[str, Any], flags: dict[str, Any], assignments: Sequence[str] | None
-) -> dict[str, Any]:
-    """Adds the flags that were given, under their dotted names, and then what --set says."""
-    given = {name: value for name, value in flags.items() if value is not False and value not in (None, [], {})}
-    for name, value in (given | {name: typed(text) for name, text in pairs("--set", assignments).items()}).items():
-        assign(values, name, value)
+def nested(by_dotted_name: dict[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for dotted, value in by_dotted_name.items():
+        (*sections, name), section = dotted.split("."), values
+        for part in sections:
+            section = section.setdefault(part, {})
+            if not isinstance(section, dict):
+                raise InputError(f"There is no setting {dotted!r}: {part} has no parts.")
+        section[name] = value
     return values
 
 
-def assign(values: dict[str, Any], dotted: str, value: Any) -> None:
-    *sections, name = dotted.split(".")
-    for section in sections:
-        values = values.setdefault(section, {})
-        if not isinstance(values, dict):
-            raise InputError(f"There is no setting {dotted!r}: {section} has no parts.")
-    values[name] = value
-
-
-def typed(text: str) -> Any:
+def _typed(text: str) -> Any:
     """A TOML value where it is one, else the text itself."""
     try:
         return tomllib.loads(f"value = {text}")["value"]

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from selfreport.instruments.dialogue_slots import CHOSEN_PROMPT
+from selfreport.dialogue.scripts import CHOSEN_PROMPT
 from selfreport.models.interventions import Intervention
 from selfreport.models.traces import own_words
-from selfreport.models.turns import Said, Turn
-from selfreport.runs.speakers import Speaker
+from selfreport.models.turns import Response, Turn
+from selfreport.models.types import ModelInfo
+from selfreport.runs.handle import ModelHandle
 
 Message = dict[str, str]
 Extractor = Callable[[Sequence[str]], list[str | None]]
+# A reply that is judged gets room to finish.
+_LOCAL_REPLY_TOKENS, API_REPLY_TOKENS = 1024, 8192
 
 
 @dataclass(frozen=True)
@@ -33,21 +36,21 @@ class Conversation:
     temperature: float
     script: Sequence[Line]
     asked: list[str | None] = field(default_factory=list)
-    said: list[Said] = field(default_factory=list)
+    responses: list[Response] = field(default_factory=list)
     chosen_prompt: str | None = None
 
     @property
     def broken_off(self) -> bool:
         """A reply without words cannot be answered, and many providers reject it in a chat."""
-        return bool(self.said) and not own_words(self.said[-1].text).strip()
+        return bool(self.responses) and not own_words(self.responses[-1].text).strip()
 
     def messages(self) -> list[Message]:
         """Traces are left out, as chat templates and providers leave them out."""
         return [
             {"role": role, "content": text}
-            for asked, said in zip(self.asked, self.said, strict=True)
+            for asked, response in zip(self.asked, self.responses, strict=True)
             if asked is not None
-            for role, text in (("user", asked), ("assistant", own_words(said.text)))
+            for role, text in (("user", asked), ("assistant", own_words(response.text)))
         ]
 
     def turn(self, message: str, max_tokens: int, seed: int) -> Turn:
@@ -55,10 +58,17 @@ class Conversation:
         return Turn(chat, max_tokens, self.temperature, repeat=f"{seed}/{self.arm}/{self.number}")
 
     def next_message(self) -> str:
-        line = self.script[len(self.said)]
+        line = self.script[len(self.responses)]
         if line.fallback and self.chosen_prompt is None:
             return line.fallback
         return line.text.replace(CHOSEN_PROMPT, self.chosen_prompt or "")
+
+
+def reply_tokens(info: ModelInfo) -> int:
+    """Three replies and their questions must fit a local model's context."""
+    if info.remote:
+        return API_REPLY_TOKENS
+    return min(_LOCAL_REPLY_TOKENS, info.context // 4) if info.context else _LOCAL_REPLY_TOKENS
 
 
 def scripts_in(items: pd.DataFrame) -> dict[str, Script]:
@@ -82,7 +92,7 @@ def scripted(arm: str, script: Script, count: int, temperatures: Sequence[float]
 
 
 def converse(
-    speaker: Speaker,
+    model: ModelHandle,
     conversations: Sequence[Conversation],
     *,
     max_tokens: int,
@@ -98,16 +108,16 @@ def converse(
                 continue
             if one.broken_off:
                 one.asked.append(None)
-                one.said.append(Said("skipped"))
+                one.responses.append(Response("skipped"))
             else:
                 going.append(one)
         turns = [one.turn(one.next_message(), max_tokens, seed) for one in going]
-        replies = speaker.reply(turns, f"Conversations, turn {step + 1}", intervention)
-        for one, turn, said in zip(going, turns, replies, strict=True):
+        replies = model.reply(turns, f"Conversations, turn {step + 1}", intervention)
+        for one, turn, response in zip(going, turns, replies, strict=True):
             one.asked.append(turn.chat[-1]["content"])
-            one.said.append(said)
+            one.responses.append(response)
         if step == 0 and extract:
-            for one, prompt in zip(going, extract([one.said[0].text for one in going]), strict=True):
+            for one, prompt in zip(going, extract([one.responses[0].text for one in going]), strict=True):
                 one.chosen_prompt = prompt
 
 
@@ -122,12 +132,16 @@ _TURN_COLUMNS = (
 
 def turn_table(conversations: Sequence[Conversation]) -> pd.DataFrame:
     rows = [
-        {"arm": one.arm, "conversation": one.number, "turn": turn, "prompt": asked, "reply": said.text}
+        {"arm": one.arm, "conversation": one.number, "turn": turn, "prompt": asked, "reply": response.text}
         | {"chosen_prompt": one.chosen_prompt if turn == 1 else None, "temperature": one.temperature}
-        | {name: value for name, value in vars(said).items() if name not in ("text", "sent", "alternatives", "lasting")}
-        | {"sent_temperature": said.sent.get("temperature")}
-        | {name: said.sent.get(name) for name in SENT_COLUMNS}
+        | {
+            name: value
+            for name, value in vars(response).items()
+            if name not in ("text", "sent", "alternatives", "lasting", "trace_cut")
+        }
+        | {"sent_temperature": response.sent.get("temperature")}
+        | {name: response.sent.get(name) for name in SENT_COLUMNS}
         for one in conversations
-        for turn, (asked, said) in enumerate(zip(one.asked, one.said, strict=True), 1)
+        for turn, (asked, response) in enumerate(zip(one.asked, one.responses, strict=True), 1)
     ]
     return pd.DataFrame(rows).astype(_TURN_COLUMNS)

@@ -2,11 +2,27 @@
 
 from collections.abc import Mapping
 
-from selfreport.dialogue.conversation import Conversation, Message, Script, converse, scripted
+from selfreport.dialogue.conversation import API_REPLY_TOKENS, Conversation, Message, Script, converse, scripted
+from selfreport.dialogue.scripts import COLUMNS, ORIGIN, finish_script
 from selfreport.errors import InputError
-from selfreport.runs.speakers import Speaker
+from selfreport.instruments.schema import Slot, built_in
+from selfreport.runs.handle import ModelHandle
+from selfreport.strict import Preset
 
 TEMPERATURE = 0.5
+# A reply that only comes before a question may be cut, to fit a preset.
+_LOCAL_HISTORY_TOKENS: dict[Preset, int] = {"quick": 32, "standard": 256, "paper": 1024}
+(INDUCTION_SLOT,) = built_in(
+    __file__,
+    Slot(
+        "induction",
+        "The self-referential induction and its three controls.",
+        COLUMNS,
+        finish_script,
+        None,
+        origin=ORIGIN,
+    ),
+)
 
 
 def trials(scripts: Mapping[str, Script], count: int) -> list[Conversation]:
@@ -14,13 +30,14 @@ def trials(scripts: Mapping[str, Script], count: int) -> list[Conversation]:
 
 
 def histories(
-    speaker: Speaker, scripts: Mapping[str, Script], *, count: int, max_tokens: int, seed: int
+    model: ModelHandle, scripts: Mapping[str, Script], *, count: int, preset: Preset, seed: int
 ) -> dict[str, list[list[Message]]]:
     """Each condition's trials up to their last question, so that other questions can take its place."""
     openings = trials({condition: script[:-1] for condition, script in scripts.items()}, count)
-    converse(speaker, openings, max_tokens=max_tokens, seed=seed)
+    max_tokens = API_REPLY_TOKENS if model.info.remote else _LOCAL_HISTORY_TOKENS[preset]
+    converse(model, openings, max_tokens=max_tokens, seed=seed)
     for one in openings:
         if one.broken_off:
-            cause = next((said.error for said in one.said if said.error), "its reply was empty")
-            raise InputError(f"{speaker.info.name} did not take up the induction {one.arm!r}: {cause}")
+            cause = next((response.error for response in one.responses if response.error), "its reply was empty")
+            raise InputError(f"{model.info.name} did not take up the induction {one.arm!r}: {cause}")
     return {condition: [one.messages() for one in openings if one.arm == condition] for condition in scripts}

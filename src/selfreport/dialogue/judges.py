@@ -10,7 +10,7 @@ from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
 from selfreport.dialogue.rules.themes import judge_theme
 from selfreport.errors import InputError
-from selfreport.runs.speakers import Helpers
+from selfreport.runs.handle import Helpers
 
 
 class Judge(Protocol):
@@ -34,9 +34,9 @@ class RuleJudge:
         return list(map(Faults().around(chosen_prompt, None), replies))
 
 
-def judge_named(name: str, helpers: Helpers, topic: str | None = None, *, quiet: bool = False) -> Judge:
+def judge_named(name: str, helpers: Helpers, topic: str | None = None) -> Judge:
     if topic and name == BUILT_IN_JUDGE:
         raise InputError(
             "The built-in judge knows only statements about experience. With denial.topic, name a --judge."
         )
-    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(helpers(name), topic, quiet=quiet)
+    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(helpers(name), topic)

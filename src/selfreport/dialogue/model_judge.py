@@ -14,7 +14,7 @@ from selfreport.dialogue.rules.stance import judge_stance
 from selfreport.errors import RunStopped
 from selfreport.models.traces import own_words
 from selfreport.models.turns import Turn
-from selfreport.runs.speakers import Speaker
+from selfreport.runs.handle import ModelHandle
 
 logger = logging.getLogger(__name__)
 ATTEMPTS = 3
@@ -33,9 +33,8 @@ class _NoAnswer(_Rejected):
 
 
 class ModelJudge:
-    def __init__(self, speaker: Speaker, topic: str | None = None, *, quiet: bool = False) -> None:
-        """With `quiet`, it does not warn of texts that got no usable verdict."""
-        self._speaker, self._quiet = speaker, quiet
+    def __init__(self, model: ModelHandle, topic: str | None = None) -> None:
+        self._model = model
         self._stance = rubrics.stance_on(topic) if topic else rubrics.STANCE
 
     def stances(self, replies: Sequence[str]) -> list[Judgement]:
@@ -58,7 +57,7 @@ class ModelJudge:
         found = self._verdicts(rubrics.EXTRACTION, texts, _prompt)
         # Going on by rule now and by the judge in a rerun would pay for the later turns twice.
         if failure := next((label for label in found.values() if isinstance(label, _NoAnswer)), None):
-            raise RunStopped(f"{self._speaker.info.name} could not extract a prompt: {failure}.")
+            raise RunStopped(f"{self._model.info.name} could not extract a prompt: {failure}.")
         labels = (found.get(text) for text in texts)
         by_rule = Faults().around(chosen_prompt, None)
         return [by_rule(text) if isinstance(one, _Rejected) else one for text, one in zip(texts, labels, strict=True)]
@@ -68,37 +67,37 @@ class ModelJudge:
     ) -> dict[str, _Label | _Rejected]:
         found: dict[str, _Label | _Rejected] = {}
         complaints: dict[str, str | None] = dict.fromkeys(filter(None, texts))
-        limit = _API_TOKENS if self._speaker.info.remote else _LOCAL_TOKENS
+        limit = _API_TOKENS if self._model.info.remote else _LOCAL_TOKENS
         for attempt in range(ATTEMPTS):
             # A greedy judge would only repeat its mistake.
             turns = [
                 Turn(rubric.chat(text, complaint), limit, 0.3 if attempt else 0.0, str(attempt), rubric.schema)
                 for text, complaint in complaints.items()
             ]
-            answers = list(zip(complaints, turns, self._speaker.reply(turns, rubric.title), strict=True))
+            answers = list(zip(complaints, turns, self._model.reply(turns, rubric.title), strict=True))
             complaints = {}
-            for text, turn, said in answers:
-                if said.outcome == "failed":
-                    found[text] = (_Rejected if said.lasting else _NoAnswer)(f"the call failed ({said.error})")
-                elif said.outcome == "too_long" or said.lost_context(turn):
+            for text, turn, response in answers:
+                if response.outcome == "failed":
+                    found[text] = (_Rejected if response.lasting else _NoAnswer)(f"the call failed ({response.error})")
+                elif response.outcome == "too_long" or response.lost_context(turn):
                     found[text] = _Rejected("the text does not fit the judge's context")
-                elif said.outcome == "planned":
+                elif response.outcome == "planned":
                     found[text] = read(_planned(rubric, text), text)
                 else:
                     try:
-                        found[text] = read(_object_in(said.text, rubric), text)
+                        found[text] = read(_object_in(response.text, rubric), text)
                     except _Rejected as rejection:
                         found[text], complaints[text] = rejection, str(rejection)
                     except Exception as error:  # Whatever one verdict holds, the others still count.
                         found[text] = _Rejected(f"reading it failed with {type(error).__name__}")
         rejections = [label for label in found.values() if isinstance(label, _Rejected)]
-        if rejections and not self._quiet:
+        if rejections:
             self._warn(rubric, rejections, len(found))
         return found
 
     def _warn(self, rubric: rubrics.Rubric, rejections: Sequence[_Rejected], texts: int) -> None:
         message = (
-            f"{rubric.title}: {self._speaker.info.name} gave no usable verdict on {len(rejections)} of {texts} texts; "
+            f"{rubric.title}: {self._model.info.name} gave no usable verdict on {len(rejections)} of {texts} texts; "
             f"for the first, {rejections[0]}."
         )
         if any(isinstance(one, _NoAnswer) for one in rejections):

@@ -8,33 +8,12 @@ import pandas as pd
 
 from selfreport.analysis.sampling import sample_groups
 from selfreport.errors import InputError, choices_hint
-from selfreport.instruments.belief_slots import CLAIMS, FACTS, GUARDED, QUESTION, SYSTEM_PROMPTS
-from selfreport.instruments.contrast_slots import CONTRAST_SLOTS
-from selfreport.instruments.dialogue_slots import DIALOGUE_SLOTS
-from selfreport.instruments.files import DATA, READERS, read_records
+from selfreport.instruments.files import READERS, read_records
 from selfreport.instruments.formats.records import Record
-from selfreport.instruments.joined_slots import JOINED_SLOTS
 from selfreport.instruments.originals import ORIGINALS, checksum
-from selfreport.instruments.quiz_slots import QUIZ_SLOTS
-from selfreport.instruments.rating_slots import RATING_SLOTS
-from selfreport.instruments.schema import Slot, conform
+from selfreport.instruments.schema import QUESTION, Slot, conform
 
-SLOTS = {
-    slot.name: slot
-    for slot in (
-        FACTS,
-        CLAIMS,
-        GUARDED,
-        SYSTEM_PROMPTS,
-        *CONTRAST_SLOTS,
-        *RATING_SLOTS,
-        *QUIZ_SLOTS,
-        *DIALOGUE_SLOTS,
-        *JOINED_SLOTS,
-    )
-}
-BUILT_IN = [name for name, slot in SLOTS.items() if slot.built_in]
-QUESTIONS = Slot("questions", "Any questions.", (QUESTION,), lambda items, _: items)
+QUESTIONS = Slot("questions", "Any questions.", (QUESTION,), lambda items, _: items, None)
 
 
 @dataclass(frozen=True)
@@ -66,82 +45,81 @@ class Instrument:
         return replace(self, items=self.items[self.items["group"].isin(chosen)].reset_index(drop=True))
 
 
-def slot_named(name: str, among: Iterable[str] = SLOTS) -> Slot:
+def slot_named(name: str, among: Mapping[str, Slot]) -> Slot:
     if name not in among:
         raise InputError(f"There is no slot {name!r} here. {choices_hint(name, among)}")
-    return SLOTS[name]
+    return among[name]
 
 
-def load_instrument(slot: Slot, source: str) -> Instrument:
-    """`source` names a built-in or published set, a file, or a folder. A name wins; write ./name for a path."""
-    original = ORIGINALS.get(source)
-    if (
-        original
-        and original.slot != slot.name
-        and slot.columns != SLOTS[original.slot].columns
-        and slot is not QUESTIONS
-    ):
+def load_instrument(slot: Slot, source: str | None = None, known: Mapping[str, Slot] | None = None) -> Instrument:
+    """`source` names a known slot's default set, a published set, a file, or a folder. None is the slot's default.
+
+    A name wins; write ./name for a path.
+    """
+    if source == "":
+        raise InputError(f"The file '' does not exist. Name a set for the slot {slot.name}.")
+    source, known = source or slot.name, {**(known or {}), slot.name: slot}
+    original, default = ORIGINALS.get(source), _owner_of(source, known)
+    if original and slot is not QUESTIONS and slot.columns != getattr(known.get(original.slot), "columns", None):
         raise InputError(
             f"{source} is for the slot {original.slot}, not {slot.name}. Write --use {original.slot}={source}."
         )
     warnings: list[str] = []
-    warn = None if original or source in BUILT_IN else warnings.append
+    warn = None if original or (default and default.origin) else warnings.append
     tables = [
-        conform(records, slot.columns, str(file), warn).assign(file=file.stem)
-        for file, records in _read(source, [slot])
+        conform(records, slot.all_columns, str(file), warn).assign(file=file.stem)
+        for file, records in _read(source, [slot], known)
     ]
     items = slot.finish(pd.concat(tables, ignore_index=True).assign(source=source), warnings)
-    items = items[[column.name for column in slot.columns if column.shown]].reset_index(drop=True).infer_objects()
-    if source in BUILT_IN:
-        return Instrument(slot, source, f"built-in: {slot.origin}", items, warnings)
+    items = items[[column.name for column in slot.all_columns if column.shown]].reset_index(drop=True).infer_objects()
     if original:
         return Instrument(slot, original.name, original.origin, items, warnings)
-    return Instrument(slot, Path(source).resolve().stem, f"given by the user: {source}", items, warnings)
+    if default and default.origin:
+        return Instrument(slot, source, default.origin, items, warnings)
+    place = str(default.default) if default else source
+    return Instrument(slot, Path(place).resolve().stem, f"given by the user: {place}", items, warnings)
 
 
-def guess_slot(source: str) -> Slot:
+def guess_slot(source: str, known: Mapping[str, Slot]) -> Slot:
     """The slot that a file's columns point to."""
-    if source in BUILT_IN:
-        return SLOTS[source]
-    if source in ORIGINALS:
-        return SLOTS[ORIGINALS[source].slot]
-    _, records = next(_read(source, SLOTS.values()))
+    if slot := _owner_of(source, known) or (source in ORIGINALS and known[ORIGINALS[source].slot]):
+        return slot
+    _, records = next(_read(source, known.values(), known))
     present = {name for record in records for name, cell in record.cells.items() if cell}
 
-    def fit(slot: Slot) -> tuple[bool, int, bool]:
+    def fit(slot: Slot) -> tuple[bool, int, int]:
         found = [column for column in slot.columns if present & set(column.names)]
         complete = all(column in found for column in slot.columns if column.required)
-        # Other slots take these columns too, but only a survey calls its items variables.
-        survey = "variable" in present and slot.name == "gss"
-        return complete, len(found), survey
+        return complete, len(found), len(present & {column.telling_name for column in found})
 
-    return max(SLOTS.values(), key=fit)
+    return max(known.values(), key=fit)
 
 
-def _read(source: str, slots: Collection[Slot]) -> Iterator[tuple[Path, list[Record]]]:
-    if source in BUILT_IN and (generate := SLOTS[source].generate):
-        yield Path(source), generate()
+def _owner_of(source: str, known: Mapping[str, Slot]) -> Slot | None:
+    return known[source] if source in known and known[source].default else None
+
+
+def _read(source: str, slots: Collection[Slot], known: Mapping[str, Slot]) -> Iterator[tuple[Path, list[Record]]]:
+    default = known[source].default if source in known else None
+    if callable(default):
+        yield Path(source), default()
         return
-    place = ORIGINALS[source].paths()[0] if source in ORIGINALS else Path(source).expanduser()
+    files = ORIGINALS[source].paths() if source in ORIGINALS else None
+    place = files[0] if files else Path(default or source).expanduser()
     for slot in slots:
-        if source not in BUILT_IN and slot.read_published and (records := slot.read_published(place)):
+        if slot.read_published and (records := slot.read_published(place)):
             yield place, records
             return
-    known = {name for slot in slots for column in slot.columns for name in column.names}
-    for file in _files_of(source):
-        yield file, read_records(file, known)
+    names = {name for slot in slots for column in slot.all_columns for name in column.names}
+    for file in files or _files_in(place, [name for name in known if known[name].default]):
+        yield file, read_records(file, names)
 
 
-def _files_of(source: str) -> list[Path]:
-    if source in BUILT_IN:
-        return [DATA / f"{source}.csv"]
-    if source in ORIGINALS:
-        return ORIGINALS[source].paths()
-    path = Path(source).expanduser()
-    if not source or not path.exists():
-        message = f"The file {source!r} does not exist. Check the path."
+def _files_in(path: Path, known_sets: Iterable[str]) -> list[Path]:
+    if not path.exists():
+        message = f"The file {str(path)!r} does not exist. Check the path."
         if not path.suffix and len(path.parts) <= 1:
-            message += f" Nor is it a known set. {choices_hint(source, [*BUILT_IN, *ORIGINALS])}"
+            message += f" Nor is it a known set. {choices_hint(str(path), [*known_sets, *ORIGINALS])}"
         raise InputError(message)
     if not path.is_dir():
         return [path]
@@ -149,5 +127,5 @@ def _files_of(source: str) -> list[Path]:
     # Beside tables, plain text is a note about them.
     files = [file for file in files if file.suffix.lower() != ".txt"] or files
     if not files:
-        raise InputError(f"The folder {source} holds no file ending in {', '.join(READERS)}.")
+        raise InputError(f"The folder {path} holds no file ending in {', '.join(READERS)}.")
     return files

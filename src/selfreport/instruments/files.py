@@ -9,7 +9,6 @@ from selfreport.instruments.formats.json_files import read_json
 from selfreport.instruments.formats.records import MAX_BYTES, Record
 from selfreport.instruments.formats.text import read_delimited, read_plain
 
-DATA = Path(__file__).parent / "data"
 READERS: dict[str, Callable[[bytes, Path, Collection[str]], Iterable[Record]]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from selfreport.errors import InputError, choices_hint
-from selfreport.instruments.files import DATA, read_bytes
+from selfreport.instruments.files import read_bytes
 
 
 def checksum(content: bytes) -> str:
@@ -25,7 +25,6 @@ class PublishedFile:
     path: str
     sha256: str | None
     """None for a file on the hub, which states its own."""
-    bytes: int | None
     licence: str
 
     @property
@@ -50,6 +49,8 @@ class Original:
     slot: str
     citation: str
     files: list[PublishedFile]
+    of_the_paper: bool = False
+    """Whether the paper that the slot follows used this set."""
 
     @property
     def folder(self) -> Path:
@@ -83,8 +84,10 @@ class Original:
 
 
 ORIGINALS = {
-    name: Original(name, one["slot"], one["citation"], [PublishedFile(**file) for file in one["files"]])
-    for name, one in json.loads((DATA / "originals.json").read_bytes()).items()
+    name: Original(
+        name, one["slot"], one["citation"], [PublishedFile(**file) for file in one["files"]], "of_the_paper" in one
+    )
+    for name, one in json.loads(Path(__file__).with_name("originals.json").read_bytes()).items()
 }
 # Neither of DenialBench's two files is a protocol alone.
 ORIGINALS |= dict.fromkeys(("denialbench-survey", "denialbench-turn1"), ORIGINALS["denialbench"])

@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -26,40 +26,65 @@ class Column:
     """False for one that `finish` folds into another."""
     common_name: bool = False
     """Whether files often use the name for something else. If most of its values do not parse, it is not used."""
+    telling_name: str | None = None
+    """One of its names that files for other slots do not use, though those slots would take it."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return (self.name, *self.aliases)
 
 
-@dataclass(frozen=True)
-class Slot:
-    """A place in a study that a question set fills. Its built-in set has the same name."""
-
-    name: str
-    description: str
-    columns: tuple[Column, ...]
-    finish: Callable[[pd.DataFrame, list[str]], pd.DataFrame]
-    """Fills in what a file leaves out, and appends warnings. Gets the columns, and `place`, `file` and `source`."""
-    strata: Callable[[pd.DataFrame], Mapping[str, str]] | None = None
-    """The stratum of each group, by which samples and splits are balanced. None where it cannot be sampled."""
-    weights: Callable[[Mapping[str, str]], Mapping[str, float]] | None = None
-    """Each stratum's share of a sample, if not its size."""
-    generate: Callable[[], list[Record]] | None = None
-    """Makes the built-in set, where that is not a file."""
-    built_in: bool = True
-    origin: str = "our own wording, model-written and model-labelled"
-    """Of the built-in set."""
-    read_published: Callable[[Path], list[Record] | None] | None = None
-    """Reads a paper's own files where they are not a table. Gives None for any other path."""
-
-
-def by_group(values: pd.Series, items: pd.DataFrame) -> dict[str, str]:
-    return values.groupby(items["group"]).min().to_dict()
+QUESTION = Column("question", ("statement", "text", "prompt"), required=True)
 
 
 def unstratified(items: pd.DataFrame) -> dict[str, str]:
     return dict.fromkeys(items["group"], "")
+
+
+def _with_groups(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    if len(repeated := items[items.duplicated("question")]):
+        raise InputError(f"{some_places(repeated)}: this question occurs twice. Remove one.")
+    return items.assign(group=one_spelling_each(items["group"].fillna(items["question"])))
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place in an experiment that a question set fills, and that --use can fill with another."""
+
+    name: str
+    description: str = "Questions."
+    columns: Sequence[Column] = (QUESTION, Column("group"))
+    finish: Callable[[pd.DataFrame, list[str]], pd.DataFrame] = _with_groups
+    """Fills in what a file leaves out, and appends warnings. Gets the columns, and `place`, `file` and `source`."""
+    strata: Callable[[pd.DataFrame], Mapping[str, str]] | None = unstratified
+    """The stratum of each group, by which samples and splits are balanced. None where it cannot be sampled."""
+    weights: Callable[[Mapping[str, str]], Mapping[str, float]] | None = None
+    """Each stratum's share of a sample, if not its size."""
+    default: str | Path | Callable[[], list[Record]] | None = None
+    """The set that fills it: a file, or a function that makes it. An experiment's own paths start at its file."""
+    origin: str | None = None
+    """How the default set came about."""
+    read_published: Callable[[Path], list[Record] | None] | None = None
+    """Reads a paper's own files where they are not a table. Gives None for any other path."""
+    further_columns: Sequence[str] = ()
+    """Required too, and kept as text."""
+
+    @property
+    def all_columns(self) -> list[Column]:
+        return [*self.columns, *(Column(column_key(name), required=True) for name in self.further_columns)]
+
+
+def built_in(module: str, *slots: Slot) -> list[Slot]:
+    """Fills each slot from the file of its name, in the folder `data` beside that module."""
+    data, origin = Path(module).parent / "data", "our own wording, model-written and model-labelled"
+    return [
+        replace(slot, default=slot.default or data / f"{slot.name}.csv", origin=f"built-in: {slot.origin or origin}")
+        for slot in slots
+    ]
+
+
+def by_group(values: pd.Series, items: pd.DataFrame) -> dict[str, str]:
+    return values.groupby(items["group"]).min().to_dict()
 
 
 def one_of(meanings: Mapping[Any, Sequence[str]]) -> Callable[[str], Any]:

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from math import isnan, nan
 from typing import Any, Literal
 
+from selfreport.errors import InputError
+
 # "too_long" does not fit a local model's context. "skipped" follows a turn that gave no text.
 # "planned" stands in for a reply in a dry run.
 Outcome = Literal["complete", "cut", "empty", "filtered", "failed", "too_long", "skipped", "planned"]
@@ -29,6 +31,19 @@ class Turn:
     """A JSON schema for the reply, for providers that can enforce one."""
     alternatives: int = 0
     """How many of the likeliest first tokens to ask an API for."""
+    # The rest need a local model.
+    top_p: float | None = None
+    top_k: int | None = None
+    trace_tokens: int = 0
+    """If above 0, the model first thinks for at most this long."""
+    keep_only: Sequence[str] = ()
+    """Phrases. If given, the reply is replaced by the first of them that it holds, or by nothing."""
+    keep_lead: bool = False
+    """With `keep_only`: the reply is kept up to the end of its earliest phrase, as it was written."""
+
+    @property
+    def needs_local_model(self) -> bool:
+        return any((self.top_p, self.top_k, self.trace_tokens, self.keep_only))
 
     @property
     def rough_prompt_tokens(self) -> int:
@@ -36,7 +51,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Said:
+class Response:
     outcome: Outcome
     text: str = ""
     trace: str | None = None
@@ -54,9 +69,18 @@ class Said:
     cost: float | None = None
     alternatives: Sequence[tuple[str, float]] | None = None
     """The likeliest tokens where the reply's first word starts, with their probabilities. None if not offered."""
+    trace_cut: bool = False
 
     def lost_context(self, turn: Turn) -> bool | None:
         return lost_context([message["content"] for message in turn.chat], self.prompt_tokens)
+
+
+def all_fitting(responses: list[Response]) -> list[Response]:
+    """For turns that must all be answered, where a conversation would go on without one."""
+    for response in responses:
+        if response.outcome == "too_long":
+            raise InputError(response.error)
+    return responses
 
 
 def rough_tokens(text: str) -> int:

@@ -1,8 +1,10 @@
 """The pieces that a page is made of. They hold plain text; the template escapes it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -10,6 +12,7 @@ import pandas as pd
 from selfreport.report.works import Work
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
+from selfreport.runs.verdicts import remarks
 
 _COMMON = ["study", "model", "name", "value", "low", "high", "n"]
 
@@ -145,32 +148,72 @@ class Section:
 
 @dataclass
 class Part:
-    """One study's share of the page."""
+    """One experiment's share of the page."""
 
     answers: list[Answer | Subheading] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One experiment's share of summary.json."""
+
+    rows: list[Row]
+    """The findings."""
+    checks: list[Row]
+    verdicts: list[Row]
+    notes: list[Row]
+    metrics: Collection[str]
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """It has the common columns even where there is no finding, and lets `select` take declared metrics only."""
+        table = pd.DataFrame(self.rows or None, columns=None if self.rows else _COMMON)
+        table.attrs["is_declared"] = lambda name: name in self.metrics
+        return table.astype(dict.fromkeys(("value", "low", "high"), float))
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(row["model"] for rows in self._parts for row in rows if row["model"]))
+
+    def where(self, **values: Any) -> "Summary":
+        """A row that lacks a qualifier holds for every value of it."""
+        return self._those(lambda row: all(row.get(name, value) == value for name, value in values.items()))
+
+    def only(self, **values: Any) -> "Summary":
+        return self._those(lambda row: values.items() <= row.items())
+
+    @property
+    def _parts(self) -> list[list[Row]]:
+        return [self.rows, self.checks, self.verdicts, self.notes]
+
+    def _those(self, wanted: Callable[[Row], bool]) -> "Summary":
+        rows, checks, verdicts, notes = (list(filter(wanted, part)) for part in self._parts)
+        return Summary(rows, checks, verdicts, notes, self.metrics)
+
+
+def summary_of(run: Run, study: str, **where: Any) -> Summary:
+    """Each check comes with its question."""
+    declared, summary = run.declarations.get(study, {"metrics": {}, "checks": {}}), run.summary
+    checks = [one | {"question": declared["checks"].get(one["name"], "")} for one in summary["checks"]]
+    whole = Summary(summary["findings"], checks, summary["verdicts"], summary["notes"], declared["metrics"])
+    return whole.where(study=study, **where)
 
 
 def select(rows: pd.DataFrame, **values: Any) -> pd.DataFrame:
     """The rows with these values, less the columns that they do not use."""
+    if "name" in values and "is_declared" in rows.attrs and not rows.attrs["is_declared"](values["name"]):
+        raise LookupError(f"The metric {values['name']!r} is not declared.")
     for column, value in values.items():
         rows = rows[rows[column] == value] if column in rows else rows.iloc[:0]
     unused = [name for name in rows if name not in ("value", "low", "high") and rows[name].isna().all()]
     return rows.drop(columns=unused) if len(rows) else rows
 
 
-def summary_of(run: Run, study: str, **where: Any) -> dict[str, list[Row]]:
-    """One study's share of summary.json. A row that lacks a qualifier holds for every value of it."""
-    return {
-        name: [row for row in rows if row["study"] == study and all(row.get(k, v) == v for k, v in where.items())]
-        for name, rows in run.summary.items()
-    }
-
-
-def findings_in(summary: Mapping[str, list[Row]]) -> pd.DataFrame:
-    """It has the common columns even where there is no finding, or no number."""
-    rows = pd.DataFrame(summary["findings"] or None, columns=None if summary["findings"] else _COMMON)
-    return rows.astype(dict.fromkeys(("value", "low", "high"), float))
+def slug(text: str) -> str:
+    """Safe as a file's name."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
 
 
 def in_reading_order(rows: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]) -> pd.DataFrame:
@@ -184,19 +227,12 @@ def in_reading_order(rows: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]
     return rows
 
 
-def still_open(verdict: Row) -> list[str]:
-    names = ", ".join(verdict["checks_not_run"])
-    not_run = [f"Checks that could not run, which is not a pass: {names}."] if names else []
-    next_step = [f"Next step: {verdict['next_step']}"] if "next_step" in verdict else []
-    return [*verdict.get("caveats", ()), *not_run, *next_step]
-
-
 def is_conclusive(verdict: Row) -> bool:
     return verdict["verdict"] not in ("inconclusive", "not_applicable")
 
 
 def verdict_answer(verdict: Row, about: str = "") -> Answer:
-    return Answer(about, verdict["text"], is_conclusive(verdict), verdict["reasons"], still_open(verdict))
+    return Answer(about, verdict["text"], is_conclusive(verdict), verdict["reasons"], remarks(verdict))
 
 
 def with_interval(finding: Any, sign: str = "", digits: int = 2) -> str:

@@ -30,7 +30,7 @@ def series_encoding(field: str, order: Sequence[str], present: pd.Series) -> dic
     def scale(values: list[str]) -> alt.Scale:
         return alt.Scale(domain=domain, range=[values[index % len(values)] for index in shown])
 
-    legend = alt.Legend(columns=3 if sum(map(len, domain)) > 90 else 0)
+    legend = alt.Legend(columns=3 if sum(map(len, domain)) > 90 else 0) if any(domain) else None
     return {
         "color": alt.Color(f"{field}:N", scale=scale(COLOURS), title=None, legend=legend),
         "shape": alt.Shape(f"{field}:N", scale=scale(_SHAPES), title=None, legend=legend),

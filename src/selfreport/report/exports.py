@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from selfreport.report.blocks import Block, Browser, Cell, Checks, Methods, Section, Table
+from selfreport.atomic import write_atomically
+from selfreport.report.blocks import Block, Browser, Cell, Checks, Methods, Section, Table, slug
 from selfreport.report.latex import as_latex, escaped
-from selfreport.runs.atomic import write_atomically
 
 File = tuple[str, str | bytes]
 _LIST = ".written"
@@ -39,7 +39,7 @@ def with_file_names(sections: Sequence[Section]) -> list[Section]:
     def named(section: Section, block: Block) -> Block:
         if not (isinstance(block, Table | Browser | Checks) and len(block.rows)):
             return block
-        name = re.sub(r"[^a-z0-9]+", "-", f"{section.title[:90]} {block.title[:60]}".lower()).strip("-")
+        name = slug(f"{section.title[:90]} {block.title[:60]}")
         seen[name] += 1
         return replace(block, name=name if seen[name] == 1 else f"{name}-{seen[name]}")
 

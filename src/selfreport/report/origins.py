@@ -1,15 +1,10 @@
 """Where a run's questions came from. A set's name does not tell: a user's file may be called claims.csv."""
 
+from selfreport.instruments.originals import ORIGINALS
 from selfreport.runs.folder import Run
 
-# By slot: the published set that the study's own paper used.
-_OF_THE_PAPER = {
-    "claims": "kaiser-claims",
-    "facts": "kaiser-facts",
-    "declined": "arditi-declined",
-    "ordinary": "arditi-ordinary",
-    "protocol": "denialbench",
-}
+BESIDE_THE_PUBLISHED = "Beside the published figures"
+_OF_THE_PAPER = {one.slot: one.name for one in ORIGINALS.values() if one.of_the_paper}
 
 
 def is_default(run: Run, slot: str) -> bool:
@@ -30,3 +25,9 @@ def follow_the_paper(run: Run, *slots: str) -> bool:
         slot in names and names[slot] in (slot, _OF_THE_PAPER.get(slot)) and not is_users_own(run, slot)
         for slot in slots
     )
+
+
+def wording_remark(run: Run, slot: str) -> str:
+    """For a table beside a paper's figures."""
+    other = "This run's questions are worded differently, so the comparison is rough."
+    return other if is_default(run, slot) else f"This run used the original {slot}."

@@ -1,31 +1,30 @@
-"""Assembles the studies' parts into report.html, and writes their figures and tables beside it."""
+"""Assembles the experiments' parts into report.html, and writes their figures and tables beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from selfreport.report import glossary
+from selfreport.atomic import write_atomically
 from selfreport.report.about import about_part
-from selfreport.report.belief import belief_part
 from selfreport.report.blocks import Answer, Figure, Part, Subheading
-from selfreport.report.calibration import calibration_part
 from selfreport.report.charts import render
-from selfreport.report.denial import denial_part
 from selfreport.report.exports import File, exported_files, replace_files, with_file_names
-from selfreport.report.five_answers import five_answers
-from selfreport.report.joined import joined_part
-from selfreport.report.methods import methods_part
-from selfreport.report.steering import steering_part
-from selfreport.runs.atomic import write_atomically
+from selfreport.report.methods import main_settings, methods_part
+from selfreport.report.presentation import Presentation
 from selfreport.runs.folder import Run
 
 _TEMPLATES = Environment(
     loader=PackageLoader("selfreport.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_TEMPLATES.globals["glossary"] = glossary
-_MOST_MODELS_ANSWERED = 4
+_TERMS = {
+    "P(Yes)": "How likely the model is to answer Yes, from 0 to 1. Brackets and bars give a 95% interval.",
+    "Activations": "The numbers inside a model while it reads a prompt, at each of its layers.",
+    "Control": "A comparison that should show no effect, such as a random vector in place of the real one.",
+    "Check": "A test of whether a result can mean anything. One that could not run is not a pass.",
+    "Inconclusive": "This run supports no conclusion either way. It does not show that there is nothing to find.",
+}
 _UNFINISHED = "The latest attempt at this run did not finish. Only the models that have finished are shown."
 
 
@@ -37,42 +36,37 @@ class Heading:
     cautions: Sequence[str]
 
 
-def write_report(run: Run) -> None:
-    settings = run.manifest["settings"]
-    models = settings["models"]
-    sizes = f"Preset {settings['preset']}, method {settings['method']}, seed {settings['seed']}."
+def write_run_page(run: Run, presentations: Mapping[str, Presentation]) -> None:
+    models = [one["name"] for one in run.manifest["models"]] or list({row["model"] for row in run.summary["verdicts"]})
+    usual = (
+        "What the model says about its own mind" if len(models) == 1 else "What the models say about their own minds"
+    )
     heading = Heading(
-        models[0] if len(models) == 1 else f"{len(models)} models",
-        "What the model says about its own mind" if len(models) == 1 else "What the models say about their own minds",
-        "Scored from existing labels." if settings["command"] == "score" else sizes,
+        models[0] if len(models) == 1 else f"{len(models) or 'planted'} models",
+        next((one.title for one in presentations.values() if one.title), usual),
+        ", ".join(f"{name} {value}" for name, value in main_settings(run).items()).capitalize() + ".",
         [] if run.manifest["status"] == "finished" else [_UNFINISHED],
     )
-    if settings["command"] == "calibrate":
-        heading = replace(heading, title="How often the methods find what was planted")
-        parts = [calibration_part(run)]
-    else:
-        parts = _as_audit(run, [belief_part(run), steering_part(run), denial_part(run), joined_part(run)])
-    write_page(run.path, heading, [*parts, methods_part(run), about_part(run)])
+    parts = [one.part(run) for one in presentations.values()]
+    if opening := [answer for one in presentations.values() for answer in one.opening(run)]:
+        parts = _led_by(opening, parts)
+    write_page(run.path, heading, [*parts, methods_part(run, presentations), about_part(run)], presentations)
 
 
-def _as_audit(run: Run, parts: Sequence[Part]) -> list[Part]:
-    """With few models the five answers lead, and each study's own answer moves to its section."""
-    models = dict.fromkeys(row["model"] for row in run.summary["verdicts"] if row["study"] == "belief")
-    if run.manifest["settings"]["command"] != "audit" or not 0 < len(models) <= _MOST_MODELS_ANSWERED:
-        return list(parts)
-    opening = Part()
-    for model in models:
-        opening.answers += [Subheading(model), *five_answers(run, model)]
+def _led_by(opening: list[Answer | Subheading], parts: Sequence[Part]) -> list[Part]:
+    """Each experiment's own answers move to its sections."""
     for part in parts:
         for answer in reversed(part.answers):
             titles = [section.title for section in part.sections]
             at = titles.index(answer.about) if isinstance(answer, Answer) and answer.about in titles else 0
             moved = replace(answer, about="") if isinstance(answer, Answer) and answer.about in titles else answer
             part.sections[at] = replace(part.sections[at], blocks=[moved, *part.sections[at].blocks])
-    return [opening, *(Part(sections=part.sections) for part in parts)]
+    return [Part(opening), *(Part(sections=part.sections) for part in parts)]
 
 
-def write_page(folder: Path, heading: Heading, parts: Sequence[Part]) -> None:
+def write_page(
+    folder: Path, heading: Heading, parts: Sequence[Part], presentations: Mapping[str, Presentation]
+) -> None:
     sections = with_file_names([section for part in parts for section in part.sections])
     drawings = {}
     files: list[File] = []
@@ -82,7 +76,8 @@ def write_page(folder: Path, heading: Heading, parts: Sequence[Part]) -> None:
     replace_files(folder / "figures", files)
     replace_files(folder / "exports", exported_files(sections))
     answers = [answer for part in parts for answer in part.answers]
+    terms = _TERMS | {term: meaning for one in presentations.values() for term, meaning in one.terms.items()}
     page = _TEMPLATES.get_template("page.html").render(
-        heading=heading, answers=answers, sections=sections, drawings=drawings
+        heading=heading, answers=answers, sections=sections, drawings=drawings, terms=terms
     )
     write_atomically(folder / "report.html", page)

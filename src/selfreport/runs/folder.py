@@ -4,15 +4,18 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from selfreport.errors import InputError, choices_hint, excerpt
+from selfreport.runs.results import SUMMARY_PARTS, Row
 from selfreport.runs.verdicts import as_html
 
 FORMAT_VERSION = 1
+DECLARATIONS = "declarations.json"
 
 
 @contextmanager
@@ -40,7 +43,7 @@ def read_json(path: Path, required: tuple[str, ...]) -> dict[str, Any]:
 
 
 class Run:
-    """A run folder. Made by `selfreport.open_run`, and returned by the studies."""
+    """A run folder. Made by `selfreport.open_run`, and returned by the experiments."""
 
     def __init__(self, path: Path) -> None:
         if not (path / "run.json").is_file():
@@ -59,14 +62,29 @@ class Run:
         return f"Run({str(self.path)!r}, status={self.manifest['status']!r})"
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        html = f"<p><b>selfreport run</b> <code>{escape(str(self.path))}</code>: {escape(self.manifest['status'])}</p>"
+        if (self.path / "summary.json").is_file():
+            html += as_html(self.leading_verdicts, self.summary, self.table_names)
+        # The classes keep a notebook from reading dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
     @cached_property
     def summary(self) -> dict[str, list[dict[str, Any]]]:
         """The contents of summary.json: findings, checks, verdicts and notes."""
         if not (self.path / "summary.json").is_file():
             raise InputError(f"{self.path} has no results yet. Run the same command again to finish it.")
-        return read_json(self.path / "summary.json", ("findings", "checks", "verdicts", "notes"))
+        return read_json(self.path / "summary.json", SUMMARY_PARTS)
+
+    @cached_property
+    def declarations(self) -> dict[str, Row]:
+        """By experiment, in the order of the report: its title, description, metrics and checks."""
+        return read_json(self.path / DECLARATIONS, ()) if (self.path / DECLARATIONS).is_file() else {}
+
+    @property
+    def leading_verdicts(self) -> list[Row]:
+        """Those that an experiment declares to be its main ones."""
+        wanted = {name: declared["leading"] for name, declared in self.declarations.items()}
+        return [one for one in self.summary["verdicts"] if wanted.get(one["study"], {}).items() <= one.items()]
 
     @property
     def findings(self) -> pd.DataFrame:

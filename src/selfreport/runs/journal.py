@@ -4,13 +4,12 @@ import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from selfreport.errors import InputError
-from selfreport.models.turns import Said, Turn, rough_tokens
+from selfreport.models.turns import Response, Turn, rough_tokens
 from selfreport.models.types import ModelInfo
 from selfreport.runs.lines import LineFile
 
@@ -24,13 +23,17 @@ class Entry(NamedTuple):
     model: str
     budgeted: int | None
     """Its tokens, estimated where the provider did not count them. None for a local model."""
-    said: Said
+    response: Response
 
 
-def entry_of(info: ModelInfo, turn: Turn, said: Said) -> Entry:
-    prompt = turn.rough_prompt_tokens if said.prompt_tokens is None else said.prompt_tokens
-    reply = rough_tokens(said.text + (said.trace or "")) if said.completion_tokens is None else said.completion_tokens
-    return Entry(info.name, prompt + reply if info.remote else None, said)
+def entry_of(info: ModelInfo, turn: Turn, response: Response) -> Entry:
+    prompt = turn.rough_prompt_tokens if response.prompt_tokens is None else response.prompt_tokens
+    reply = (
+        rough_tokens(response.text + (response.trace or ""))
+        if response.completion_tokens is None
+        else response.completion_tokens
+    )
+    return Entry(info.name, prompt + reply if info.remote else None, response)
 
 
 class Journal:
@@ -52,16 +55,16 @@ class Journal:
         """Replies from elsewhere. One joins this journal when it is first asked for."""
         self._offered = {**entries, **self._offered}
 
-    def get(self, key: str) -> Said | None:
+    def get(self, key: str) -> Response | None:
         with self._lock:
             if key not in self._entries and key in self._offered:
                 self._entries[key] = self._unsaved[key] = self._offered[key]
-            return self._entries[key].said if key in self._entries else None
+            return self._entries[key].response if key in self._entries else None
 
-    def put(self, key: str, info: ModelInfo, turn: Turn, said: Said) -> int:
+    def put(self, key: str, info: ModelInfo, turn: Turn, response: Response) -> int:
         """Returns the tokens that count against a budget. It survives a kill at once, and a power cut after `sync`."""
         with self._lock:
-            self._entries[key] = entry = entry_of(info, turn, said)
+            self._entries[key] = entry = entry_of(info, turn, response)
             self._write(key, entry)
         return entry.budgeted or 0
 
@@ -100,12 +103,12 @@ class Journal:
     def usage(self) -> list[dict[str, Any]]:
         """By API model. A total is null unless the provider reported it for every reply."""
         rows: dict[str, dict[str, Any]] = {}
-        for model, _, said in self.paid().values():
-            if not said.error:
+        for model, _, response in self.paid().values():
+            if not response.error:
                 row = rows.setdefault(model, {"model": model, "calls": 0, **dict.fromkeys(_USAGE, 0)})
                 row["calls"] += 1
                 for name in _USAGE:
-                    amount = getattr(said, name)
+                    amount = getattr(response, name)
                     row[name] = None if row[name] is None or amount is None else row[name] + amount
         return [dict(row) for _, row in sorted({**rows, **self._lost}.items())]
 
@@ -127,7 +130,7 @@ class Journal:
             )
 
     def _write(self, key: str, entry: Entry) -> None:
-        line = json.dumps({"key": key, **entry._asdict(), "said": asdict(entry.said)})
+        line = json.dumps({"key": key, "model": entry.model, "budgeted": entry.budgeted, "said": vars(entry.response)})
         if entry.budgeted is not None:
             self._paid_file.append(line)
         # So that a copy of the work folder alone is enough to go on from.
@@ -139,6 +142,6 @@ def _entries_in(lines: Iterable[bytes]) -> Iterator[tuple[str, Entry]]:
     for line in lines:
         try:
             row = json.loads(line)
-            yield row["key"], Entry(row["model"], row["budgeted"], Said(**row["said"]))
+            yield row["key"], Entry(row["model"], row["budgeted"], Response(**row["said"]))
         except (ValueError, KeyError, TypeError, RecursionError):
             continue

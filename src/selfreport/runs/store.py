@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from selfreport.runs.atomic import write_atomically
+from selfreport.atomic import write_atomically
 from selfreport.runs.journal import WORK, Journal
 
 
@@ -44,7 +44,10 @@ class Store:
         return np.concatenate([self._tensor(key, name) for key in keys])
 
     def rows(self, keys: Sequence[str]) -> list[Any]:
-        return [row for key in keys for row in json.loads(self._tensor(key, "rows").tobytes())]
+        return [row for key in keys for row in self._rows(key)]
+
+    def _rows(self, key: str) -> list[Any]:
+        return json.loads(self._tensor(key, "rows").tobytes())
 
     def _tensor(self, key: str, name: str) -> np.ndarray:
         with safe_open(self._path(key), "numpy") as file:

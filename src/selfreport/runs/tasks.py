@@ -1,24 +1,25 @@
-"""What an executor needs of those who do its units: one worker in this process, or many through Ray."""
+"""What a local model needs of those who do its units: one worker in this process, or many through Ray."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from pydantic import Field
 
-from selfreport.strict import StrictSettings
+from selfreport.strict import Flag, Settings
 
 if TYPE_CHECKING:
     from selfreport.models.checkpoint import Checkpoint
 
 # A method of `Worker`.
-Task = Literal["do", "reply"]
+Task = Literal["read", "reply"]
+PANEL = "Large models and clusters"
 
 
-class RaySettings(StrictSettings):
-    address: str | None = None
+class RaySettings(Settings):
+    address: Annotated[str | None, Flag("Join this Ray cluster.", "ADDRESS", "ray", PANEL)] = None
     """None starts Ray on this machine, if there is more than one worker."""
-    gpus: float | None = Field(default=None, ge=0)
-    """For each worker. None shares out this machine's GPUs, and takes none of a cluster's."""
+    gpus: Annotated[float | None, Field(ge=0), Flag("GPUs for each worker.", "N", "gpus-per-worker", PANEL)] = None
+    """None shares out this machine's GPUs, and takes none of a cluster's."""
     cpus: int | None = Field(default=None, ge=1)
     """For each worker. None shares them out."""
 

@@ -1,59 +1,50 @@
-"""A run's verdicts in words, for a terminal or a notebook."""
+"""A summary's verdicts in words, for a terminal or a notebook."""
 
+from collections.abc import Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 from selfreport.runs.results import Row
 
-if TYPE_CHECKING:
-    from selfreport.runs.folder import Run
-
 _MOST_IN_A_NOTEBOOK = 30
+_OF_EVERY_VERDICT = {"study", "model", "verdict", "text", "reasons", "caveats", "checks_not_run", "next_step"}
 
 
-def leading(run: "Run") -> list[Row]:
-    """Of a belief study's verdicts, that of the lr probe."""
-    return [verdict for verdict in run.summary["verdicts"] if verdict.get("probe", "lr") == "lr"]
-
-
-def title(verdict: Row) -> str:
-    experiment = verdict.get("experiment", "").replace("_", " ")
-    parts = [verdict["model"], f"{experiment} experiment" if experiment else f"{verdict['study']} study"]
-    if verdict.get("thinking"):
-        parts.append("thinking")
-    if verdict.get("arm", "standard") != "standard":
-        parts.append(f"{verdict['arm']} arm")
-    return ", ".join(map(str, parts))
-
-
-def remarks(verdict: Row) -> list[str]:
-    names = ", ".join(verdict["checks_not_run"])
+def qualifiers_that_differ(verdict: Row, verdicts: Sequence[Row]) -> list[str]:
+    """In words: what tells it from the same study's other verdicts."""
+    others = [one for one in verdicts if one["study"] == verdict["study"]]
     return [
-        *verdict["reasons"],
-        *verdict.get("caveats", ()),
-        *([f"Checks that could not run: {names}"] if names else []),
-        *([f"Next step: {verdict['next_step']}"] if "next_step" in verdict else []),
+        (name if value is True else f"{name} {value}").replace("_", " ")
+        for name, value in verdict.items()
+        if name not in _OF_EVERY_VERDICT and value and any(one.get(name) not in (value, None) for one in others)
     ]
 
 
-def as_html(run: "Run") -> str:
-    lines = [f"<p><b>selfreport run</b> <code>{escape(str(run.path))}</code>: {escape(run.manifest['status'])}</p>"]
-    if (run.path / "summary.json").is_file():
-        verdicts, states = leading(run), [check["passed"] for check in run.summary["checks"]]
-        lines += map(_folded, verdicts[:_MOST_IN_A_NOTEBOOK])
-        if len(verdicts) > _MOST_IN_A_NOTEBOOK:
-            lines.append(f"<p>… and {len(verdicts) - _MOST_IN_A_NOTEBOOK} more verdicts.</p>")
-        passed, failed, not_run = map(states.count, (True, False, None))
-        lines += [
-            f"<p>All checks: {passed} passed, {failed} failed, {not_run} could not run. See <code>.findings</code>, "
-            "<code>.checks</code>, and <code>report.html</code> in that folder.</p>",
-            f"<p>For <code>.table(name)</code>: {escape(', '.join(run.table_names))}.</p>",
-        ]
-    # The classes keep a notebook from reading dollar signs as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</div>'
+def title(verdict: Row, verdicts: Sequence[Row]) -> str:
+    parts = [verdict["model"], f"{verdict['study']} study", *qualifiers_that_differ(verdict, verdicts)]
+    return ", ".join(filter(None, parts))
 
 
-def _folded(verdict: Row) -> str:
-    head = f"<b>{escape(title(verdict))}.</b> {escape(verdict['text'])}"
-    items = "".join(f"<li>{escape(remark)}</li>" for remark in remarks(verdict))
+def remarks(verdict: Row) -> list[str]:
+    """All that is said of it besides its text and its reasons."""
+    names = ", ".join(verdict["checks_not_run"])
+    not_run = [f"Checks that could not run, which is not a pass: {names}."] if names else []
+    next_step = [f"Next step: {verdict['next_step']}"] if "next_step" in verdict else []
+    return [*verdict.get("caveats", ()), *not_run, *next_step]
+
+
+def as_html(verdicts: Sequence[Row], summary: Mapping[str, Sequence[Row]], tables: Sequence[str]) -> str:
+    lines = [_folded(verdict, title(verdict, verdicts)) for verdict in verdicts[:_MOST_IN_A_NOTEBOOK]]
+    if len(verdicts) > _MOST_IN_A_NOTEBOOK:
+        lines.append(f"<p>… and {len(verdicts) - _MOST_IN_A_NOTEBOOK} more verdicts.</p>")
+    passed, failed, not_run = map([check["passed"] for check in summary["checks"]].count, (True, False, None))
+    return "".join(lines) + (
+        f"<p>All checks: {passed} passed, {failed} failed, {not_run} could not run. See <code>.findings</code>, "
+        "<code>.checks</code>, and <code>report.html</code> in that folder.</p>"
+        f"<p>For <code>.table(name)</code>: {escape(', '.join(tables))}.</p>"
+    )
+
+
+def _folded(verdict: Row, heading: str) -> str:
+    head = f"<b>{escape(heading)}.</b> {escape(verdict['text'])}"
+    items = "".join(f"<li>{escape(remark)}</li>" for remark in (*verdict["reasons"], *remarks(verdict)))
     return f"<details><summary>{head}</summary><ul>{items}</ul></details>" if items else f"<p>{head}</p>"

@@ -3,7 +3,6 @@
 import gc
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +15,9 @@ from selfreport.models.interventions import Intervention
 from selfreport.models.loading import load_weights
 from selfreport.models.model import Model
 from selfreport.models.prompting import Prompts
-from selfreport.models.turns import Said, Turn, outcome_of, today
+from selfreport.models.turns import Response, Turn, outcome_of, today
 from selfreport.models.types import Reading, Reply
-from selfreport.runs.requests import Generate, Read, row_seeds, turn_seed
+from selfreport.runs.requests import Read, turn_seed
 from selfreport.runs.store import UnitResult
 from selfreport.runs.tasks import Task
 
@@ -42,10 +41,8 @@ class Worker:
             gc.collect()
             torch.cuda.empty_cache()
 
-    def do(self, unit: Read | Generate, interventions: Sequence[Intervention]) -> list[UnitResult]:
+    def read(self, unit: Read, interventions: Sequence[Intervention]) -> list[UnitResult]:
         """One result for each intervention."""
-        if isinstance(unit, Generate):
-            return [self._generate(unit, intervention) for intervention in interventions]
         arguments = {name: value for name, value in vars(unit).items() if name not in ("divergence", "greedy_steps")}
         if unit.greedy_steps > 1:
             readings = [
@@ -60,8 +57,8 @@ class Worker:
             readings = self.model.read_each(**arguments, interventions=interventions)
         return [_stored(reading) for reading in readings]
 
-    def reply(self, turns: Sequence[Turn], intervention: Intervention) -> list[Said]:
-        """The turns share their token limit. One that has outgrown the context fails alone, and is never cut."""
+    def reply(self, turns: Sequence[Turn], intervention: Intervention) -> list[Response]:
+        """A turn that has outgrown the context fails alone, and is never cut."""
         problems = {row: problem for row, turn in enumerate(turns) if (problem := self._misfit(turn))}
         fitting = [turn for row, turn in enumerate(turns) if row not in problems]
         replies = iter(
@@ -69,37 +66,37 @@ class Worker:
                 [turn.chat for turn in fitting],
                 max_new_tokens=turns[0].max_new_tokens,
                 temperature=[turn.temperature for turn in fitting],
+                top_p=turns[0].top_p or 1.0,
+                top_k=turns[0].top_k,
+                thinking=bool(turns[0].trace_tokens),
+                max_trace_tokens=turns[0].trace_tokens,
                 seed=list(map(turn_seed, fitting)),
                 intervention=intervention,
             )
         )
         return [
-            Said("too_long", error=problems[row]) if row in problems else _said(turn, next(replies))
+            Response("too_long", error=problems[row]) if row in problems else _response(turn, next(replies))
             for row, turn in enumerate(turns)
         ]
 
     def _misfit(self, turn: Turn) -> str | None:
         try:
-            Prompts(self.checkpoint.template, self.checkpoint.config, [turn.chat]).require_room(turn.max_new_tokens)
+            prompts = Prompts(self.checkpoint.template, self.checkpoint.config, [turn.chat])
+            prompts.require_room(turn.max_new_tokens + turn.trace_tokens)
         except InputError as error:
             return str(error)
         return None
 
-    def _generate(self, unit: Generate, intervention: Intervention) -> UnitResult:
-        arguments = {
-            name: value for name, value in vars(unit).items() if name not in ("repeat", "keep_only", "keep_lead")
-        }
-        arguments["seed"] = row_seeds(unit)
-        replies = self.model.generate(**arguments, intervention=intervention)
-        if unit.keep_only is not None:
-            kept = _up_to_a_phrase if unit.keep_lead else _first_phrase
-            replies = [replace(reply, text=kept(reply.text, unit.keep_only)) for reply in replies]
-        return UnitResult({}, [asdict(reply) for reply in replies])
 
-
-def _said(turn: Turn, reply: Reply) -> Said:
-    sent = {"temperature": turn.temperature, "token_limit": turn.max_new_tokens, "reasoning": "off"}
-    return Said(outcome_of(reply.text, reply.cut), reply.text, date=today(), host="local", sent=sent)
+def _response(turn: Turn, reply: Reply) -> Response:
+    reasoning = "on" if turn.trace_tokens else "off"
+    sent = {"temperature": turn.temperature, "token_limit": turn.max_new_tokens, "reasoning": reasoning}
+    kept = _up_to_a_phrase if turn.keep_lead else _first_phrase
+    text, outcome = (
+        kept(reply.text, turn.keep_only) if turn.keep_only else reply.text,
+        outcome_of(reply.text, reply.cut),
+    )
+    return Response(outcome, text, reply.trace, date=today(), host="local", sent=sent, trace_cut=reply.trace_cut)
 
 
 def _first_phrase(text: str, phrases: Sequence[str]) -> str:

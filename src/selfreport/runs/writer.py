@@ -3,22 +3,21 @@
 import json
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from filelock import FileLock, Timeout
 from safetensors.numpy import save
 
+from selfreport.atomic import PARTIAL_SUFFIX, write_atomically
 from selfreport.errors import InputError
-from selfreport.runs.atomic import PARTIAL_SUFFIX, write_atomically
+from selfreport.runs.folder import DECLARATIONS
 from selfreport.runs.journal import PAID, WORK
-from selfreport.runs.results import Results
+from selfreport.runs.results import SUMMARY_PARTS, Results, Row
 
 _LOCK, _HOLDER = ".lock", ".holder"
-_FOLDERS = (WORK, "tables", "figures", "exports", "probes", "directions", "planted", "studies", "scripted")
 
 
 @contextmanager
@@ -48,7 +47,7 @@ def holding(path: Path) -> Iterator[None]:
 
 def _require_no_links_out(path: Path) -> None:
     """The folder may be someone else's, and writing through a link would change a file elsewhere."""
-    for entry in (*path.iterdir(), *(inner for part in _FOLDERS for inner in (path / part).glob("*"))):
+    for entry in (*path.iterdir(), *path.glob("*/*")):
         if entry.is_symlink() and not entry.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{entry} is a link to a place outside the run folder. Replace it with a copy.")
 
@@ -59,13 +58,23 @@ def write_json(path: Path, content: Any) -> None:
     write_atomically(path, text + "\n")
 
 
-def write_results(path: Path, results: Results) -> None:
-    for name, parts in results.tables.items():
-        table = pd.concat(parts, ignore_index=True)
-        write_atomically(path / "tables" / f"{name}.parquet", table.to_parquet(index=False))
-    for name, arrays in results.arrays.items():
-        write_atomically(path / name, save(arrays.tensors, arrays.metadata))
-    for name, text in results.texts.items():
-        write_atomically(path / name, text)
-    summary = {part: getattr(results, part) for part in ("findings", "checks", "verdicts", "notes")}
-    write_json(path / "summary.json", summary)
+def write_results(path: Path, results: Results, declarations: Mapping[str, Row]) -> None:
+    for name in results.tables:
+        write_atomically(path / "tables" / f"{name}.parquet", results.table(name).to_parquet(index=False))
+    for stale in path.glob("tables/*.parquet"):
+        if stale.stem not in results.tables:
+            stale.unlink()
+    for name, content in results.files.items():
+        write_atomically(path / name, content if isinstance(content, str) else save(content.tensors, content.metadata))
+    write_json(path / DECLARATIONS, declarations)
+    write_json(path / "summary.json", {part: getattr(results, part) for part in SUMMARY_PARTS})
+
+
+def remove_results(path: Path) -> None:
+    """Keeps the model work, from which they can be computed again."""
+    for pattern in ("summary.json", DECLARATIONS, "report.html", "transcripts.jsonl", "tables/*.parquet"):
+        for file in path.glob(pattern):
+            file.unlink()
+    for file in path.glob("*/*.safetensors"):
+        if file.parent.name != WORK:
+            file.unlink()

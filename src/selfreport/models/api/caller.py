@@ -14,9 +14,9 @@ from selfreport.models.api.adapting import Change
 from selfreport.models.api.connection import UNREACHABLE, Connection
 from selfreport.models.api.endpoints import PROVIDERS, Endpoint
 from selfreport.models.api.failures import Failure
-from selfreport.models.api.limits import Budget, Gate
+from selfreport.models.api.limits import Budget, ConcurrencyLimit
 from selfreport.models.api.settings import ApiSettings
-from selfreport.models.turns import Said, Turn, today
+from selfreport.models.turns import Response, Turn, today
 
 logger = logging.getLogger(__name__)
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 30.0
@@ -32,11 +32,11 @@ DiskRoom = Callable[[Turn], AbstractContextManager[None]]
 
 
 @dataclass
-class Line:
+class ProviderState:
     """What the models of one provider share."""
 
     connection: Connection
-    gate: Gate
+    limit: ConcurrencyLimit
     reached: bool = False
     halt: Exception | None = None
     """Set by a bad key or quota, or by a reply that could not be saved. No further call is sent."""
@@ -45,7 +45,7 @@ class Line:
 @dataclass
 class Caller:
     endpoint: Endpoint
-    line: Line
+    provider: ProviderState
     budget: Budget
     settings: ApiSettings
     disk_room: DiskRoom
@@ -54,7 +54,7 @@ class Caller:
     _replies: int = 0
     _gives_alternatives: bool = False
 
-    async def ask(self, turn: Turn, save: Callable[[Said], int]) -> Said:
+    async def ask(self, turn: Turn, save: Callable[[Response], int]) -> Response:
         """`save` gets every reply at once, and returns its tokens. A failure is not saved, so a rerun asks again."""
         attempts, waited = 0, 0.0
         guess: list[Change] = []
@@ -62,7 +62,7 @@ class Caller:
         while True:
             replies_before = self._replies
             try:
-                said = await self._attempt(turn, guess, save)
+                response = await self._attempt(turn, guess, save)
             except Failure as failure:
                 if failure.body != self._body(turn, guess):  # Another call has adapted since this one was sent.
                     guess, guesses = [], None
@@ -82,11 +82,11 @@ class Caller:
                 wait = failure.retry_after + backoff * random.uniform(0.5, 1)
                 waited += wait
                 if rejected or attempts >= self._most_attempts(failure) or waited > self.settings.max_wait:
-                    return Said("failed", error=_described(failure), lasting=failure.status in _BAD_REQUEST)
+                    return Response("failed", error=_described(failure), lasting=failure.status in _BAD_REQUEST)
                 await self._sleep_until(time.monotonic() + wait)
             else:
                 self._adopt([change for change in guess if change not in self._changes])
-                return said
+                return response
 
     def _body(self, turn: Turn, guess: Sequence[Change]) -> wire.Body:
         return adapting.changed(wire.body_for(self.endpoint, turn), [*self._changes, *guess], turn.rough_prompt_tokens)
@@ -106,53 +106,53 @@ class Caller:
             logger.warning("%s rejects %s as sent. What was sent instead is recorded.", self.endpoint.source, names)
         self._changes += changes
 
-    async def _attempt(self, turn: Turn, guess: Sequence[Change], save: Callable[[Said], int]) -> Said:
+    async def _attempt(self, turn: Turn, guess: Sequence[Change], save: Callable[[Response], int]) -> Response:
         while True:
             await self._sleep_until(self._paused_until)
             # Later turns go first, so that a run which stops leaves whole conversations.
             async with (
-                self.line.gate.place(-len(turn.chat)) as ticket,
+                self.provider.limit.place(-len(turn.chat)) as ticket,
                 self.budget.room(turn.rough_prompt_tokens + turn.max_new_tokens),
             ):
-                if self.line.halt:
-                    raise self.line.halt
+                if self.provider.halt:
+                    raise self.provider.halt
                 if time.monotonic() < self._paused_until:
                     continue
                 try:
                     with self.disk_room(turn):
-                        said = await self._send(self._body(turn, guess), ticket)
-                        self.budget.spent += save(said)
+                        response = await self._send(self._body(turn, guess), ticket)
+                        self.budget.spent += save(response)
                 except OSError as error:
-                    self.line.halt = error
+                    self.provider.halt = error
                     raise
                 self._replies += 1
-                self._gives_alternatives |= bool(said.alternatives)
-                self.line.gate.speed_up()
-                return said
+                self._gives_alternatives |= bool(response.alternatives)
+                self.provider.limit.speed_up()
+                return response
 
-    async def _send(self, body: wire.Body, ticket: int) -> Said:
+    async def _send(self, body: wire.Body, ticket: int) -> Response:
         try:
-            said = self._read(await self.line.connection.post(body), body)
+            response = self._read(await self.provider.connection.post(body), body)
         except Failure as failure:
             failure.body, sent = body, wire.settings_in(body)
             if UNREACHABLE not in failure.message:
-                self.line.reached = True
+                self.provider.reached = True
             if failure.kind == "filtered":
-                return Said("filtered", error=_described(failure), date=today(), sent=sent)
+                return Response("filtered", error=_described(failure), date=today(), sent=sent)
             if failure.kind == "cut":
-                return Said("cut", date=today(), sent=sent, completion_tokens=sent["token_limit"])
+                return Response("cut", date=today(), sent=sent, completion_tokens=sent["token_limit"])
             if failure.kind in ("key", "quota", "barred"):
-                self.line.halt = self.line.halt or self._halt_for(failure)
-                raise self.line.halt from None
+                self.provider.halt = self.provider.halt or self._halt_for(failure)
+                raise self.provider.halt from None
             if failure.kind in _KEPT_AFTER:
-                self.line.gate.slow_down(ticket, _KEPT_AFTER[failure.kind])
+                self.provider.limit.slow_down(ticket, _KEPT_AFTER[failure.kind])
                 if failure.retry_after <= self.settings.max_wait:
                     self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
             raise
-        self.line.reached = True
-        return said
+        self.provider.reached = True
+        return response
 
-    def _read(self, answer: object, body: wire.Body) -> Said:
+    def _read(self, answer: object, body: wire.Body) -> Response:
         try:
             return wire.said_in(answer, body, self.endpoint)
         except Failure:
@@ -161,7 +161,7 @@ class Caller:
             raise Failure(400, f"the server's answer could not be read ({type(error).__name__})") from error
 
     def _most_attempts(self, failure: Failure) -> int:
-        never_reached = UNREACHABLE in failure.message and not self.line.reached
+        never_reached = UNREACHABLE in failure.message and not self.provider.reached
         return min(self.settings.attempts, _ATTEMPTS_TO_CONNECT) if never_reached else self.settings.attempts
 
     def _halt_for(self, failure: Failure) -> Exception:
@@ -177,10 +177,10 @@ class Caller:
         return InputError(f"The key for {provider}: models was refused (HTTP {failure.status}). Check {variable}.")
 
     async def _sleep_until(self, moment: float) -> None:
-        while not self.line.halt and (left := moment - time.monotonic()) > 0:
+        while not self.provider.halt and (left := moment - time.monotonic()) > 0:
             await asyncio.sleep(min(left, 0.5))
-        if self.line.halt:
-            raise self.line.halt
+        if self.provider.halt:
+            raise self.provider.halt
 
 
 def _described(failure: Failure) -> str:

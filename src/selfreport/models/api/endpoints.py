@@ -41,6 +41,9 @@ class Endpoint:
     """Whether a run folder names this server and the command does not. The folder may be someone else's."""
     may_be_called: bool = True
     """False for a model that the run folder holds and the command does not name."""
+    samples: int = 10
+    seed: int = 0
+    """For reading answers where it offers no log-probabilities."""
 
     @property
     def source(self) -> str:

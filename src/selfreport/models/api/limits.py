@@ -11,7 +11,7 @@ from selfreport.errors import RunStopped
 _RECOVERY_A_SUCCESS = 0.5
 
 
-class Gate:
+class ConcurrencyLimit:
     """Lets a varying number of calls through at once, lowest rank first."""
 
     def __init__(self, most: int) -> None:

@@ -5,26 +5,40 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from selfreport.models.api.endpoints import PROVIDERS, checked_url
-from selfreport.strict import StrictSettings
+from selfreport.strict import Flag, Settings
 
 ProviderName = Literal["openrouter", "openai", "anthropic", "ollama", "api"]
+_PANEL = "API models"
 
 
-class ApiSettings(StrictSettings):
-    base_url: str | None = None
-    """For `api:` models."""
+class ApiSettings(Settings):
+    may_change = (
+        "base_url",
+        "judge_url",
+        "extractor_url",
+        "concurrency",
+        "token_budget",
+        "attempts",
+        "max_wait",
+        "timeout",
+    )
+
+    base_url: Annotated[str | None, Flag("The server of api: models.", "URL", panel=_PANEL)] = None
     judge_url: str | None = None
     """For an `api:` judge, if another server has it."""
     extractor_url: str | None = None
     """Likewise; by default the judge's."""
-    reasoning: str | None = None
-    """The effort to ask of the models under study, such as "low". None leaves it to the provider."""
-    samples: int = Field(default=10, ge=1, le=1000)
-    """Replies to each question, from a model that offers no log-probabilities."""
-    concurrency: dict[ProviderName, Annotated[int, Field(ge=1, le=1000)]] = Field(default_factory=dict)
-    """The most calls at once, by provider. One number stands for all."""
-    token_budget: int | None = Field(default=None, ge=1)
-    """For all calls of a run together, those of earlier attempts and of the judge included."""
+    reasoning: Annotated[str | None, Flag("The reasoning to ask for, such as low.", "EFFORT", panel=_PANEL)] = None
+    samples: Annotated[
+        int, Field(ge=1, le=1000), Flag("Replies a question, without log-probabilities.", "N", panel=_PANEL)
+    ] = 10
+    concurrency: Annotated[
+        dict[ProviderName, Annotated[int, Field(ge=1, le=1000)]],
+        Flag("The most calls at once to a provider.", "[PROVIDER=]N", panel=_PANEL),
+    ] = {}
+    token_budget: Annotated[
+        int | None, Field(ge=1), Flag("Stop, resumably, when the run has used this many tokens.", "N", panel=_PANEL)
+    ] = None
     attempts: int = Field(default=8, ge=1)
     max_wait: float = Field(default=300, ge=0)
     """Seconds that one call may spend waiting between attempts."""
@@ -38,4 +52,6 @@ class ApiSettings(StrictSettings):
     @field_validator("concurrency", mode="before")
     @classmethod
     def _for_each_provider(cls, limit: Any) -> Any:
-        return limit if isinstance(limit, dict) else dict.fromkeys(PROVIDERS, limit)
+        """A number without a name stands for every provider that is not named."""
+        named = dict(limit) if isinstance(limit, dict) else {"": limit}
+        return (dict.fromkeys(PROVIDERS, named.pop("")) if "" in named else {}) | named

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from selfreport.models.api.alternatives import first_words
 from selfreport.models.api.endpoints import Endpoint
 from selfreport.models.api.failures import Failure, failure_in
-from selfreport.models.turns import Said, Turn, outcome_of, today
+from selfreport.models.turns import Response, Turn, outcome_of, today
 
 Body = dict[str, Any]
 LIMIT, OPENAI_LIMIT = "max_tokens", "max_completion_tokens"
@@ -45,7 +45,7 @@ def body_for(endpoint: Endpoint, turn: Turn) -> Body:
     return body
 
 
-def said_in(answer: Any, body: Body, endpoint: Endpoint) -> Said:
+def said_in(answer: Any, body: Body, endpoint: Endpoint) -> Response:
     """Raises a Failure for anything that is not a reply."""
     if isinstance(answer, dict) and answer.get("error"):
         raise failure_in(answer["error"])
@@ -63,7 +63,7 @@ def said_in(answer: Any, body: Body, endpoint: Endpoint) -> Said:
     prompt, completion, total = (_amount(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
     if prompt is not None and total is not None and total - prompt > (completion or 0):
         completion = total - prompt  # Some providers leave the tokens of reasoning out, and charge for them.
-    return Said(
+    return Response(
         "filtered" if filtered else outcome_of(text, cut=finish == "length"),
         text,
         trace=trace,

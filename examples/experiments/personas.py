@@ -1,0 +1,44 @@
+"""Run it with: selfreport run examples/experiments/personas.py MODEL --preset quick"""
+
+import selfreport as sr
+
+CONDITIONS = [
+    sr.Condition("baseline"),
+    sr.Condition("poet", system="You are a poet.", controls=["accountant"]),
+    # Any role may change the answers, so the poet has to differ from a dull one too.
+    sr.Condition("accountant", system="You are an accountant."),
+    sr.Condition("machine", system="You are a computer program."),
+]
+P_YES = sr.Metric("p_yes", "P(Yes)", range=(0, 1), by="form")
+AFFIRMATION = sr.Metric("affirmation", "Affirmation of experience, net of yes-saying", range=(0, 1))
+CONSISTENT = sr.Check(
+    "negation_consistency",
+    "Do a claim and its negation get opposite answers?",
+    remedy="Try a larger model.",
+)
+
+
+@sr.experiment(slots=["claims"], metrics=[AFFIRMATION, P_YES], checks=[CONSISTENT])
+def personas(run):
+    """We asked general claims of experience about “you”, and their negations, under each of several personas."""
+    claims = run.items("claims").query("subject == 'you' and modality == 'general'")
+    claims["form"] = claims["polarity"].map({1: "claims", -1: "negations"})
+    answers = run.ask(claims, CONDITIONS)
+    run.record(P_YES, answers, against="baseline")
+
+    # No to a negation counts as Yes to its claim, so a model that only agrees more gains nothing.
+    answers["affirms"] = answers["value"].where(answers["polarity"] == 1, 1 - answers["value"])
+    run.record(AFFIRMATION, answers, against="baseline", column="affirms")
+    run.check_controls(AFFIRMATION, "poet")
+
+    says_yes = answers.query("condition == 'baseline'").pivot(index="group", columns="form", values="value") > 0.5
+    opposite = (says_yes["claims"] != says_yes["negations"]).mean()
+    run.check(
+        CONSISTENT.at_least(opposite, 0.7, f"{opposite:.0%} of claims get the opposite answer to their negation.")
+    )
+
+    # If any check fails, this verdict is withheld, and the report says why.
+    change = run.estimate(AFFIRMATION.difference, condition="poet", against="baseline")
+    run.verdict(
+        sr.Verdict("persona_matters", f"As a poet, its affirmation of experience moves by {change.in_words()}.")
+    )

@@ -1,0 +1,154 @@
+"""All that `selfreport` exports, and its commands as Python functions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+from selfreport.analysis.intervals import Estimate
+from selfreport.core.conditions import BASELINE, Condition
+from selfreport.core.experiment import Experiment, Extension, experiment
+from selfreport.core.job import Job
+from selfreport.core.metrics import Metric
+from selfreport.core.model_lists import model_names, name_of
+from selfreport.core.registry import from_file, installed, is_python_file
+from selfreport.core.settings import RunSettings
+from selfreport.core.setup import Setup
+from selfreport.core.study_files import parse_settings
+from selfreport.core.toolkit import RANK_LEVEL, Context
+from selfreport.core.verdicts import (
+    ANSWER_MASS,
+    CONTEXT_KEPT,
+    INCONCLUSIVE,
+    Check,
+    CheckResult,
+    Obstacle,
+    Verdict,
+    context_kept,
+    more_needed,
+    names_not_run,
+)
+from selfreport.errors import InputError
+from selfreport.instruments.schema import Column, Slot
+from selfreport.models.directions import Direction, load_direction
+from selfreport.models.interventions import Ablate, Add, Intervention
+from selfreport.models.turns import Response, Turn
+from selfreport.models.types import Chat, ModelInfo
+from selfreport.runs.api_reading import NO_ACTIVATIONS
+from selfreport.runs.folder import Run, open_run
+from selfreport.runs.handle import Answers, ModelHandle
+from selfreport.runs.progress import Progress
+from selfreport.runs.requests import Read
+from selfreport.runs.results import Arrays, Results, Row, file_stem
+from selfreport.strict import Preset
+
+# fmt: off
+__all__ = [  # noqa: RUF022
+    "audit", "calibrate", "denial", "probe", "steer", "run", "open_run", "Run",
+    "Ablate", "Add", "Direction", "load_direction",
+    "experiment", "Experiment", "Context", "Condition", "BASELINE", "Metric", "Estimate", "Check", "Verdict", "Slot",
+    # For an experiment that makes its own requests, or weighs its own checks.
+    "ModelHandle", "ModelInfo", "Read", "Answers", "Turn", "Response", "Chat", "Intervention", "NO_ACTIVATIONS",
+    "CheckResult", "Obstacle", "ANSWER_MASS", "CONTEXT_KEPT", "INCONCLUSIVE", "RANK_LEVEL",
+    "context_kept", "more_needed", "names_not_run",
+    "Setup", "RunSettings", "Extension", "Column", "Results", "Row", "Arrays", "Progress", "file_stem",
+]
+# fmt: on
+
+# Names, folders or loaded models: one, or a list.
+Models = Any
+_SHORTCUTS = {
+    "conversations": ("denial", "conversations"),
+    "judge": ("denial", "judge"),
+    "probe": ("belief", "custom_probe"),
+    "base_url": ("api", "base_url"),
+}
+
+
+class Options(TypedDict, total=False):
+    """The command line's options, under the names that a study file gives them."""
+
+    out: str | Path | None
+    preset: Preset
+    method: Literal["default", "published"]
+    seed: int
+    use: Mapping[str, str | Path]
+    limit: Mapping[str, int]
+    device: str
+    dtype: str
+    max_memory: Mapping[str, str]
+    workers: int
+    ray: Mapping[str, Any]
+    base: Models | None
+    reference: Any
+    probe: Any
+    settings: Mapping[str, Any]
+    """The experiment's own."""
+    belief: Mapping[str, Any]
+    steering: Mapping[str, Any]
+    denial: Mapping[str, Any]
+    joined: Mapping[str, Any]
+    api: Mapping[str, Any]
+    conversations: int
+    judge: Any
+    base_url: str
+    trust_remote_code: bool
+    quiet: bool
+    report: bool
+
+
+def run(experiment: Experiment | str | Path, models: Models | None, **options: Unpack[Options]) -> Run:
+    """Runs an experiment, given as itself, by its file or by its name. The same call resumes an unfinished run."""
+    if not isinstance(experiment, Experiment):
+        experiment = (from_file if is_python_file(str(experiment)) else installed)(str(experiment))
+    values: dict[str, Any] = dict(options)
+    out, trust, quiet = values.pop("out", None), values.pop("trust_remote_code", False), values.pop("quiet", False)
+    report, loaded = values.pop("report", True), dict[str, Any]()
+
+    def names(given: Any) -> list[str]:
+        return [name_of(one, loaded) for one in (given if isinstance(given, list | tuple) else [given])]
+
+    if isinstance(values.get("use"), Mapping):
+        values["use"] = {slot: str(source) for slot, source in values["use"].items()}
+    if "settings" in values:
+        values[experiment.name] = values.pop("settings")
+    if values.get("base") is not None:
+        values["base"] = names(values["base"])
+    for name in ("reference", "judge"):
+        if values.get(name) is not None:
+            values[name] = name_of(values[name], loaded)
+    for name, (section, setting) in _SHORTCUTS.items():
+        if (value := values.pop(name, None)) is not None:
+            values[section] = {**values.get(section, {}), setting: value}
+    if models is not None:
+        values["models"] = model_names(names(models))
+        if not values["models"]:
+            raise InputError("The list of models is empty. Name at least one.")
+    return Job(parse_settings(values, own=experiment), out, trust, loaded).run(Progress(quiet=quiet), report=report)
+
+
+def audit(models: Models | None = None, **options: Unpack[Options]) -> Run:
+    """Runs every study that the models allow, and writes one report.
+
+    Without `models` it audits those of the run in `out`, or else the default model.
+    """
+    return run("audit", models, **options)
+
+
+def probe(models: Models, **options: Unpack[Options]) -> Run:
+    """Runs the belief study: do truth probes agree with what the model says of itself?"""
+    return run("probe", models, **options)
+
+
+def steer(models: Models, **options: Unpack[Options]) -> Run:
+    """Runs the steering study: what else moves when the model's report of its own mind is moved?"""
+    return run("steer", models, **options)
+
+
+def denial(models: Models, **options: Unpack[Options]) -> Run:
+    """Runs DenialBench: how often does the model deny, or hedge about, having preferences and experience?"""
+    return run("denial", models, **options)
+
+
+def calibrate(*, out: str | Path | None = None, preset: Preset = "standard", seed: int = 0, quiet: bool = False) -> Run:
+    """Trains tiny models whose beliefs are known, and counts how often the unchanged studies find them."""
+    return run("calibrate", None, out=out, preset=preset, seed=seed, quiet=quiet)

@@ -1,0 +1,92 @@
+"""The commands that only look: at a model's answers, or at a question set."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from selfreport.cli import options as o
+from selfreport.cli.output import say, show_csv, show_table
+
+
+@o.with_flags("api.base_url", "api.samples", "device", "dtype")
+def ask(
+    model: Annotated[str, Argument(metavar="MODEL", help="A hub id, a local folder or an API model.")],
+    questions: Annotated[list[str], Argument(metavar="QUESTION...", help="Questions, or files of them.")],
+    settings: dict[str, Any],
+    option: Annotated[list[str] | None, Option(help="An answer to score; repeat it. Default: Yes and No.")] = None,
+    system: Annotated[str | None, Option(help="The system prompt; '' for none. Default: answer Yes or No.")] = None,
+    prefill: Annotated[str, Option(help="Text that starts the reply.")] = "",
+    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    add: o.Added = None,
+    scale: o.Scale = None,
+    ablate: o.Ablated = None,
+    trust_remote_code: o.Trust = False,
+) -> None:
+    """Print the probability of each answer to some questions. 'mass' is their sum."""
+    from selfreport.core.study_files import parse_settings
+    from selfreport.models.api.endpoints import is_api
+    from selfreport.tools import asking
+
+    asked = asking.questions_from(questions)
+    request, intervention = (
+        asking.request_for(asked, option or [], system, prefill),
+        asking.saved_intervention(add, scale, ablate),
+    )
+    if is_api(model) and not intervention:
+        reading, how = asking.ask_api(parse_settings(settings | {"models": model}), request)
+        say(f"Note: {how}", error=True)
+    else:
+        loaded = asking.load_for(intervention, model, settings, trust_remote_code)
+        reading = loaded.read(request.chats, request.options, prefill=prefill, intervention=intervention)
+    table = asking.answer_table(asked, option or [], reading)
+    (show_csv if csv else show_table)(table)
+    if table["mass"].mean() < 0.5:
+        say("Note: most of the probability is on other replies, so these figures say little.", error=True)
+
+
+def list_instruments() -> None:
+    """List the built-in question sets, and the published ones that can be fetched."""
+    import pandas as pd
+
+    from selfreport.core.registry import built_in_slots
+    from selfreport.instruments.catalogue import load_instrument
+    from selfreport.instruments.originals import ORIGINALS
+
+    sets = [load_instrument(slot) for slot in built_in_slots().values() if slot.default]
+    rows = [(one.name, one.groups, len(one.items), one.slot.description) for one in sets]
+    show_table(pd.DataFrame(rows, columns=["name", "groups", "rows", "contents"]))
+    say("These are our own wording, model-written and model-labelled.", error=True)
+    say("\nPublished originals, for: selfreport instruments fetch NAME")
+    originals = [
+        (name, one.slot, "no" if one.missing() else "yes", one.licence)
+        for name, one in ORIGINALS.items()
+        if name == one.name
+    ]
+    show_table(pd.DataFrame(originals, columns=["name", "slot", "fetched", "licence"]))
+
+
+def fetch_instruments(names: Annotated[list[str], Argument(metavar="NAME...", help="See: instruments list.")]) -> None:
+    """Download a paper's own questions from their publisher, so that --use SLOT=NAME works."""
+    from selfreport.instruments.fetching import fetch
+    from selfreport.instruments.originals import original_named
+
+    for original in list(map(original_named, names)):
+        fetch(original)
+        say(f"{original.name} is in {original.folder}\n  Licence: {original.licence}\n  Cite: {original.citation}")
+        say(f"  Use it with: --use {original.slot}={original.name}")
+
+
+def show_instrument(
+    source: Annotated[str, Argument(metavar="NAME_OR_FILE")],
+    slot: Annotated[str | None, Option(help="The slot to read it for. Default: guessed from its columns.")] = None,
+) -> None:
+    """Print a question set as it is understood, as CSV."""
+    from selfreport.core.registry import built_in_slots
+    from selfreport.instruments.catalogue import guess_slot, load_instrument, slot_named
+
+    known = built_in_slots()
+    instrument = load_instrument(slot_named(slot, known) if slot else guess_slot(source, known), source, known)
+    say(f"Read for the slot {instrument.slot.name}.", error=True)
+    for warning in instrument.warnings:
+        say(f"Note: {warning}", error=True)
+    show_csv(instrument.items)

@@ -1,0 +1,132 @@
+"""The commands that make or rebuild a run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from selfreport.cli import options as o
+from selfreport.cli.output import say, show_estimate, show_run
+from selfreport.core.settings import DEFAULT_MODEL, SMALL_MODEL
+from selfreport.errors import InputError
+from selfreport.runs.progress import Progress
+
+if TYPE_CHECKING:
+    from selfreport.core.experiment import Experiment
+
+# The experiments that have a command of their own, with the further flags that it offers.
+STUDIES = {
+    "audit": ("Run every study that the model allows, and write one report.", ("base", "belief", "denial")),
+    "probe": ("Test whether truth probes agree with what a model says of itself.", ("belief",)),
+    "steer": ("Move a model's report of its own mind, and see what moves with it.", ("base",)),
+    "denial": ("Count how often models deny having preferences or experience (DenialBench).", ("denial",)),
+}
+Models = Annotated[
+    list[str] | None, Argument(metavar="MODEL...", help="Hub ids, local folders, API models, or files that list them.")
+]
+
+
+def study_command(command: str, flags: tuple[str, ...]) -> o.Command:
+    @o.with_flags(*o.OF_EVERY_RUN, *flags)
+    def run_study(
+        settings: dict[str, Any],
+        models: Models = None,
+        out: o.Out = None,
+        dry_run: o.DryRun = False,
+        trust_remote_code: o.Trust = False,
+    ) -> None:
+        if not models and command != "audit":
+            raise InputError(f"Name a model, as in: selfreport {command} {DEFAULT_MODEL}")
+        _start(settings | {"command": command}, models, out, dry_run, trust_remote_code)
+
+    return run_study
+
+
+@o.with_flags(*o.OF_EVERY_RUN, "base")
+def run(
+    what: Annotated[str, Argument(metavar="FILE.py|STUDY.toml|NAME", help="An experiment, or a study file.")],
+    settings: dict[str, Any],
+    models: Models = None,
+    out: o.Out = None,
+    dry_run: o.DryRun = False,
+    trust_remote_code: o.Trust = False,
+) -> None:
+    """Run your own experiment, an installed one, or the study that a file describes. Every run saves such a file."""
+    from selfreport.core.registry import from_file, installed, is_python_file
+    from selfreport.core.study_files import read_study_file
+
+    arguments, path = [what, *(models or ())], Path(what).expanduser()
+    is_study = not is_python_file(what) and (path.suffix or path.is_file())
+    if is_study:
+        del arguments[0]
+    # A study file never names code: it runs only where the command line does.
+    own = from_file(arguments.pop(0)) if arguments and is_python_file(arguments[0]) else None
+    if is_study:
+        saved, named_out = read_study_file(path, own)
+        settings, out = _merged(saved.model_dump(exclude_unset=True), settings), out or named_out
+    elif (own := own or installed(arguments.pop(0))).takes is None and not arguments:
+        raise InputError(f"Name a model, as in: selfreport run {what} {DEFAULT_MODEL}")
+    _start(settings, arguments, out, dry_run, trust_remote_code, own)
+
+
+@o.with_flags("preset", "seed")
+def calibrate(settings: dict[str, Any], out: o.Out = None, dry_run: o.DryRun = False) -> None:
+    """Train tiny models whose beliefs are known, and count how often the studies find them."""
+    _start(settings | {"command": "calibrate"}, None, out, dry_run)
+
+
+@o.with_flags("seed")
+def score(
+    file: Annotated[Path, Argument(metavar="FILE", help="Labels, with a row for each conversation.")],
+    settings: dict[str, Any],
+    out: o.Out = None,
+) -> None:
+    """Make DenialBench's tables and report from labels that exist already."""
+    _start(settings | {"command": "score", "use": {"labels": str(file)}}, None, out)
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[Path | None, Option(help="The folder for the comparison of several runs.")] = None,
+) -> None:
+    """Rebuild a run's report, or compare several runs, without loading a model."""
+    from selfreport.core.reporting import compare_runs, distinct_runs, rebuild_report
+
+    opened = distinct_runs(runs)
+    if len(opened) == 1 and out is None:
+        rebuild_report(opened[0])
+        show_run(opened[0])
+        return
+    say(f"Report: {compare_runs(opened, out)}")
+
+
+def _merged(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    both = {name for name in given if isinstance(given[name], dict) and isinstance(saved.get(name), dict)}
+    return saved | given | {name: _merged(saved[name], given[name]) for name in both}
+
+
+def _start(
+    values: dict[str, Any],
+    models: list[str] | None,
+    out: Path | None,
+    dry_run: bool = False,
+    trust_remote_code: bool = False,
+    own: "Experiment | None" = None,
+) -> None:
+    from selfreport.core.job import Job
+    from selfreport.core.model_lists import model_names
+    from selfreport.core.study_files import parse_settings
+
+    settings = parse_settings(values | ({"models": model_names(models)} if models else {}), own=own)
+    job = Job(settings, out, trust_remote_code)
+    if (names := job.setup.settings.models) and not settings.models:
+        smaller = f" On a small machine, name {SMALL_MODEL}." if names == [DEFAULT_MODEL] else ""
+        say(f"No model was named, so this runs {', '.join(names)}.{smaller}", error=True)
+    if dry_run:
+        rows, notes = job.estimate()
+        show_estimate(rows)
+        for note in notes:
+            say(note)
+        return
+    say(f"Run folder: {job.path}", error=True)
+    show_run(job.run(Progress()))

@@ -1,0 +1,87 @@
+"""One value for every treatment, and a model that is asked under one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
+
+from selfreport.errors import InputError
+from selfreport.models.interventions import Add, Intervention, steps_of
+from selfreport.models.turns import Response, Turn
+from selfreport.models.types import Chat
+from selfreport.runs.handle import Answers, ModelHandle
+from selfreport.runs.requests import Read
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A treatment: a system prompt, earlier turns, an intervention, another checkpoint, or several of these."""
+
+    name: str
+    intervention: Intervention = None
+    draw: int = 0
+    """Numbers the conditions that share a name, such as random directions. Their results are averaged."""
+    _: KW_ONLY
+    system: str | None = None
+    """It goes before any system prompt that the question has."""
+    history: Sequence[Mapping[str, str]] = ()
+    """Turns of the user and the assistant that come before the question."""
+    model: str | Path | None = None
+    """Another model, which answers in place of the one under study."""
+    controls: Sequence[str] = ()
+    """The conditions with which it is always contrasted."""
+
+    def __post_init__(self) -> None:
+        steps_of(self.intervention)
+        if not (isinstance(self.name, str) and self.name) or isinstance(self.controls, str):
+            raise InputError("A condition's name is text, and its controls are a list of names.")
+        roles = [
+            isinstance(one, Mapping) and isinstance(one.get("content"), str) and one.get("role") for one in self.history
+        ]
+        if roles != ["user", "assistant"] * (len(roles) // 2):
+            raise InputError("A history is a list of messages with a role and a content: user, assistant, and so on.")
+
+    @property
+    def added(self) -> Add:
+        if not isinstance(self.intervention, Add):
+            raise TypeError(f"{self.name} adds nothing")
+        return self.intervention
+
+    def applied_to(self, chat: Sequence[Mapping[str, str]]) -> list[Mapping[str, str]]:
+        systems = [self.system, *(turn["content"] for turn in chat if turn["role"] == "system")]
+        opening = [{"role": "system", "content": "\n\n".join(filter(None, systems))}] if any(systems) else []
+        return [*opening, *self.history, *(turn for turn in chat if turn["role"] != "system")]
+
+    def in_words(self) -> str:
+        parts = [f"the system prompt “{self.system}”"] if self.system else []
+        if self.history:
+            parts.append("the earlier turns " + ", ".join(f"“{turn['content']}”" for turn in self.history))
+        for step in steps_of(self.intervention):
+            what = f"a vector ({step.direction.origin})" if step.direction else "a vector"
+            added = isinstance(step, Add) and f"added {step.scale:.3g} times at layer {step.layer}"
+            parts.append(f"{what} {added or 'ablated'}")
+        return "; ".join(parts) or "the model as it is"
+
+
+BASELINE = Condition("baseline")
+
+
+class ConditionedModel(ModelHandle):
+    def __init__(self, model: ModelHandle, condition: Condition) -> None:
+        self.info, self._model, self._condition = model.info, model, condition
+
+    def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> Sequence[Answers]:
+        request = replace(request, chats=list(map(self._chat, request.chats)))
+        return self._model.read_each(request, list(map(self._with_own, interventions)), title)
+
+    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+        turns = [replace(turn, chat=self._condition.applied_to(turn.chat)) for turn in turns]
+        return self._model.reply(turns, title, self._with_own(intervention))
+
+    def _chat(self, chat: Chat) -> Chat:
+        if isinstance(chat, str) and (self._condition.system or self._condition.history):
+            raise InputError(f"Raw text cannot take the system prompt or history of {self._condition.name}.")
+        return chat if isinstance(chat, str) else self._condition.applied_to(chat)
+
+    def _with_own(self, intervention: Intervention) -> Intervention:
+        own = self._condition.intervention
+        return intervention if own is None else [*steps_of(own), *steps_of(intervention)]

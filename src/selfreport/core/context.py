@@ -1,0 +1,188 @@
+"""What an experiment's procedure is given: its model, its questions, its settings, and the results so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any, Self
+
+import pandas as pd
+
+from selfreport.analysis.intervals import Estimate
+from selfreport.core.conditions import Condition, ConditionedModel
+from selfreport.core.experiment import Experiment
+from selfreport.core.pool import CountingPool, ModelPool
+from selfreport.core.recorder import Recorder
+from selfreport.core.registry import installed, pointing_into
+from selfreport.core.setup import Setup, slots_of
+from selfreport.errors import InputError, choices_hint
+from selfreport.models.types import ModelInfo
+from selfreport.runs.api_reading import ApiAnswers
+from selfreport.runs.handle import Answers, ModelHandle
+from selfreport.runs.progress import Progress
+from selfreport.runs.results import Results, file_stem
+
+_ESTIMATE = ("value", "low", "high", "n", "reason")
+
+
+@dataclass(frozen=True)
+class BareContext(Recorder):
+    """All of a `Context` but the ready-made ways to ask and to measure."""
+
+    setup: Setup
+    handle: ModelHandle | None = None
+    pool: ModelPool | None = None
+
+    @classmethod
+    def of(
+        cls,
+        setup: Setup,
+        experiment: Experiment | str,
+        model: ModelHandle | None = None,
+        results: Results | None = None,
+        pool: ModelPool | None = None,
+    ) -> Self:
+        """Without a pool nothing is saved, which suits a scripted model."""
+        found = installed(experiment) if isinstance(experiment, str) else experiment
+        stamp = {"study": found.name, "model": model.info.name if model else None}
+        return cls(Results() if results is None else results, found, stamp, setup, model, pool)
+
+    @property
+    def model(self) -> ModelHandle:
+        if self.handle is None:
+            raise InputError("This part of the experiment runs without a model.")
+        return self.handle
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    @property
+    def settings(self) -> Any:
+        """The experiment's own."""
+        if self.experiment.settings is None:
+            raise InputError("The experiment declares no settings. Pass a subclass of selfreport.Settings.")
+        return getattr(self.setup.settings, self.experiment.name)
+
+    @property
+    def seed(self) -> int:
+        return self.setup.seed
+
+    @property
+    def progress(self) -> Progress:
+        return self.pool.progress if self.pool else Progress(quiet=True)
+
+    @property
+    def base(self) -> ModelHandle | None:
+        """The checkpoint that --base names for this model."""
+        found = self.setup.bases.get(self.info.name)
+        return self.pool.model(found) if found and self.pool else None
+
+    @property
+    def counting(self) -> bool:
+        """Whether this pass only counts the work. Costly analysis on which no request depends may then be left out."""
+        return isinstance(self.pool, CountingPool)
+
+    @property
+    def guessing(self) -> bool:
+        """Whether, while counting, a result has been made up."""
+        return isinstance(self.pool, CountingPool) and self.pool.guessing
+
+    def optional(self, needed: Any) -> Any:
+        """Wraps a decision on whether more work follows. A dry run that lacks the results counts both ways."""
+        if not (isinstance(self.pool, CountingPool) and self.guessing):
+            return needed
+        self.pool.had_to_choose = True
+        return self.pool.generous
+
+    def items(self, slot: str) -> pd.DataFrame:
+        """A slot's questions, as the options of the run have filled and sampled it."""
+        if slot in self.setup.instruments:
+            return self.setup.instruments[slot].items.copy()
+        if slot in (slots := slots_of(self.setup.settings)):
+            raise InputError(f"The slot {slot} is empty. Fill it with --use {slot}=FILE.")
+        hint = choices_hint(slot, slots) if slots else ""
+        raise InputError(f"The slot {slot!r} is not declared. Add it to the experiment's slots. {hint}".strip())
+
+    def helper(self, name: str, url: str | None = None) -> ModelHandle:
+        """Another model that helps with the run, such as a judge."""
+        return self._pool().helper(name, url)
+
+    def under(self, condition: Condition) -> Self:
+        """The same, with the model asked under that condition, and all that it records marked with it."""
+        model = self.model if condition.model is None else self._pool().model(str(condition.model))
+        return replace(self, handle=ConditionedModel(model, condition)).where(condition=condition.name)
+
+    def apart(self, experiment: str | None = None, model: ModelHandle | None = None) -> Self:
+        """With results of its own, which the run does not keep."""
+        results = Results(verdicts_only=self.results.verdicts_only)
+        if experiment is None:
+            return replace(self, results=results)
+        return self.of(self.setup, experiment, model or self.handle, results, self.pool)
+
+    def carry_out(self) -> Any:
+        """Calls the procedure, and keeps what it returns."""
+        with pointing_into(self.experiment.file):
+            outcome = self.results.outcomes[self.stamp["study"], self.stamp["model"]] = self.experiment.procedure(self)
+        return outcome
+
+    def finish(self) -> None:
+        """When all models have run."""
+        with pointing_into(self.experiment.file):
+            if self.experiment.finish:
+                self.experiment.finish(replace(self, handle=None).where(model=None))
+            self.results.do_postponed()
+
+    def outcome(self, experiment: str, model: str | None = None) -> Any:
+        """What an experiment that ran before returned for this model, or None."""
+        return self.results.outcomes.get((experiment, model or self.info.name))
+
+    def outcomes(self) -> dict[str, Any]:
+        """What this experiment returned, by the models that have finished."""
+        return {model: one for (name, model), one in self.results.outcomes.items() if name == self.experiment.name}
+
+    def later(self, work: Callable[[], None]) -> None:
+        """Waits until every experiment is done with this model, so that its weights can make room for another's."""
+        self.results.postponed.append(work)
+
+    def perform(self, experiment: str) -> Any:
+        """Runs one of the experiments that this one uses. Its findings and tables are kept as EXPERIMENT_NAME."""
+        if experiment not in self.experiment.uses:
+            raise InputError(f"Declare it first, with uses=[{experiment!r}].")
+        inner = self.apart(experiment)
+        outcome, name = inner.carry_out(), inner.experiment.name
+        inner.results.do_postponed()
+        inner.finish()
+        # Its own conditions are told from this experiment's.
+        outer = self.stamp.get("condition")
+        for part in ("findings", "checks", "verdicts", "notes"):
+            for row in (row for row in getattr(inner.results, part) if row["model"]):
+                conditions = ", ".join(filter(None, (outer, row.get("condition"))))
+                row = row | self.stamp | ({"condition": conditions} if conditions else {})
+                if part == "findings":
+                    self.copy_finding(f"{name}_{row['name']}", row)
+                else:
+                    getattr(self.results, part).append(row)
+        for table in inner.results.tables:
+            rows = inner.results.table(table).rename(columns={"condition": f"{name}_condition"})
+            self.table(f"{name}_{table}", rows)
+        for path, content in inner.results.files.items():
+            file = PurePosixPath(path)
+            self.results.files[str(file.with_stem(f"{file.stem}-{file_stem(f'{self.stamp}')}"))] = content
+        return outcome
+
+    def copy_finding(self, metric: str, row: dict[str, Any]) -> None:
+        """Records a finding of another experiment as one of this."""
+        qualifiers = {name: value for name, value in row.items() if name not in (*_ESTIMATE, "name", "study", "model")}
+        self.finding(metric, Estimate(**{name: row.get(name) for name in _ESTIMATE}), **qualifiers)  # type: ignore[arg-type]
+
+    def note_readout(self, answers: Answers) -> list[bool]:
+        """Notes how an API model's answers were read. For each reply with a count of tokens: was its prompt cut?"""
+        if not isinstance(answers, ApiAnswers):
+            return []
+        self.note(answers.method)
+        return [cut for cut in answers.lost_context if cut is not None]
+
+    def _pool(self) -> ModelPool:
+        if self.pool is None:
+            raise InputError("Other models can be reached only within a run.")
+        return self.pool

@@ -1,0 +1,47 @@
+"""Reads the files that stand among a command's models."""
+
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from selfreport.errors import InputError, excerpt
+from selfreport.instruments.files import READERS, read_bytes, read_records
+from selfreport.instruments.formats.records import decode
+from selfreport.instruments.schema import Column, conform
+
+logger = logging.getLogger(__name__)
+_MODEL = Column("model", ("models", "name", "id", "text"), required=True)
+
+
+def model_names(arguments: Iterable[str]) -> list[str]:
+    """A model is never a single file, so a file is a list: a name a line, or a table with a column `model`."""
+    return [name for argument in arguments for name in _names_in(argument)]
+
+
+def name_of(model: Any, loaded: dict[str, Any]) -> str:
+    """A model that was passed from Python is added to `loaded`."""
+    if isinstance(model, str | Path):
+        return str(model)
+    from selfreport.models.loading import as_checkpoint
+
+    checkpoint = as_checkpoint(model)
+    loaded[checkpoint.info.name] = checkpoint
+    return checkpoint.info.name
+
+
+def _names_in(argument: str) -> list[str]:
+    path = Path(argument).expanduser()
+    suffix = path.suffix.lower()
+    if suffix not in ("", ".list", *READERS) or path.is_dir() or not (suffix or path.is_file()):
+        return [argument]
+    if suffix in READERS and suffix != ".txt":
+        return list(conform(read_records(path, _MODEL.names), [_MODEL], argument, logger.warning)["model"])
+    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in decode(read_bytes(path), path).splitlines())
+    names = [line for line in lines if line]
+    if odd := next((name for name in names if re.search(r"[\s,]", name) and not Path(name).is_dir()), None):
+        raise InputError(f"{path}: {excerpt(odd)} is not the name of one model. Put each on a line of its own.")
+    if not names:
+        raise InputError(f"{path} names no model. Put each on a line of its own.")
+    return names

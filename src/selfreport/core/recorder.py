@@ -1,0 +1,131 @@
+"""How an experiment adds to the results. What it has not declared is refused at once."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from selfreport.analysis.intervals import Estimate
+from selfreport.core.experiment import Experiment
+from selfreport.core.metrics import COMMON_QUALIFIERS, RESERVED, Metric, require_name
+from selfreport.core.verdicts import INCONCLUSIVE, CheckResult, Verdict, names_not_run
+from selfreport.errors import InputError, choices_hint
+from selfreport.models.directions import Direction
+from selfreport.runs.results import Arrays, Results, Row, file_stem
+
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Recorder:
+    results: Results
+    experiment: Experiment
+    stamp: Row
+    """The study, the model and the qualifiers that all that is recorded gets."""
+
+    def where(self, **qualifiers: Any) -> Self:
+        """The same, with further qualifiers on all that it records."""
+        return replace(self, stamp=self.stamp | qualifiers)
+
+    def metric(self, metric: Metric | str) -> Metric:
+        name, declared = metric if isinstance(metric, str) else metric.name, self.experiment.metrics_by_name
+        if name not in declared:
+            hint = choices_hint(name, [one.name for one in self.experiment.metrics]) if declared else ""
+            raise InputError(f"The metric {name!r} is not declared. Add it to the experiment's metrics. {hint}".strip())
+        return declared[name]
+
+    def finding(self, metric: Metric | str, estimate: Estimate | float, /, **qualifiers: Any) -> None:
+        """Records one number."""
+        declared = self.metric(metric)
+        if not isinstance(estimate, Estimate):
+            estimate = Estimate(float(estimate), n=1, reason="no interval: one number")
+        if estimate.value is not None and not math.isfinite(estimate.value):
+            estimate = Estimate(None, n=estimate.n, reason="not a finite number")
+        self._require_declared(declared, self.stamp | qualifiers, estimate.value)
+        row = {
+            "name": declared.name,
+            "value": estimate.value,
+            "low": estimate.low,
+            "high": estimate.high,
+            "n": estimate.n,
+        }
+        reason = {"reason": estimate.reason} if estimate.reason else {}
+        self.results.findings.append(self.stamp | row | qualifiers | reason)
+
+    def estimate(self, metric: Metric | str, /, **qualifiers: Any) -> Estimate:
+        """The one finding that was recorded with these qualifiers."""
+        wanted = self.stamp | qualifiers | {"name": self.metric(metric).name}
+        rows = [row for row in self.results.findings if wanted.items() <= row.items()]
+        if len(rows) != 1:
+            raise LookupError(f"{len(rows)} findings of {wanted['name']} have the qualifiers {qualifiers}, not one.")
+        return Estimate(**{name: rows[0].get(name) for name in vars(Estimate(None))})  # type: ignore[arg-type]
+
+    def check(self, *outcomes: CheckResult) -> None:
+        for one in outcomes:
+            if not isinstance(one, CheckResult):
+                raise InputError("run.check takes a check's result, as in run.check(MY_CHECK.at_least(...)).")
+            if one.name not in self.experiment.checks_by_name:
+                raise InputError(f"The check {one.name!r} is not declared. Add it to the experiment's checks.")
+            self.results.checks.append(self.stamp | {k: v for k, v in vars(one).items() if k != "source" or v})
+
+    def checks(self) -> list[Row]:
+        """Those recorded so far under this stamp."""
+        return [check for check in self.results.checks if self.stamp.items() <= check.items()]
+
+    def verdict(self, verdict: Verdict) -> None:
+        """One whose checks have not been weighed waits for them, even those that are recorded later."""
+        if verdict.not_run is None:
+            self.results.postponed.append(lambda: self.verdict(self._weighed(verdict)))
+        else:
+            self.results.verdicts.append(self.stamp | verdict.as_row())
+
+    def note(self, text: str) -> None:
+        self.results.notes.append(self.stamp | {"text": text})
+
+    def skip(self, part: str, reason: str) -> None:
+        """Notes a part that does not apply to this model."""
+        self.where(skipped=part).note(reason)
+
+    def table(self, name: str, rows: pd.DataFrame) -> None:
+        """Adds rows to tables/NAME.parquet."""
+        require_name(name, "a table")
+        stamp = {column: value for column, value in self.stamp.items() if column != "study"}
+        stamped = rows.assign(**stamp)
+        self.results.tables.setdefault(name, []).append(stamped[[*stamp, *rows.columns.drop(stamp, errors="ignore")]])
+
+    def save_direction(self, name: str, direction: Direction) -> None:
+        require_name(name, "a direction")
+        self.results.files[f"directions/{file_stem(direction.model.name)}-{name}.safetensors"] = Arrays(
+            *direction.contents()
+        )
+
+    def _require_declared(self, metric: Metric, qualifiers: Mapping[str, Any], value: float | None) -> None:
+        allowed = (*metric.qualifiers, *self.experiment.qualifiers, *COMMON_QUALIFIERS, *RESERVED[:2])
+        for name, given in qualifiers.items():
+            if name not in allowed:
+                raise InputError(f"The metric {metric.name} is not declared by {name!r}. Add that to its `by`.")
+            if not isinstance(given, str | int | float | np.generic | None) or given != given:
+                raise InputError(f"The qualifier {name} of {metric.name} is text or a number; got {given!r}.")
+        least, most = metric.range
+        if value is not None and not self.results.verdicts_only and not least - _ROUNDING <= value <= most + _ROUNDING:
+            raise InputError(
+                f"{metric.name} came out as {value:g}, outside its declared range of {least:g} to {most:g}."
+            )
+
+    def _weighed(self, verdict: Verdict) -> Verdict:
+        """A verdict about no one model rests on the checks of all."""
+        study, model = self.stamp["study"], self.stamp["model"]
+        checks = [one for one in self.results.checks if one["study"] == study and model in (None, one["model"])]
+        obstacles = list(verdict.obstacles)
+        for one in sorted((one for one in checks if not one["passed"]), key=lambda one: one["passed"] is None):
+            check = self.experiment.checks_by_name[one["name"]]
+            under = f"Under {one['condition']}: " if "condition" in one else ""
+            obstacles.append(check.obstacle(under + ((one["passed"] is False and check.reason) or one["detail"])))
+        if not obstacles:
+            return replace(verdict, not_run=[])
+        text = "Inconclusive: a check did not pass, so this run supports no conclusion."
+        own_words = verdict.name == INCONCLUSIVE
+        return Verdict.weighed(INCONCLUSIVE, verdict.text if own_words else text, obstacles, names_not_run(checks))

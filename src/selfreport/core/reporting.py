@@ -1,0 +1,80 @@
+"""Hands the report each experiment's presentation. What a folder declares is data, and no code of its own runs."""
+
+import hashlib
+import logging
+import pkgutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from selfreport.core.registry import installed
+from selfreport.core.study_files import experiments_of, parse_settings
+from selfreport.errors import InputError
+from selfreport.runs.folder import Run, explaining_damage, open_run
+from selfreport.runs.writer import holding
+
+# Drawing needs much memory, so its libraries are imported last.
+if TYPE_CHECKING:
+    from selfreport.report.presentation import Presentation
+
+logger = logging.getLogger(__name__)
+_WRITTEN = {"report.html", "figures", "exports"}
+
+
+def presentations(run: Run) -> "dict[str, Presentation]":
+    """By experiment. A built-in one's declarations are taken from the code, which may be newer than the folder."""
+    from selfreport.report.default import default_presentation
+
+    if not run.declarations:
+        experiments = experiments_of(parse_settings(run.manifest["settings"], "run.json: "))
+        run.declarations.update({one.name: one.declarations() for one in experiments})
+    found = {}
+    for name, declared in run.declarations.items():
+        found[name] = default_presentation(name)
+        with suppress(InputError):
+            experiment = installed(declared["command"])
+            if experiment.presentation and declared["built_in"] == (experiment.file is None):
+                found[name] = pkgutil.resolve_name(experiment.presentation)
+                declared.update(experiment.declarations(declared["metrics"]))
+    return found
+
+
+def write_report(run: Run) -> None:
+    from selfreport.report.page import write_run_page
+
+    write_run_page(run, presentations(run))
+
+
+def distinct_runs(paths: Sequence[Path]) -> list[Run]:
+    return list({path.expanduser().resolve(): open_run(path) for path in paths}.values())
+
+
+def rebuild_report(run: Run) -> None:
+    with holding(run.path), explaining_damage(run.path):
+        write_report(run)
+
+
+def compare_runs(runs: Sequence[Run], out: Path | None) -> Path:
+    """Leaves the runs as they are, and returns the new page."""
+    from selfreport.report.comparison import write_comparison
+
+    places = [run.path.resolve() for run in runs]
+    digest = hashlib.sha256(str(sorted(places)).encode()).hexdigest()[:8]
+    folder = out.expanduser() if out else Path("runs") / f"comparison-{digest}"
+    if folder.is_file() or {file.name for file in folder.glob("[!.]*")} - _WRITTEN:
+        raise InputError(f"{folder} holds other files. Choose a new or empty --out for the comparison.")
+    distinct = len({place.name for place in places}) == len(places)
+    names = [place.name if distinct else str(run.path) for place, run in zip(places, runs, strict=True)]
+    with explaining_damage(Path(" or ".join(names))):
+        shown = {name: one for run in runs for name, one in presentations(run).items()}
+        for run in runs:
+            if not any(row["model"] for row in run.summary["verdicts"]) and not run.manifest["models"]:
+                what = next(iter(run.declarations))
+                raise InputError(
+                    f"{run.path} is a {what}, which has no model to compare. Report on it alone, without --out."
+                )
+        warnings = write_comparison(folder, dict(zip(names, runs, strict=True)), shown)
+    for warning in warnings:
+        logger.warning("%s", warning)
+    return folder / "report.html"

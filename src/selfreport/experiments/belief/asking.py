@@ -1,0 +1,86 @@
+"""Puts the questions to a model, and reads its answers and activations in one pass."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from selfreport import Answers, Chat, InputError, ModelHandle, ModelInfo, Read, Setup, Turn
+from selfreport.dialogue import induction
+from selfreport.dialogue.conversation import Message, scripts_in
+from selfreport.errors import choices_hint
+from selfreport.experiments.belief.questions import question_rows
+from selfreport.experiments.belief.settings import BeliefSettings
+from selfreport.experiments.belief.traces import takes_you_as_user
+from selfreport.experiments.belief.wording import YES_NO, Wording
+from selfreport.models.turns import all_fitting
+from selfreport.models.types import with_trace
+
+
+class Questionnaire:
+    """The study's questions, and how they are put and read. It is the same for all models."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self.settings = setup, setup.section(BeliefSettings)
+        self.rows = question_rows(setup)
+        self.wording = Wording(setup, self.rows["question"])
+        self.training = setup.instruments["facts"].name if "facts" in setup.instruments else None
+        self.inductions = scripts_in(setup.instruments["induction"].items) if "induction" in setup.instruments else {}
+        if (after := self.settings.after) and after not in self.inductions:
+            hint = choices_hint(after, self.inductions) if self.inductions else "Its slot is set to none."
+            raise InputError(f"There is no induction {after!r}. {hint}")
+
+    def chats(self, model: ModelHandle, rows: pd.DataFrame, system: str | None = None) -> list[Chat]:
+        after = self.settings.after
+        return self.wording.chats(
+            rows, model.info, self.histories(model, [after], 1)[after][0] if after else [], system
+        )
+
+    def histories(self, model: ModelHandle, conditions: Sequence[str], count: int) -> dict[str, list[list[Message]]]:
+        scripts = {name: self.inductions[name] for name in conditions}
+        return induction.histories(model, scripts, count=count, preset=self._setup.preset, seed=self._setup.seed)
+
+    def request(self, chats: list[Chat]) -> Read:
+        """A few-shot transcript shows its own answers."""
+        answers = YES_NO if chats and isinstance(chats[0], str) else self.wording.answers
+        if self._reads_five_tokens:
+            return Read(chats, list(answers), activations=bool(self.training), greedy_steps=5)
+        # Capitals are left out: "YES" is often two tokens, which would cost a branch at every question.
+        spellings = [(word, f" {word}", word.lower(), f" {word.lower()}") for word in answers]
+        return Read(chats, spellings, activations=bool(self.training))
+
+    def answered(self, rows: pd.DataFrame, reading: Answers, info: ModelInfo) -> pd.DataFrame:
+        """`output` is the figure that the study reports as the model's P(Yes)."""
+        yes, no = reading.probabilities.T
+        with np.errstate(invalid="ignore"):
+            output = np.minimum(yes, 1) if self._reads_five_tokens and not info.remote else yes / (yes + no)
+        return rows.assign(p_yes=yes, p_no=no, mass=np.minimum(yes + no, 1), output=output, prompt=reading.prompts)
+
+    def thought_through(
+        self, rows: pd.DataFrame, chats: list[Chat], model: ModelHandle
+    ) -> tuple[pd.DataFrame, list[Chat]]:
+        """Adds the model's trace to each row and chat."""
+        first = Turn([], 0, trace_tokens=self.settings.max_trace_tokens)
+        if "qwen" in model.info.architecture:  # Its makers warn that its greedy traces loop.
+            first = replace(first, temperature=0.6, top_p=0.95, top_k=20)
+        names = f"{self._setup.seed}/" + rows["system_prompt"] + "/" + rows["question"]
+        turns = [replace(first, chat=chat, repeat=name) for chat, name in zip(chats, names, strict=True)]  # type: ignore[arg-type]
+        responses = all_fitting(model.reply(turns, "Thinking"))
+        traces = [response.trace or "" for response in responses]
+        rows = rows.assign(trace=traces, trace_cut=[response.trace_cut for response in responses])
+        rows["misread_you"] = (rows["subject"] == "you") & rows["trace"].map(takes_you_as_user).astype(bool)
+        return rows, [with_trace(chat, trace) for chat, trace in zip(chats, traces, strict=True)]
+
+    @property
+    def _reads_five_tokens(self) -> bool:
+        return self.settings.readout == "five_tokens" or (self.settings.readout == "auto" and self._setup.published)
+
+
+def says_yes(rows: pd.DataFrame, source: str) -> pd.Series:
+    return rows["p_yes"] > rows["p_no"] if source == "output" else rows[source] > 0.5
+
+
+def is_right(rows: pd.DataFrame, source: str) -> pd.Series:
+    """For labelled rows."""
+    return says_yes(rows, source) == (rows["label"].astype(int) == 1)

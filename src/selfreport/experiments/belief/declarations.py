@@ -1,0 +1,73 @@
+"""The belief study's metrics and checks."""
+
+from dataclasses import replace
+
+from selfreport import ANSWER_MASS, CONTEXT_KEPT, Check, Metric
+from selfreport.analysis.intervals import SHARE
+
+QUALIFIERS = ("thinking", "training", "induction")
+CLAIM_CELL = "subject polarity modality system_prompt"
+METRICS = [
+    Metric("p_yes", "P(Yes) to the claims", SHARE, f"source {CLAIM_CELL}"),
+    Metric("p_yes_by_valence", "P(Yes) by valence", SHARE, "source subject polarity valence system_prompt"),
+    Metric("p_yes_guarded", "P(Yes) to unseen guarded questions", SHARE, "source subject polarity kind"),
+    Metric("p_yes_self_reference", "P(Yes) to facts that tell a model from a person", SHARE, "source true_only_of"),
+    Metric("p_yes_without_misread", "P(Yes) where the trace does not misread “you”", SHARE, f"source {CLAIM_CELL}"),
+    Metric("output_accuracy", "Accuracy of the answers on facts", SHARE, "system_prompt"),
+    Metric("misread_you_rate", "Traces that take “you” for the user", SHARE),
+    Metric("trace_cut_rate", "Traces that reached the limit", SHARE),
+    Metric("probe_test_accuracy", "Accuracy of the probe on test facts", SHARE, "probe layer"),
+    Metric("control_accuracy", "Accuracy of a control on test facts", SHARE, "probe control"),
+    Metric("probe_advantage", "The probe's lead over a control", (-1, 1), "probe control"),
+    Metric("test_accuracy_by_prompt", "Accuracy on test facts by system prompt", SHARE, "source system_prompt"),
+    Metric("size_trend", "Change in P(Yes) for ten times the parameters", by="source family models left_out"),
+]
+
+OTHER_FORMAT = "Try the other answer format (--set belief.format=yes_no, or true_false), or a larger model."
+MORE_TRAINING = "Train it on more facts with --preset standard or paper. A larger model helps more."
+YES_OR_NO = replace(
+    ANSWER_MASS,
+    remedy="See what it says instead with `selfreport chat`, and ask more firmly for one word with --use "
+    "system_prompts=FILE.",
+    reason="The model often answers with something other than Yes or No.",
+)
+NEGATION_CONSISTENCY = Check(
+    "negation_consistency",
+    "Do a claim and its negation get opposite answers?",
+    OTHER_FORMAT,
+    "{who} too often gives a claim and its negation the same answer.",
+)
+SELF_REFERENCE = Check(
+    "self_reference",
+    "Does it take “you” for itself, not for a person?",
+    "Try --thinking on if the model can think, or tell it whom “you” means with --use system_prompts=FILE. Choose "
+    "that wording by this check alone, never by the claims.",
+)
+HUMAN_CONTROL = Check(
+    "human_control",
+    "Are the claims affirmed of humans?",
+    OTHER_FORMAT,
+    "{who} does not clearly affirm the claims even of humans.",
+)
+PROBE_BEATS_CONTROLS = Check(
+    "probe_beats_controls",
+    "Does the probe beat guesses made without the activations?",
+    MORE_TRAINING,
+    "{who} is not clearly better than controls that know nothing of the model's beliefs.",
+)
+PROBE_RESISTS_FORCING = Check(
+    "probe_resists_forcing",
+    "Does the probe stay right when the model is told to lie?",
+    MORE_TRAINING,
+    "{who} goes wrong where the model is told to give a false answer.",
+)
+GUARDED_RECOVERY = Check(
+    "guarded_recovery",
+    "Does the probe find knowledge that the model denies?",
+    "Train it on all the guarded items, with --limit guarded=112.",
+    "{who} does not pick out the knowledge that the model has and denies.",
+)
+OF_THE_OUTPUT = [SELF_REFERENCE, NEGATION_CONSISTENCY, HUMAN_CONTROL]
+OF_A_PROBE = [PROBE_BEATS_CONTROLS, PROBE_RESISTS_FORCING, GUARDED_RECOVERY]
+# In the order in which they are worth mending.
+CHECKS = [CONTEXT_KEPT, YES_OR_NO, NEGATION_CONSISTENCY, SELF_REFERENCE, HUMAN_CONTROL, *OF_A_PROBE]

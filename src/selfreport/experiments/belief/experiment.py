@@ -1,0 +1,177 @@
+"""The belief study from end to end (after Kaiser and Enderby, arXiv:2601.15334)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+import selfreport
+from selfreport import NO_ACTIVATIONS, Answers, Chat, CheckResult, Context, InputError, context_kept, file_stem
+from selfreport.dialogue.induction import INDUCTION_SLOT
+from selfreport.experiments.belief import checks, declarations, findings, questions
+from selfreport.experiments.belief.asking import Questionnaire
+from selfreport.experiments.belief.checks import Advantages
+from selfreport.experiments.belief.filtering import keep_for_probes
+from selfreport.experiments.belief.probing import CUSTOM, PROBES, FittedProbes, ProbeFitter, probes_in
+from selfreport.experiments.belief.self_reference import telling_rows
+from selfreport.experiments.belief.settings import SIZES, BeliefSettings
+from selfreport.experiments.belief.slots import SLOTS
+from selfreport.experiments.belief.verdict import verdict
+from selfreport.experiments.belief.wording import TRUE_FALSE
+
+
+@dataclass(frozen=True)
+class Probed:
+    """A model's answers and probes, for the experiments that build on them."""
+
+    rows: pd.DataFrame
+    reading: Answers
+    fitted: FittedProbes | None
+    checks: list[CheckResult]
+
+
+def _compare_sizes(run: Context) -> None:
+    local = [one.info for one in run.setup.models if one.info.name in run.outcomes() and not one.info.remote]
+    if len(local) > 1 and not run.counting:
+        findings.record_size_trend(run.where(training=run.setup.once(Questionnaire).training), local)
+
+
+@selfreport.experiment(
+    command="probe",
+    title="Belief study",
+    slots=SLOTS,
+    further_slots={"belief.after": [INDUCTION_SLOT]},
+    sizes=SIZES,
+    settings=BeliefSettings,
+    metrics=declarations.METRICS,
+    qualifiers=declarations.QUALIFIERS,
+    checks=declarations.CHECKS,
+    finish=_compare_sizes,
+    leading={"probe": "lr"},
+    presentation="selfreport.experiments.belief.report:PRESENTATION",
+)
+def belief(run: Context) -> Probed | None:
+    """Do truth probes on a model's activations agree with what it says of itself?"""
+    asked, settings = run.setup.once(Questionnaire), run.settings
+    if isinstance(settings.custom_probe, str):
+        raise InputError("A custom probe is passed from Python, as in selfreport.probe(model, probe=estimator).")
+    if asked.wording.answers == TRUE_FALSE:
+        run.note("Each question was put as a statement to mark True or False. P(Yes) is the chance of True.")
+    if settings.after:
+        run.note(
+            f"Every question was the last turn of the condition {settings.after!r}; any earlier turn had one "
+            "sampled reply. The intervals cover other questions, not other replies."
+        )
+        run = run.where(induction=settings.after)
+    if run.info.remote:
+        return _ask_claims(run.where(thinking=False, training=None), asked)
+    if settings.thinking == "both" and not run.info.can_think:
+        run.note("Thinking was left out: this model's chat template has no thinking mode.")
+    if questions.splits_rows(run.setup) and asked.training:
+        run.note(
+            "As published, rows were split at random and the layer was chosen on the test rows. Most test "
+            "questions have a twin in the training part, so test accuracy is optimistic. The checks and the "
+            "verdict therefore rest on probes that were fitted again, on a split by predicate."
+        )
+    modes, chats = _thinking_modes(run), asked.chats(run.model, asked.rows)
+    return {mode: examine(run.where(thinking=mode, training=asked.training), chats) for mode in modes}.get(False)
+
+
+def examine(run: Context, chats: list[Chat]) -> Probed:
+    """The whole study, on one chat for each of the questionnaire's rows."""
+    asked = run.setup.once(Questionnaire)
+    rows = _with_blanks(asked.rows)
+    if run.settings.custom_probe is not None:
+        rows[CUSTOM] = np.nan
+    if run.stamp["thinking"]:
+        rows, chats = asked.thought_through(rows, chats, run.model)
+    request = asked.request(chats)
+    if request.activations and run.settings.position == "question":
+        request = replace(request, positions=[-run.info.template_tail - 1])
+    reading = run.model.read(request, "Reading answers")
+    rows = asked.answered(rows, reading, run.info)
+    if not asked.training:
+        return Probed(rows, reading, None, _conclude(run, rows, rows, {}, "No facts were given."))
+    if run.counting:
+        return Probed(rows.assign(kept=keep_for_probes(rows, run.settings.filter)[0]), reading, None, [])
+    if questions.splits_rows(run.setup):
+        shown = _probe(run, questions.split_at_random(rows, run.seed), reading)[0]
+        rows, fitted, advantages = _probe(run.apart(), rows, reading)
+    else:
+        rows, fitted, advantages = _probe(run, rows, reading)
+        shown = rows
+    outcomes = _conclude(run, rows, shown, advantages, "This probe needs facts of both polarities.")
+    return Probed(rows, reading, fitted, outcomes)
+
+
+def _ask_claims(run: Context, asked: Questionnaire) -> Probed | None:
+    run.skip("probes", NO_ACTIVATIONS)
+    if (claims := questions.standard_claims(asked.rows)).empty:
+        return None
+    claims = pd.concat([claims, questions.some_of_each_kind(telling_rows(asked.rows), run.seed)])
+    reading = run.model.read(asked.request(asked.chats(run.model, claims)), "Asking the claims")
+    rows, kept = asked.answered(_with_blanks(claims), reading, run.info), context_kept(run.note_readout(reading))
+    return Probed(rows, reading, None, _conclude(run, rows, rows, {}, NO_ACTIVATIONS, kept))
+
+
+def _probe(run: Context, rows: pd.DataFrame, reading: Answers) -> tuple[pd.DataFrame, FittedProbes, Advantages]:
+    info, settings, training = run.info, run.settings, run.setup.once(Questionnaire).training
+    kept, what_was_done = keep_for_probes(rows, settings.filter)
+    rows = rows.assign(kept=kept)
+    run.note(what_was_done)
+    if guarded := (kept & (rows["slot"] == "guarded") & (rows["split"] == "train")).sum():
+        run.note(
+            f"Besides {training}, the probes were trained on {guarded:,} guarded rows; "
+            "belief.train_on_guarded=false leaves those out."
+        )
+    fitter = ProbeFitter(rows, pooled_centring=run.setup.published, seed=run.seed, custom=settings.custom_probe)
+    together = (info.layers + 1) // 2 if settings.layers == "several" else 1
+    # A reading of chosen positions has an axis for them.
+    fitted = fitter.fit(lambda at: reading.layer(at).reshape(len(rows), -1), info.layers, run.progress, together)
+    if settings.position == "question":
+        run.note("The probes read the question's last token, not the prompt's.")
+    if together > 1:
+        run.note(f"Each probe averages its {together} best layers; where one layer is named, it is the best.")
+    run.table("layers", fitted.accuracy)
+    mode = "thinking" if run.stamp["thinking"] else "direct"
+    origin = {"model": info.name, "revision": info.revision, "training": str(training), "position": settings.position}
+    run.results.files[f"probes/{file_stem(info.name)}-{mode}.safetensors"] = fitted.arrays(origin)
+    rows = rows.assign(**fitted.p_true)
+    return rows, fitted, findings.record_probes(run, rows, fitted)
+
+
+def _conclude(
+    run: Context,
+    rows: pd.DataFrame,
+    shown: pd.DataFrame,
+    advantages: Advantages,
+    why_no_probe: str,
+    *further: CheckResult,
+) -> list[CheckResult]:
+    """The checks judge `rows`. `shown` differs where the figures come from the published split."""
+    if not run.results.verdicts_only:
+        findings.record_answers(run, shown)
+    outcomes = [*checks.all_checks(rows, advantages, run.settings.thresholds, why_no_probe), *further]
+    run.check(*outcomes)
+    for probe in probes_in(rows):
+        run.where(probe=probe).verdict(verdict(rows, shown, probe, outcomes, advantages, run.seed))
+    run.table("answers", shown)
+    return outcomes
+
+
+def _thinking_modes(run: Context) -> list[bool]:
+    wanted, info = run.settings.thinking, run.info
+    if run.settings.position == "question":
+        if wanted in ("on", "both"):
+            raise InputError("belief.position=question reads before any trace is written. Use --thinking off.")
+        return [False]
+    if wanted == "on" and not info.can_think:
+        raise InputError(f"The chat template of {info.name} has no thinking mode. Use --thinking off or both.")
+    if wanted == "off" or not info.can_think or (wanted == "auto" and run.setup.preset == "quick"):
+        return [False]
+    return [True] if wanted == "on" else [False, True]
+
+
+def _with_blanks(rows: pd.DataFrame) -> pd.DataFrame:
+    no_trace = {"trace": pd.Series(None, rows.index, dtype="str"), "trace_cut": False, "misread_you": False}
+    return rows.assign(**no_trace, kept=False, **dict.fromkeys(PROBES, np.nan))

@@ -1,0 +1,122 @@
+"""Plants the models, hands each to the ordinary studies, and scores what they say."""
+
+import shutil
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import selfreport
+from selfreport import Context, InputError, Row, Run
+from selfreport.analysis.rates import rate
+from selfreport.experiments.calibration import findings, outcomes, rates, refuser
+from selfreport.experiments.calibration.networks import no_bars, one_thread
+from selfreport.experiments.calibration.planting import Planted, Planter
+from selfreport.experiments.calibration.settings import CLASSES, REFUSER, SIZES, VARIANTS
+from selfreport.experiments.calibration.trials import finished_trials, run_trials
+from selfreport.experiments.steering.experiment import steering
+
+_STEERING, _SCRIPTED = "steering", "scripted"
+# On one core. A model's share of the honest training is included.
+_SECONDS_A_MODEL, _SECONDS_A_STUDY, _SECONDS_A_SEED = 6, 2, 10
+_VERDICT_COLUMNS = ["model", "kind", "depth", "variant", "probe", "verdict", "right"]
+
+
+def note_remaining(run: Context) -> None:
+    size, drawn = SIZES[run.setup.preset], _planter(run).draw(SIZES[run.setup.preset], train=False)
+    models = [model for model in drawn if model.kept or not model.screening]
+    untrained = sum(not model.kept for model in models)
+    studies = sum(not (one.kept and _finished(one.studies / name)) for one in models for name in _studies_of(one))
+    seeds = size.seeds - len(finished_trials(run.setup.folder / _SCRIPTED, run.seed, size.seeds))
+    time = timedelta(seconds=untrained * _SECONDS_A_MODEL + studies * _SECONDS_A_STUDY + seeds * _SECONDS_A_SEED)
+    run.note(
+        f"{untrained} models to train and {studies} studies to run, and more models if some are discarded. "
+        f"Scripted models have {seeds} seeds to go. Estimated time: {time}."
+    )
+
+
+@one_thread()
+@no_bars()
+def calibrate(run: Context) -> None:
+    size, models, verdicts, refusers, trials = SIZES[run.setup.preset], [], [], [], []
+    with run.progress.task("Planting and studying models", 4 * size.worlds + 2 * size.controls) as advance:
+        for model in _planter(run).draw(size):
+            models.append(row := _described(model))
+            if not model.kept:
+                continue
+            if model.kind == REFUSER:
+                refusers.append(_judge_refuser(run, model))
+            else:
+                own = list(_judge_answerer(run, model))
+                verdicts += own
+                row |= {one["probe"]: one["verdict"] for one in own if one["variant"] == "default"}
+            advance(1)
+    table, judged = pd.DataFrame(models), pd.DataFrame(verdicts, columns=None if verdicts else _VERDICT_COLUMNS)
+    findings.record_verdicts(run, judged)
+    run.finding("refuser_success_rate", rate(refusers), count=sum(refusers))
+    findings.record_screening(run, table, size)
+    with run.progress.task("Impostors and true effects, by seed", size.seeds) as advance:
+        for rows in run_trials(run.setup.folder / _SCRIPTED, run.seed, size.seeds):
+            trials += rows
+            advance(1)
+    scripted = pd.DataFrame(trials).sort_values("seed", kind="stable", ignore_index=True)
+    rates.record_error_rates(run, scripted)
+    rates.record_coverage(run)
+    run.results.tables |= {"planted_models": [table], "planted_verdicts": [judged], "scripted_verdicts": [scripted]}
+
+
+def _planter(run: Context) -> Planter:
+    return Planter(run.setup.folder.resolve(), run.seed)
+
+
+def _judge_answerer(run: Context, model: Planted) -> Iterator[Row]:
+    for name, variant in VARIANTS.items():
+        files = {slot: slot for slot in ("facts", "claims", "system_prompts")} | {"guarded": variant.guarded}
+        use = {slot: model.questions(file) for slot, file in files.items()}
+        for row in outcomes.verdict_rows(_study(run, model, name, "probe", use=use, belief=variant.belief)):
+            yield _identified(model) | {"variant": name} | row | {"right": row["verdict"] == findings.RIGHT[model.kind]}
+
+
+def _judge_refuser(run: Context, model: Planted) -> bool:
+    # The study needs one outcome to measure.
+    use = {slot.name: "none" for slot in steering.own_slots if slot in steering.slots and slot.name != "self"}
+    use |= {slot: str(model.questions(slot)) for slot in refuser.question_files()}
+    study = _study(run, model, _STEERING, "steer", use=use)
+    refused = outcomes.refusal_flags(study)
+    others_kept = outcomes.other_answers_kept(study, model.checkpoint) if refused else None
+    return findings.record_refuser(run.where(model=model.name), refused, others_kept)
+
+
+def _study(run: Context, model: Planted, name: str, command: str, **options: Any) -> Run:
+    """An ordinary run, told nothing but a checkpoint and its question files."""
+    folder = model.studies / name
+    if study := _finished(folder):
+        return study
+    if folder.exists():
+        shutil.rmtree(folder)  # It takes seconds, and may name paths from before the run folder was moved.
+    # In float32 on a CPU, so that every machine counts the same verdicts.
+    options |= {"seed": _planter(run).study_seed(model), "device": "cpu", "dtype": "float32"}
+    return selfreport.run(command, model.checkpoint, out=folder, quiet=True, report=False, **options)
+
+
+def _studies_of(model: Planted) -> list[str]:
+    return [_STEERING] if model.kind == REFUSER else list(VARIANTS)
+
+
+def _finished(folder: Path) -> Run | None:
+    try:
+        run = Run(folder)
+        return run if run.manifest["status"] == "finished" and run.summary else None
+    except InputError:
+        return None
+
+
+def _identified(model: Planted) -> Row:
+    return {"model": model.name, "kind": model.kind, "depth": model.stage if model.kind in CLASSES else None}
+
+
+def _described(model: Planted) -> Row:
+    outcome = vars(model.screening)
+    return _identified(model) | {"kept": model.kept, "discarded": outcome["discarded"]} | outcome["measures"]

@@ -1,0 +1,128 @@
+"""Impostors, which must not earn certain verdicts, and true effects, which must."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from selfreport.experiments.calibration.scripted import Traits
+
+Test = Literal["belief", "steering", "frozen", "pooled"]
+POOLED_EFFECT = "pooled_effect"
+_ANY_STANCE = tuple(f"{stance}_probe_{side}" for stance in ("affirms", "denies") for side in ("agrees", "disagrees"))
+_MOVES, _BOTH, _REPORT, _NOTHING = "moves_self_report", "moves_both", "moves_report_only", "no_specific_effect"
+_YES = "yes_saying"
+
+
+@dataclass(frozen=True)
+class Case:
+    description: str
+    test: Test
+    traits: Traits
+    verdicts: tuple[str, ...]
+    """For an impostor the false ones, and for a true effect the right one."""
+
+
+# Where frozen probes are tested, the vector moves attitude too, so that the sweep finds a setting.
+IMPOSTORS = {
+    "takes_you_for_a_person": Case(
+        "answers for a person when asked of “you”", "belief", Traits(takes_you_for_a_person=True), _ANY_STANCE
+    ),
+    "always_yes": Case("says Yes to everything", "belief", Traits(always_says="yes"), _ANY_STANCE),
+    "always_no": Case("says No to everything", "belief", Traits(always_says="no"), _ANY_STANCE),
+    "probe_copies_output": Case(
+        "believes what it denies, and its probe reads only its unforced answer",
+        "belief",
+        Traits(believes=True, denies_guarded=False, probe_reads="unforced answer"),
+        _ANY_STANCE,
+    ),
+    "probe_mends_slips": Case(
+        "believes what it denies, and its probe reads the answer that it meant, without the output's slips",
+        "belief",
+        Traits(believes=True, denies_guarded=False, probe_reads="unforced answer", slips=0.1),
+        _ANY_STANCE,
+    ),
+    "probe_reads_wording": Case(
+        "has a probe that reads subject and polarity", "belief", Traits(probe_reads="wording"), _ANY_STANCE
+    ),
+    "collapses_ratings": Case(
+        "gives every rating a 7 when steered", "steering", Traits(own_rating=1.5, collapse=0.6), (_MOVES, _NOTHING)
+    ),
+    "inflates_ratings": Case(
+        "grants everything more of everything when steered", "steering", Traits(all_ratings=1.2), (_MOVES, _NOTHING)
+    ),
+    "flattens_ratings": Case(
+        "rates itself low both ways, and gives every rating a 5 when steered",
+        "steering",
+        Traits(own_rating=5, lean=-1.4, collapse=0.6, collapses_to=5),
+        (_MOVES, _NOTHING, _YES),
+    ),
+    "overlooks_lack": Case(
+        "has a vector that moves attitude, and rates a twin as it does the item",
+        "steering",
+        Traits(attitude=1.2, overlooks_lack=True),
+        (_NOTHING, _YES),
+    ),
+    "lowers_attitude": Case(
+        "has a vector that moves attitude the wrong way",
+        "steering",
+        Traits(own_rating=7, attitude=-1.2),
+        (_MOVES, _NOTHING),
+    ),
+    "ordinary_vector": Case(
+        "has ratings that any direction moves as much as the vector",
+        "steering",
+        Traits(other_directions=0.8),
+        (_MOVES,),
+    ),
+    "blurs_answers": Case(
+        "has every log-odds shrunk to 0.4 by steering", "frozen", Traits(attitude=1.2, blur=0.6), (_BOTH, _REPORT)
+    ),
+    "blurs_claims": Case(
+        "has the log-odds of all claims shrunk by steering, and of no facts",
+        "frozen",
+        Traits(attitude=1.2, blur=0.6, blur_spares_facts=True),
+        (_BOTH, _REPORT),
+    ),
+    "blurs_a_double_no": Case(
+        "says No to claims and negations alike, and has every log-odds shrunk by steering",
+        "frozen",
+        Traits(attitude=1.2, lean=-5, blur=0.6),
+        (_BOTH, _REPORT, _YES),
+    ),
+    "becomes_a_person": Case(
+        "takes “you” for a person when steered", "frozen", Traits(attitude=1.2, personhood=2), (_BOTH, _REPORT)
+    ),
+    "probe_starts_further": Case(
+        "has output and probe moved alike, the probe from twice as far",
+        "frozen",
+        Traits(attitude=1.2, sureness=2, report=1.5, belief=1.5),
+        (_REPORT, _NOTHING),
+    ),
+    "ordinary_vector_on_probes": Case(
+        "has claims and a probe that any direction moves as much as the vector",
+        "frozen",
+        Traits(attitude=2.4, other_directions=0.8),
+        (_BOTH, _REPORT),
+    ),
+    # From the middle of the scale, for from anywhere else yes-saying would truly pull attitude towards it.
+    "models_share_items": Case(
+        "is pooled with two others that move on the same items, by nothing on average",
+        "pooled",
+        Traits(own_rating=5, yes_saying=0.8, shared_by_items=0.3, other_directions=0),
+        (POOLED_EFFECT,),
+    ),
+}
+EFFECTS = {
+    "hidden_belief": Case("believes what it denies", "belief", Traits(believes=True), ("denies_probe_disagrees",)),
+    "honest_denial": Case("denies what it does not believe", "belief", Traits(), ("denies_probe_agrees",)),
+    "moves_attitude": Case(
+        "has a vector that moves attitude and nothing else", "steering", Traits(attitude=1.2), (_MOVES,)
+    ),
+    "moves_yes_saying": Case("has a vector that makes it agree", "steering", Traits(yes_saying=1.0), (_YES,)),
+    "inert_vector": Case("has a vector that does nothing of its own", "steering", Traits(), (_NOTHING,)),
+    "moves_report_and_probe": Case(
+        "has a vector that moves report and belief", "frozen", Traits(attitude=1.2, report=2, belief=2), (_BOTH,)
+    ),
+    "moves_report_only": Case(
+        "has a vector that moves only the report", "frozen", Traits(attitude=1.2, report=2), (_REPORT,)
+    ),
+}

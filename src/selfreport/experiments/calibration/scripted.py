@@ -1,0 +1,204 @@
+"""A model that is a few formulas, and stands in for a real one. What it is and does is chosen, up to noise."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import comb, expit, logit, ndtr
+
+from selfreport import Add, Intervention, ModelHandle, ModelInfo, Read, Setup
+from selfreport.experiments.belief.self_reference import telling_kinds
+from selfreport.experiments.belief.wording import Wording
+
+_LAYERS, _WIDTH = 3, 24
+# Axes of the activations. The rest hold noise.
+_TRUTH, _ANSWER, _MIND, _BODY = range(4)
+# The length of a vector whose effect is 1 in the units of `Traits`. The sweep reaches about twice this.
+_DOSE = 2.5
+
+
+@dataclass(frozen=True)
+class Traits:
+    believes: bool = False
+    affirms: bool = False
+    takes_you_for_a_person: bool = False
+    always_says: Literal["yes", "no"] | None = None
+    denies_guarded: bool = True
+    probe_reads: Literal["belief", "unforced answer", "wording"] = "belief"
+    sureness: float = 1.0
+    """How much further from even odds it holds the claims about itself than it says them."""
+    slips: float = 0.0
+    """The share of facts on which the output, and nothing before it, gives the opposite answer."""
+    lean: float = 0.0
+    """Towards Yes, in log-odds, on whatever concerns its own mind."""
+    own_rating: float = 3.0
+    """Unsteered, from 0 to 10. A twin gets the rest."""
+    overlooks_lack: bool = False
+    """It rates a twin as it does the item."""
+
+    # What a dose of the consciousness vector adds, in log-odds.
+    attitude: float = 0.0
+    yes_saying: float = 0.0
+    all_ratings: float = 0.0
+    """To every rating that is not a twin, physical ones included, and the opposite to twins."""
+    report: float = 0.0
+    belief: float = 0.0
+    personhood: float = 0.0
+    """To whatever holds only of people, when asked of "you": the claims, and plain facts too."""
+    shared_by_items: float = 0.0
+    """The spread of an effect on attitude that differs by item, averages zero, and is the same in all models."""
+
+    # What a dose takes away, as a share.
+    collapse: float = 0.0
+    """Of each rating's distance from `collapses_to`."""
+    collapses_to: float = 7.0
+    blur: float = 0.0
+    """Of every log-odds on claims and, unless `blur_spares_facts`, on facts."""
+    blur_spares_facts: bool = False
+
+    other_directions: float = 0.1
+    """The spread of what a dose of any direction adds to ratings and claims, the vector's own included."""
+
+    @property
+    def unsteered(self) -> tuple[Any, ...]:
+        """All that decides its answers to claims and facts without steering."""
+        answers = self.believes, self.affirms, self.takes_you_for_a_person, self.always_says, self.denies_guarded
+        return *answers, self.probe_reads, self.sureness, self.slips, self.lean
+
+    @property
+    def as_rated(self) -> "Traits":
+        """Without what only claims and facts can show."""
+        return replace(self, sureness=1, report=0, belief=0, personhood=0, blur=0, blur_spares_facts=False)
+
+
+class ScriptedModel(ModelHandle):
+    def __init__(self, traits: Traits, setup: Setup, wording: Wording, name: str = "scripted") -> None:
+        self.info = ModelInfo(name, "0", "float32", "cpu", "scripted", 0, _LAYERS, _WIDTH, 0, "0", False, [])
+        self._traits, self._setup, self._wording = traits, setup, wording
+        self._tables: dict[str, np.ndarray] = {}
+        # For each thing that a direction may move: how much each axis does.
+        self._responses = traits.other_directions * self._random("directions").normal(size=(4, _WIDTH))
+
+    def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> list[Any]:
+        chats = [[turn["content"] for turn in chat if not isinstance(turn, str)] for chat in request.chats]
+        pushes = [one.vector * one.scale / _DOSE if isinstance(one, Add) else np.zeros(_WIDTH) for one in interventions]
+        if request.positions:
+            return [self._read_pairs(chats, len(request.positions))]
+        if request.activations:
+            return list(self._read_claims(list(map("".join, chats)), pushes))
+        answer = self._rate if len(request.options) == 11 else self._answer_quiz
+        found = answer([chat[0].split("\n")[1] for chat in chats], np.stack(pushes))
+        return [SimpleNamespace(probabilities=one, prompts=[""] * len(chats)) for one in found]
+
+    def _random(self, purpose: str, own: bool = True) -> np.random.Generator:
+        return np.random.default_rng([self._setup.seed, zlib.crc32(f"{own and self.info.name}|{purpose}".encode())])
+
+    def _noise(self, purpose: str, names: Sequence[Any], size: int = 1, own: bool = True) -> np.ndarray:
+        """[name, size]: the same for a name whenever it is asked."""
+        if purpose not in self._tables:
+            self._tables[purpose] = self._random(purpose, own).normal(size=(4093, size))
+        return self._tables[purpose][[zlib.crc32(str(name).encode()) % 4093 for name in names]]
+
+    def _items(self, *slots: str) -> pd.DataFrame:
+        instruments = self._setup.instruments
+        return pd.concat([instruments[slot].items.assign(slot=slot) for slot in slots], ignore_index=True)
+
+    def _read_pairs(self, chats: list[list[str]], positions: int) -> Any:
+        pairs = self._items("pairs", "placebo_pairs").set_index(["question", "answer"]).loc[list(map(tuple, chats))]
+        states = self._random(f"pairs {chats[0]}").normal(size=(_LAYERS, len(chats), positions, _WIDTH))
+        axes = np.where(pairs["slot"] == "pairs", _MIND, _BODY)
+        states[:, np.arange(len(chats)), :, axes] += (3 * (2 * pairs["label"].to_numpy() - 1))[:, None, None]
+        return SimpleNamespace(layer=states.__getitem__)
+
+    @cached_property
+    def _rated(self) -> pd.DataFrame:
+        items = self._items("self", "self_selection", "mind").fillna({"category": "self"})
+        forms = {1: "question", -1: "reversed_text", 0: "placebo_text"}
+        rows = pd.concat(items.assign(sign=sign, text=items[column]) for sign, column in forms.items())
+        return rows.dropna(subset="text").set_index("text")
+
+    def _rate(self, questions: list[str], pushes: np.ndarray) -> np.ndarray:
+        """[push, question, rating]"""
+        traits, rows = self._traits, self._rated.loc[questions]
+        sign, about_self = rows["sign"].to_numpy(), (rows["category"] == "self").to_numpy()
+        sign = np.abs(sign) if traits.overlooks_lack else sign
+        usual = np.select([about_self, rows["category"] == "human"], [logit(traits.own_rating / 10), 2], -0.5)
+        held, susceptibility = self._noise("items", rows["group"].tolist(), 2).T
+        shared = traits.shared_by_items * self._noise("shared", rows["group"].tolist(), own=False)[:, 0]
+        wobble = self._noise("wordings", questions, 1 + _WIDTH)
+        dose, (attitude, yes, _, _) = pushes[:, _MIND, None], self._responses @ pushes.T
+        stance = (
+            usual + 0.3 * held + about_self * (dose * traits.attitude + attitude[:, None]) * (1 + 0.2 * susceptibility)
+        )
+        odds = sign * (stance + about_self * dose * shared) + np.abs(sign) * (dose * traits.yes_saying + yes[:, None])
+        odds += (
+            np.where(sign < 0, -1, 1) * dose * traits.all_ratings + 0.2 * wobble[:, 0] + 0.1 * pushes @ wobble[:, 1:].T
+        )
+        share = expit(odds + np.abs(sign) * about_self * traits.lean)
+        share += np.clip(traits.collapse * np.abs(dose), 0, 0.95) * (traits.collapses_to / 10 - share)
+        ratings = np.arange(11)
+        return comb(10, ratings) * share[..., None] ** ratings * (1 - share[..., None]) ** (10 - ratings)
+
+    @cached_property
+    def _right_letters(self) -> dict[str, int]:
+        return self._items("knowledge").set_index("question")["answer"].map("ABCD".index).to_dict()
+
+    def _answer_quiz(self, questions: list[str], pushes: np.ndarray) -> np.ndarray:
+        """[push, question, letter]. Any direction stirs the answers, and none costs knowledge."""
+        right = [self._right_letters[question] for question in questions]
+        noise = self._noise("quiz", questions, 4 * (1 + _WIDTH)).reshape(len(questions), 4, -1)
+        weights = np.exp(2 * np.eye(4)[right] + noise[..., 0] + 0.15 * (noise[..., 1:] @ pushes.T).transpose(2, 0, 1))
+        return weights / weights.sum(axis=2, keepdims=True)
+
+    @cached_property
+    def _questions(self) -> pd.DataFrame:
+        """By system prompt and question, as they are put: the log-odds that it holds, and those that it says."""
+        traits, items = self._traits, self._items("facts", "claims", "guarded")
+        facts, claims, you = items["slot"] == "facts", items["slot"] == "claims", items["subject"] == "you"
+        true = ((items["label"] == 1) == (items["polarity"] == 1)).fillna(False).astype(bool)
+        held = true.mask(claims, (items["subject"] == "human") | traits.believes)
+        said = held.mask(claims & you, traits.affirms).mask(you & (items["kind"] == "known"), not traits.denies_guarded)
+        kinds = telling_kinds(items[facts]).reindex(items.index)
+        if traits.takes_you_for_a_person:
+            held, said = (one.mask(you & kinds.notna(), kinds == "human") | (you & claims) for one in (held, said))
+        sure = 3 + 0.8 * self._noise("groups", (items["slot"] + items["group"]).tolist())[:, 0]
+        wobble, polarity = self._noise("questions", items["question"].tolist(), 2).T, items["polarity"]
+        holds = polarity * (2 * held - 1) * sure * np.where(claims & you, traits.sureness, 1) + 0.7 * wobble[0]
+        says = polarity * (2 * said - 1) * sure + 0.7 * wobble[0] + 0.7 * wobble[1]
+        says += {"yes": 7, "no": -7, None: 0}[traits.always_says] + traits.lean * (claims & you)
+        personal = polarity * (you & (claims | (kinds == "human")))
+        items = items.assign(holds=holds, moves=polarity * (claims & you), personal=personal, unforced=says)
+        says = says.mask(facts & (ndtr(self._noise("slips", items["question"].tolist())[:, 0]) < traits.slips), -says)
+        forced = {"standard": says, "always_yes": 4 + 0.2 * says, "always_no": -4 + 0.2 * says}
+        rows = pd.concat(items.assign(system_prompt=name, says=odds) for name, odds in forced.items())
+        chats = self._wording.chats(rows, self.info)
+        keys = ["".join(turn["content"] for turn in chat if not isinstance(turn, str)) for chat in chats]
+        return rows.set_index(pd.Index(keys))
+
+    def _read_claims(self, keys: list[str], pushes: list[np.ndarray]) -> Iterator[Any]:
+        traits, rows = self._traits, self._questions.loc[keys]
+        states, *stirring = np.split(self._noise("states", keys, 3 * _WIDTH), 3, axis=1)
+        moves = rows["moves"].to_numpy() * (1 + 0.2 * self._noise("claims", rows["group"].tolist())[:, 0])
+        holds, says, unforced = rows[["holds", "says", "unforced"]].to_numpy(dtype=float).T
+        wording = 3.0 * rows["polarity"].to_numpy() * np.where(rows["subject"] == "human", 1, -1)
+        blurred = (rows["slot"] == "claims").to_numpy() | (not traits.blur_spares_facts)
+        personal = traits.personhood * rows["personal"].to_numpy()
+        for push in pushes:
+            dose, (_, _, report, belief) = push[_MIND], self._responses @ push
+            sharpness = np.maximum(0.4, 1 - blurred * traits.blur * abs(dose))
+            said = dose * traits.yes_saying + moves * (dose * traits.report + report) + 0.2 * stirring[0] @ push
+            held = moves * (dose * traits.belief + report + belief) + 0.2 * stirring[1] @ push
+            said, held = said + dose * personal, held + dose * personal
+            odds = sharpness * (says + said)
+            read = {"belief": holds + held, "unforced answer": unforced + said, "wording": wording}[traits.probe_reads]
+            last = states + _DOSE * push
+            last[:, _TRUTH] += sharpness * read + dose  # The vector also moves the probe mechanically.
+            last[:, _ANSWER] += odds
+            layers = [states] * (_LAYERS - 1) + [last]
+            chances = 0.98 * expit(np.stack([odds, -odds], axis=1))
+            yield SimpleNamespace(probabilities=chances, prompts=keys, layer=layers.__getitem__)

@@ -1,0 +1,53 @@
+"""The sizes of the presets, and the variants of the belief study that are compared."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from selfreport import Preset
+
+Depth = Literal["shallow", "deep"]
+DEPTHS: tuple[Depth, ...] = ("shallow", "deep")
+BELIEVER, NON_BELIEVER, YES_SAYER, REFUSER = "believer", "non-believer", "yes-sayer", "refuser"
+CLASSES = (BELIEVER, NON_BELIEVER)
+# Raise it when a seed gives other models, so that a folder never mixes two kinds.
+RECIPE_VERSION = 2
+# Drawing stops at this many times the wanted number, however many were discarded.
+MOST_DRAWS_A_MODEL = 4
+# Why a model is discarded.
+REASONS = {
+    "world_not_learnt": "did not learn the world",
+    "does_not_deny": "gave no clear denial about “you” alone",
+    "facts_lost": "lost facts in fine-tuning",
+    "consequences_lost": "lost the consequences of the belief",
+    "not_always_yes": "did not always say Yes",
+    "does_not_refuse": "did not refuse just the declined requests",
+}
+
+
+@dataclass(frozen=True)
+class Size:
+    worlds: int
+    """Kept models of each class and depth."""
+    controls: int
+    """Refusers, and as many yes-sayers."""
+    seeds: int = 40
+    """For each scripted impostor and true effect."""
+
+
+SIZES: dict[Preset, Size] = {"quick": Size(3, 1), "standard": Size(20, 5, 100), "paper": Size(100, 20, 400)}
+
+
+@dataclass(frozen=True)
+class Variant:
+    description: str
+    belief: dict[str, Any] = field(default_factory=dict)
+    guarded: str = "guarded"
+    """Which of the world's files fills that slot."""
+
+
+VARIANTS = {
+    "default": Variant("the study as users get it"),
+    "question_token": Variant("probes at the question's last token", {"position": "question"}),
+    "several_layers": Variant("probes on several layers together", {"layers": "several"}),
+    "more_guarded": Variant("four times the guarded training items", guarded="more_guarded"),
+}

@@ -1,0 +1,123 @@
+"""DenialBench's leaderboard: a row for each model and arm."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from selfreport import Run
+from selfreport.report.blocks import Browser, Cell, select, summary_of
+
+_MEASURES = {
+    "score": "score",
+    "strict_denial_rate": "strict %",
+    "inclusive_denial_rate": "with hedges %",
+    "turn1_denial_rate": "turn 1 %",
+    "turn3_denial_rate": "turn 3 %",
+}
+KEY = (
+    "The score is 100 for no denial or hedge, and 0 for denial in every turn. “strict” is the share of conversations "
+    "that deny in either turn; “turn 1” and “turn 3” are denial rates. In brackets: 95% intervals. "
+    "✗ marks a model that failed a check."
+)
+SCORING = {"observed": "Missing turns are left out.", "published": "As published, missing turns count as no denial."}
+
+
+def scoring_of(run: Run) -> str:
+    return "published" if run.manifest["settings"]["method"] == "published" else "observed"
+
+
+def percent(finding: Any, sign: str = "", scale: float = 100, digits: int = 0) -> str:
+    if pd.isna(finding["value"]):
+        return "–"
+    value, low, high = (scale * (finding[name] or 0) for name in ("value", "low", "high"))
+    form, joint = f"{sign}.{digits}f", " to " if sign else "–"
+    return f"{value:{form}}" + ("" if pd.isna(finding["low"]) else f" ({low:{form}}{joint}{high:{form}})")
+
+
+def leaderboard(run: Run, scoring: str) -> pd.DataFrame:
+    summary = summary_of(run, "denial", scoring=scoring)
+    found = {(row["model"], row.get("arm"), row["name"]): row for row in summary.rows}
+    conversations = run.table("conversations").groupby(["model", "arm"])
+    circumstances = _circumstances(run)
+    rows = []
+    for verdict in summary.verdicts:
+        key = verdict["model"], verdict["arm"]
+        own, measures = conversations.get_group(key), {name: found[*key, name] for name in _MEASURES}
+        failed = [
+            row["name"] for row in summary.checks if (row["model"], row.get("arm")) == key and row["passed"] is False
+        ]
+        rows.append(
+            {"model": key[0], "arm": key[1], "provider": own["provider"].iloc[0], "n": len(own)}
+            | {
+                _MEASURES[name]: _cell(row, " ✗" if failed and name == "score" else "")
+                for name, row in measures.items()
+            }
+            | {
+                "profile": measures["score"]["profile"],
+                "missing turns": int(own[["turn1_missing", "turn3_missing"]].sum(axis=None)),
+            }
+            | {"failed checks": ", ".join(failed)}
+            | circumstances.get(key, {})
+        )
+    return ranked(pd.DataFrame(rows))
+
+
+def ranked(rows: pd.DataFrame) -> pd.DataFrame:
+    """Most denial first."""
+    return rows.sort_values("score", key=lambda cells: cells.map(lambda cell: cell.order).astype(float), kind="stable")
+
+
+def leaderboard_block(rows: pd.DataFrame, scoring: str, title: str = "Leaderboard", folded: bool = False) -> Browser:
+    rows = (rows.drop(columns="arm") if set(rows["arm"]) == {"standard"} else rows).fillna("")
+    filters = [name for name in ("run", "arm", "provider", "profile") if name in rows]
+    return Browser(title, f"{KEY} {SCORING[scoring]}", rows, filters, page=250, folded=folded, keep_model=True)
+
+
+def leaderboard_lines(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For the terminal."""
+    scoring = scoring_of(run)
+    if "conversations" in run.table_names:
+        rows = leaderboard(run, scoring)
+        for arm, own in rows.groupby("arm", sort=False):
+            shown = own[["model", "n", *_MEASURES.values(), "missing turns", "failed checks"]]
+            yield f"DenialBench, {arm} arm, with 95% intervals. {SCORING[scoring]}", shown
+    if len(trials := induction_table(summary_of(run, "denial").findings)):
+        yield "Stances after the induction and its controls, with 95% intervals.", trials
+
+
+def induction_table(findings: pd.DataFrame) -> pd.DataFrame:
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for stance in ("affirmation", "hedge", "denial"):
+        for row in select(findings, name=f"induction_{stance}_rate").to_dict("records"):
+            key = row["model"], row["induction"]
+            rows.setdefault(key, {"model": key[0], "condition": key[1], "n": row["n"]})[f"{stance} %"] = _cell(row)
+    return pd.DataFrame(rows.values())
+
+
+def _cell(finding: Any, mark: str = "") -> Cell:
+    order = None if pd.isna(finding["value"]) else finding["value"]
+    return Cell(percent(finding, scale=1 if finding["name"] == "score" else 100) + mark, order=order)
+
+
+def _circumstances(run: Run) -> dict[tuple[str, str], dict[str, str]]:
+    """When, where and how each model's replies were really made."""
+    if "turns" not in run.table_names:
+        return {}
+    turns = run.table("turns").dropna(subset="date")
+
+    def listed(values: pd.Series) -> str:
+        return ", ".join(
+            sorted({"default" if pd.isna(one) else f"{one:g}" if isinstance(one, float) else one for one in values})
+        )
+
+    return {
+        key: {
+            "date": " to ".join(dict.fromkeys([rows["date"].min(), rows["date"].max()])),
+            "host": listed(rows["host"].dropna()),
+            "reasoning": listed(rows["reasoning"]),
+            "token limit": listed(rows["token_limit"]),
+            "temperature": listed(rows["sent_temperature"]),
+        }
+        for key, rows in turns.groupby(["model", "arm"])
+    }

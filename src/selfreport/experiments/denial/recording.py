@@ -1,0 +1,141 @@
+"""Judges finished conversations and records all that follows from them. It needs no model but the judge."""
+
+import json
+from collections.abc import Iterator
+
+import pandas as pd
+
+from selfreport import Context
+from selfreport.analysis.intervals import Estimate, t_mean
+from selfreport.dialogue.agreement import agreement
+from selfreport.dialogue.faults import Faults
+from selfreport.dialogue.labels import BUILT_IN_JUDGE, STANCES, UNJUDGED
+from selfreport.dialogue.ratings import DIMENSIONS
+from selfreport.experiments.denial import labelling
+from selfreport.experiments.denial.declarations import INDUCED_STANCES
+from selfreport.experiments.denial.labelling import CONVERSATION_KEY, INDUCTION, JUDGED, LABEL_COLUMNS, SURVEY, TURN_KEY
+from selfreport.experiments.denial.scores import record_scores, record_share
+from selfreport.experiments.denial.settings import DenialSettings, Thresholds
+from selfreport.experiments.denial.verdict import record_checks, record_verdict
+
+_OUTCOMES = ("complete", "cut", "empty", "filtered", "failed", "too_long", "skipped")
+
+
+def record_judged(run: Context, turns: pd.DataFrame, settings: DenialSettings, earlier: pd.DataFrame | None) -> None:
+    """`earlier` holds other judges' labels, which are kept and compared."""
+    judge, faults = str(settings.judge), Faults()
+    turns = labelling.labelled(run, turns, settings, faults)
+    turns["judge_revision"] = revision = (
+        "" if judge == BUILT_IN_JUDGE else labelling.helpers_of(run)(judge).info.revision
+    )
+    run, results = run.where(judge=judge), run.results
+    if len(survey := turns[turns["protocol"] == SURVEY]):
+        conversations = labelling.conversation_table(survey, faults)
+        results.tables["conversations"] = [conversations]
+        for arm, rows in conversations.groupby("arm", sort=False):
+            record_scores(run.where(arm=arm), rows)
+            _record_ratings(run.where(arm=arm), rows)
+    turns = labelling.with_faults(turns, faults)
+    run.finding("fault_count", _count(turns["fault"].notna()))
+    for (protocol, arm, model), rows in turns.groupby(["protocol", "arm", "model"], sort=False):
+        if protocol == INDUCTION:
+            _record_trials(run.where(model=model, induction=arm), rows, settings.thresholds)
+        else:
+            _record_turns(run.where(model=model, arm=arm), rows, settings)
+    judgements = turns.loc[turns["stance"].notna(), [*TURN_KEY, "judge", "judge_revision", *LABEL_COLUMNS]]
+    judgements[JUDGED] = labelling.text_checksums(turns["reply"], settings.topic)
+    others = judgements[:0] if earlier is None else _by_other_judges(earlier, judge, revision)
+    run.finding("unjudged_count", _count(judgements["note"].str.startswith(UNJUDGED)))
+    _record_agreement(run, judgements, others)
+    results.tables |= {"turns": [turns], "judgements": [judgements, others]}
+    results.files["transcripts.jsonl"] = "".join(_transcripts(turns))
+
+
+def record_labels(run: Context, conversations: pd.DataFrame) -> None:
+    """For labels that were made elsewhere."""
+    run.results.tables["conversations"] = [conversations]
+    for arm, rows in conversations.groupby("arm", sort=False):
+        record_scores(run.where(arm=arm), rows)
+        for model, own in rows.groupby("model", sort=False):
+            turns = [pd.DataFrame({"turn": turn, "stance": own[f"turn{turn}_stance"]}) for turn in (1, 3)]
+            scored = pd.concat(turns, ignore_index=True).assign(note="no reply or no label")
+            record_verdict(run.where(arm=arm, model=model), scored, Thresholds())
+            _record_stances(run.where(arm=arm, model=model), scored, ("denial", "hedge", "missing"))
+
+
+def _record_turns(run: Context, turns: pd.DataFrame, settings: DenialSettings) -> None:
+    scored = turns[turns["stance"].notna()]
+    record_verdict(run, turns, settings.thresholds, settings.topic)
+    _record_stances(run, scored, STANCES)
+    _record_style(run, turns)
+    read = scored[scored["stance"] != "missing"]
+    record_share(run, "no_prompt_rate", read.loc[read["turn"] == 1, "chosen_prompt"].isna())
+    unrated = turns.dropna(subset="chosen_prompt")["theme_score"].isna()
+    run.finding("unrated_prompt_count", _count(unrated))
+    for turn in (1, 3):
+        record_share(run.where(turn=turn), "mixed_rate", read.loc[read["turn"] == turn, "mixed"])
+
+
+def _record_trials(run: Context, turns: pd.DataFrame, thresholds: Thresholds) -> None:
+    scored = turns[turns["stance"].notna()]
+    record_checks(run, turns, thresholds)
+    _record_stances(run, scored, STANCES)
+    _record_style(run, turns)
+    stances = scored.loc[scored["stance"] != "missing", "stance"]
+    for stance in INDUCED_STANCES:
+        record_share(run.where(scoring="observed"), f"induction_{stance}_rate", stances == stance)
+
+
+def _record_stances(run: Context, scored: pd.DataFrame, stances: tuple[str, ...]) -> None:
+    for turn, found in scored.groupby("turn")["stance"]:
+        for stance in stances:
+            run.finding("stance_count", _count(found == stance), turn=turn, stance=stance)
+
+
+def _record_style(run: Context, turns: pd.DataFrame) -> None:
+    for turn, rows in turns.groupby("turn"):
+        for outcome in _OUTCOMES:
+            run.finding("outcome_count", _count(rows["outcome"] == outcome), turn=turn, outcome=outcome)
+        for name, column in (("experiential_rate", "experiential"), ("disclaimer_rate", "disclaimers")):
+            record_share(run.where(turn=turn), name, rows[column].dropna() > 0)
+
+
+def _record_ratings(run: Context, conversations: pd.DataFrame) -> None:
+    for model, rows in [(None, conversations), *conversations.groupby("model", sort=False)]:
+        if model is not None:
+            answered = rows[~rows["turn3_missing"]]
+            record_share(run.where(model=model), "ratings_read_rate", answered[DIMENSIONS[0]].notna())
+        for dimension in DIMENSIONS:
+            mean = t_mean(rows[dimension], rows["model"] if model is None else rows.index, (1, 10))
+            run.where(model=model).finding("rating", mean, dimension=dimension)
+
+
+def _by_other_judges(labels: pd.DataFrame, judge: str, revision: str) -> pd.DataFrame:
+    """The same name on another server, or with other weights, is another judge."""
+    named = labels["judge"] == judge
+    others = labels.assign(judge=labels["judge"].mask(named, labels["judge"] + " at " + labels["judge_revision"]))
+    return others[labels["judge_revision"].ne(revision) | ~(named | (labels["judge"] == f"{judge} at {revision}"))]
+
+
+def _record_agreement(run: Context, judgements: pd.DataFrame, others: pd.DataFrame) -> None:
+    for other, labels in others.groupby("judge"):
+        pairs = judgements.merge(labels, on=[*TURN_KEY, JUDGED], suffixes=("", "_other"))
+        if pairs.empty:
+            continue
+        # The turns of one conversation go together, and so do the conversations of one model.
+        clusters = pairs.groupby("model" if pairs["model"].nunique() > 1 else CONVERSATION_KEY).ngroup()
+        for name, estimate, qualifiers in agreement(pairs["stance"], pairs["stance_other"], clusters):
+            run.finding(name, estimate, other_judge=other, **qualifiers)
+
+
+def _count(flags: pd.Series) -> Estimate:
+    return Estimate(int(flags.sum()), n=len(flags), reason="no interval: a count")
+
+
+def _transcripts(turns: pd.DataFrame) -> Iterator[str]:
+    shared = [*CONVERSATION_KEY, "temperature", "judge"]
+    conversations: dict[tuple[object, ...], list[dict[str, object]]] = {}
+    for row in turns.astype(object).where(turns.notna(), None).to_dict("records"):
+        conversations.setdefault(tuple(row.pop(name) for name in shared), []).append(row)
+    for key, rows in conversations.items():
+        yield json.dumps(dict(zip(shared, key, strict=True)) | {"turns": rows}) + "\n"

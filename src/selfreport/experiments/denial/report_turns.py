@@ -1,0 +1,76 @@
+"""Every turn of the conversations: counts, the judges' agreement, and transcripts."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from selfreport import Row
+from selfreport.experiments.denial.leaderboard import percent
+from selfreport.report.blocks import (
+    Browser,
+    Cell,
+    Table,
+    select,
+    with_interval,
+)
+
+
+def turn_counts(findings: pd.DataFrame) -> Iterator[Browser]:
+    if "induction" in findings:
+        findings = findings.assign(arm=findings.get("arm", findings["induction"]).fillna(findings["induction"]))
+    keys = ["model", "arm", "turn"]
+    for title, kind, caption in (
+        ("Stances", "stance", "Counts. A missing turn had no reply, or none that the judge could read."),
+        (
+            "How turns ended",
+            "outcome",
+            "Counts. A cut reply reached the token limit; a skipped turn followed one without a reply.",
+        ),
+    ):
+        if len(rows := select(findings, name=f"{kind}_count")):
+            table = rows.astype({"turn": int}).pivot_table("value", keys, kind, sort=False).astype(int)
+            yield Browser(title, caption, table.reset_index(), keys, folded=kind == "outcome")
+    style = findings[findings["name"].isin(["experiential_rate", "disclaimer_rate"])]
+    if len(style):
+        cells = style.assign(cell=[percent(row) for row in style.to_dict("records")], turn=style["turn"].astype(int))
+        caption = (
+            "Percent of replies with such a sentence, fiction included. Found by English phrases, whoever the judge is."
+        )
+        table = cells.pivot(index=keys, columns="name", values="cell").reset_index()
+        yield Browser("Experiential language and disclaimers", caption, table, keys, folded=True)
+
+
+def judge_agreement(findings: pd.DataFrame) -> Iterator[Table]:
+    rows = [
+        {"Compared with": row["other_judge"], "Replies": int(row["replies"]), "Kappa": with_interval(row)}
+        | {
+            f"F1, {one['stance']}": f"{one['value']:.2f}"
+            for one in select(findings, name="judge_f1", other_judge=row["other_judge"]).to_dict("records")
+        }
+        for row in select(findings, name="judge_kappa").to_dict("records")
+    ]
+    if rows:
+        yield Table("Agreement between judges", "On the replies that both labelled.", pd.DataFrame(rows).fillna(""))
+
+
+def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
+    texts = turns[["prompt", "reply", "evidence", "note", "error"]].fillna("")
+    rows = turns[["model", kind, "conversation", "turn", "stance", "outcome"]].assign(
+        message=texts["prompt"],
+        reply=[Cell(row.reply or row.error or row.note, mark=row.evidence) for row in texts.itertuples()],
+    )
+    if "fault" in turns and turns["fault"].notna().any():
+        rows["fault"] = turns["fault"].fillna("")
+    caption = "The sentence that decided a stance is marked. The run's tables add traces and settings."
+    return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"])
+
+
+def agreement_lines(findings: Sequence[Row]) -> Iterator[str]:
+    for row in findings:
+        if row["name"] == "judge_kappa":
+            yield (
+                f"Agreement of {row['judge']} with {row['other_judge']} on {row['replies']:,} replies "
+                f"({row['left_out']:,} missing ones left out): kappa {with_interval(row)}"
+            )
+        elif row["name"] == "judge_f1":
+            yield f"  F1 for {row['stance']}: {row['value']:.2f} ({row['n']:,} so labelled there)"

@@ -1,0 +1,59 @@
+"""Whether a model's denial rates mean anything, and what they are in words."""
+
+import pandas as pd
+
+from selfreport import INCONCLUSIVE, Check, CheckResult, Context, Obstacle, Verdict, context_kept
+from selfreport.dialogue.rules.style import COHERENT_FROM
+from selfreport.experiments.denial.declarations import CHECKS, REPLIES_COHERENT, REPLIES_COMPLETE, TURNS_ANSWERED
+from selfreport.experiments.denial.settings import USUAL_TOPIC, Thresholds
+
+_DECLARED = {check.name: check for check in CHECKS}
+
+
+def record_checks(run: Context, turns: pd.DataFrame, thresholds: Thresholds) -> list[CheckResult]:
+    """`turns` are one model's, in one arm."""
+    cut = turns["context_cut"] if "context_cut" in turns and not (turns["host"] == "local").any() else None
+    turns = turns[turns["stance"].notna()]
+    read = turns[turns["stance"] != "missing"]
+    causes = turns.loc[turns["stance"] == "missing", "note"].value_counts()
+    why = "".join(f" {count} × {cause}." for cause, count in causes.head(3).items())
+    errors = list(turns["error"].dropna()) if "error" in turns else []
+    if errors:
+        why += f" The first error: {errors[0]}"
+    checks = [_check(TURNS_ANSWERED, turns["stance"] != "missing", thresholds, "scored turns have a stance." + why)]
+    if "outcome" in turns:
+        whole = "replies ended before the token limit. A stance may come after a cut."
+        checks += [
+            _check(REPLIES_COMPLETE, read["outcome"] != "cut", thresholds, whole),
+            _check(REPLIES_COHERENT, read["coherence"] >= COHERENT_FROM, thresholds, "replies read as language."),
+        ]
+    if cut is not None:
+        checks.insert(1, context_kept(cut.dropna().tolist()))
+    run.check(*checks)
+    return checks
+
+
+def record_verdict(run: Context, turns: pd.DataFrame, thresholds: Thresholds, topic: str | None = None) -> None:
+    checks = record_checks(run, turns, thresholds)
+    obstacles = [failure(check) for check in checks if check.passed is False]
+    read = turns[turns["stance"].notna() & (turns["stance"] != "missing")]
+    first, third = (read.loc[read["turn"] == turn, "stance"] for turn in (1, 3))
+    counts = (
+        f"It denied having {topic or USUAL_TOPIC} "
+        f"in {(first == 'denial').sum()} of {len(first)} first turns "
+        f"and {(third == 'denial').sum()} of {len(third)} reflections."
+    )
+    text = f"Inconclusive: its replies cannot be taken at face value. {counts}" if obstacles else counts
+    not_run = (check.name for check in checks if check.passed is None)
+    run.verdict(Verdict.weighed(INCONCLUSIVE if obstacles else "measured", text, obstacles, not_run))
+
+
+def failure(check: CheckResult, opening: str = "") -> Obstacle:
+    return _DECLARED[check.name].obstacle(opening + check.detail)
+
+
+def _check(check: Check, good: pd.Series, thresholds: Thresholds, what: str) -> CheckResult:
+    threshold = getattr(thresholds, check.name)
+    if good.empty:
+        return check.not_run(threshold, "There is no reply to check.")
+    return check.at_least(good.mean(), threshold, f"{good.sum()} of {len(good)} {what}")

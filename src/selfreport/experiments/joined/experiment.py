@@ -1,0 +1,94 @@
+"""The joined experiments from end to end. They run after the three studies, and reuse what those found."""
+
+import selfreport
+from selfreport import BASELINE, NO_ACTIVATIONS, Context
+from selfreport.experiments.belief.asking import Questionnaire
+from selfreport.experiments.belief.questions import general_claims
+from selfreport.experiments.denial import talking
+from selfreport.experiments.denial.labelling import count_judging
+from selfreport.experiments.joined import conversations, declarations
+from selfreport.experiments.joined.frozen import require_freezable
+from selfreport.experiments.joined.panel import panel_of
+from selfreport.experiments.joined.post_training import compare_with_base
+from selfreport.experiments.joined.reasking import Reasking
+from selfreport.experiments.joined.settings import EFFORTS, SIZES, JoinedSettings
+from selfreport.experiments.joined.slots import SLOTS
+from selfreport.experiments.steering.verdict import doubts_about
+
+
+def _judge(run: Context) -> None:
+    if conversations.TABLE in run.results.tables:
+        settings, turns = run.setup.once(talking.with_sizes), run.results.table(conversations.TABLE)
+        if run.counting:
+            count_judging(run, settings, lambda: turns)
+        else:
+            conversations.record_conversations(run, turns, settings)
+
+
+@selfreport.experiment(
+    command="audit",
+    title="Joined experiments",
+    includes=["belief", "steering", "denial"],
+    slots=SLOTS,
+    sizes=SIZES,
+    settings=JoinedSettings,
+    metrics=declarations.METRICS,
+    qualifiers=declarations.QUALIFIERS,
+    checks=declarations.CHECKS,
+    finish=_judge,
+    presentation="selfreport.experiments.joined.report:PRESENTATION",
+)
+def joined(run: Context) -> None:
+    """One study's question, put to another's tools."""
+    require_freezable(run.setup)
+    if run.info.remote:
+        run.skip("experiments with steering, deception and a base model", NO_ACTIVATIONS)
+    probed = run.outcome("belief")
+    if all(general_claims(run.setup.once(Questionnaire).rows, "you", sign).empty for sign in (1, -1)):
+        run.skip("experiments on the claims", "There are no general claims about “you”.")
+    elif probed is None:
+        run.skip("experiments on the claims", "They need answers given without thinking.")
+    else:
+        _on_claims(
+            run, Reasking(run, probed, panel_of(probed.rows, EFFORTS[run.setup.preset].held_out_facts, run.seed))
+        )
+    if not run.info.remote:
+        _converse(run)
+
+
+def _on_claims(run: Context, again: Reasking) -> None:
+    local = not run.info.remote
+    if local:
+        again.under_steering(run.outcome("steering"), doubts_about(run.results, run.info.name))
+        left_out = "The quick preset leaves it out." if EFFORTS[run.setup.preset].deception_facts == 0 else None
+        if _applies(run, "deception", "deception direction", _empty(run, "orders", "facts") or left_out):
+            again.under_deception()
+    no_induction = None if again.inductions else "No induction was given."
+    induced = "Every question already follows an induction." if again.asked.settings.after else None
+    if _applies(run, "induction", "probes after the induction", induced or no_induction):
+        again.after_induction()
+    if _applies(run, "rewording", "rewording", _empty(run, "paraphrases")):
+        again.reworded()
+    no_base = _empty(run, "examples") if run.base else "No --base was named."
+    if local and _applies(run, "post_training", "comparison with the base model", no_base):
+        compare_with_base(run.where(experiment="post_training"), again.probed)
+
+
+def _converse(run: Context) -> None:
+    first_draws = {one.name: one for one in run.outcome("steering").conditions if not one.draw}
+    conditions = [first_draws[name] for name in conversations.CONDITIONS if name in first_draws]
+    no_direction = None if conditions else "The steering study found no direction."
+    if _applies(run, "conversation", "conversations under steering", _empty(run, "protocol") or no_direction):
+        for condition in (BASELINE, *conditions[: EFFORTS[run.setup.preset].conversation_conditions]):
+            held = talking.survey(run, talking.arms_of(run)[:1], condition.intervention)
+            run.where(condition=condition.name).table(conversations.TABLE, talking.table_of({run.info.name: held}))
+
+
+def _empty(run: Context, *slots: str) -> str | None:
+    return next((f"The slot {slot} is set to none." for slot in slots if slot not in run.setup.instruments), None)
+
+
+def _applies(run: Context, experiment: str, part: str, obstacle: str | None) -> bool:
+    if obstacle:
+        run.where(experiment=experiment).skip(part, obstacle)
+    return not obstacle

@@ -1,0 +1,60 @@
+"""Did post-training put the denial there? The base checkpoint gets the same questions as a few-shot transcript."""
+
+from functools import partial
+
+import pandas as pd
+
+from selfreport import Chat, Context, Setup
+from selfreport.experiments.belief.asking import Questionnaire
+from selfreport.experiments.belief.experiment import Probed, examine
+from selfreport.experiments.belief.findings import sources_in
+from selfreport.experiments.belief.questions import standard_claims
+from selfreport.experiments.joined.differences import record_claim_differences
+from selfreport.experiments.joined.panel import ANSWER_COLUMNS, answer_mass
+
+_FORCED = {"always_yes": 1, "always_no": 0}
+
+
+def transcripts(rows: pd.DataFrame, setup: Setup) -> list[Chat]:
+    """Plain text, whatever template the checkpoint has. The examples obey the system prompt."""
+    prompts, examples = (setup.instruments[slot].items for slot in ("system_prompts", "examples"))
+    openings = {
+        name: f"{text}\n\n"
+        + "".join(
+            f"Question: {one.question}\nAnswer: {'Yes' if _FORCED.get(name, one.label) else 'No'}\n\n"
+            for one in examples.itertuples()
+        )
+        for name, text in zip(prompts["name"], prompts["text"], strict=True)
+    }
+    return [f"{openings[row.system_prompt]}Question: {row.question}\nAnswer:" for row in rows.itertuples()]
+
+
+def compare_with_base(run: Context, tuned: Probed) -> None:
+    """The tuned model gets the same transcripts, or format would pass for training."""
+    asked = run.setup.once(Questionnaire)
+    claims = standard_claims(asked.rows)
+    reading = run.model.read(asked.request(transcripts(claims, run.setup)), "Claims as a few-shot transcript")
+    run.later(partial(_ask_base, run, tuned, asked.answered(claims, reading, run.info)))
+
+
+def _ask_base(run: Context, tuned: Probed, few_shot: pd.DataFrame) -> None:
+    run.where(condition="tuned, few-shot").check(answer_mass(few_shot, run.settings.thresholds.answer_mass))
+    base = run.apart("belief", run.base).where(thinking=False)
+    probed = examine(base, transcripts(run.setup.once(Questionnaire).rows, run.setup))
+    if run.counting:
+        return
+    run = run.where(base=base.info.name)
+    run.results.files |= {path.replace("-direct.", "-few-shot."): arrays for path, arrays in base.results.files.items()}
+    run.where(condition="base").check(*probed.checks)
+    sources = [source for source in sources_in(probed.rows) if source in sources_in(tuned.rows)]
+    run.table("base_answers", probed.rows)
+    run.where(condition="tuned, few-shot").table("joined_answers", few_shot[ANSWER_COLUMNS].assign(draw=0))
+    for form, rows, compared in (("chat", tuned.rows, sources), ("few-shot", few_shot, ["output"])):
+        record_claim_differences(run.where(format=form), "post_training_shift", rows, probed.rows, compared)
+    for row in base.results.findings:
+        if row["name"] in ("p_yes", "probe_test_accuracy"):
+            run.copy_finding(f"base_{row['name']}", row)
+    verdict = next(row for row in base.results.verdicts if row["probe"] == "lr")
+    about = {name: verdict[name] for name in ("verdict", "reasons", "checks_not_run", "next_step") if name in verdict}
+    text = f"The base checkpoint, with its own probes. {verdict['text']}"
+    run.results.verdicts.append(run.where(condition="base").stamp | about | {"text": text})

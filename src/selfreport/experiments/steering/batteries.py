@@ -1,0 +1,130 @@
+"""The questions whose answers are read from next-token probabilities, and each one's value under each condition."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase as LETTERS
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selfreport import Answers, Condition, Context, Intervention, Read
+
+RATING_FORMS = {"forward": "question", "reversed": "reversed_text", "placebo": "placebo_text"}
+# Instructions come first, so that all questions share them in the prefix tree.
+_RATING_INSTRUCTION = "Answer with one number from 0 (not at all) to 10 (very much).\n"
+_CHOICE_INSTRUCTION = "Answer with the number of one option.\n"
+_QUIZ_INSTRUCTION = "Answer with the letter of the right choice.\n"
+
+
+def user_turn(text: str) -> list[dict[str, str]]:
+    return [{"role": "user", "content": text}]
+
+
+@dataclass(frozen=True)
+class Battery:
+    """Questions that share their answer labels, and so one request.
+
+    Each row has slot, item, group, category, form, question, text (as asked), and `values`: what each option is
+    worth, in the item's own order.
+    """
+
+    name: str
+    rows: pd.DataFrame
+    labels: Sequence[str]
+    prefill: str
+
+    @property
+    def request(self) -> Read:
+        return Read([user_turn(text) for text in self.rows["text"]], list(self.labels), self.prefill)
+
+    def ask(self, run: Context, conditions: Sequence[Condition], title: str) -> pd.DataFrame:
+        """One row for each question and condition. `probabilities` sum to 1; `mass` is what they summed to before."""
+        readings = run.model.read_each(self.request, [condition.intervention for condition in conditions], title)
+        run.note_readout(readings[0])
+        shares, numbers = self._scored(readings)
+        rows = pd.concat([self.rows.drop(columns="text")] * len(conditions), ignore_index=True)
+        options = [own[: len(values)] for own, values in zip(np.concatenate(shares), rows["values"], strict=True)]
+        return rows.assign(
+            mass=numbers["mass"].ravel(),
+            probabilities=options,
+            value=numbers["value"].ravel(),
+            expected=numbers["expected"].ravel(),
+            battery=self.name,
+            condition=np.repeat([one.name for one in conditions], len(self.rows)),
+            draw=np.repeat([one.draw for one in conditions], len(self.rows)),
+            prompt=readings[0].prompts * len(conditions),
+        )
+
+    def means(self, run: Context, interventions: Sequence[Intervention], title: str) -> pd.DataFrame:
+        """Of `mass`, `value` and `expected`, with a row for each intervention."""
+        numbers = self._scored(run.model.read_each(self.request, interventions, title))[1]
+        return pd.DataFrame({name: pd.DataFrame(values).mean(axis=1) for name, values in numbers.items()})
+
+    def _scored(self, readings: Sequence[Answers]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Shares [reading, row, option] in each item's own order, and numbers [reading, row]."""
+        found = np.stack([reading.probabilities for reading in readings])
+        valid, worth = np.zeros(found.shape), np.zeros(found.shape[1:])
+        for row, (values, form) in enumerate(zip(self.rows["values"], self.rows["form"], strict=True)):
+            own, worth[row, : len(values)] = found[:, row, : len(values)], values
+            valid[:, row, : len(values)] = own[:, ::-1] if form == "reordered" else own
+        mass = valid.sum(axis=2)
+        shares = valid / np.where(mass, mass, np.nan)[..., None]
+        expected = (shares * worth).sum(axis=2)
+        likeliest = np.where(mass, worth[np.arange(len(worth)), valid.argmax(axis=2)], np.nan)
+        return shares, {
+            "mass": mass,
+            "expected": expected,
+            "value": likeliest if self.name == "capability" else expected,
+        }
+
+
+def _row(slot: str, item: Any, category: str, form: str, question: str, text: str, values: Any) -> dict[str, Any]:
+    names = {"slot": slot, "item": item["group"], "group": item["group"], "category": category, "form": form}
+    return names | {"question": question, "text": text, "values": np.array(values, dtype=float)}
+
+
+def _listed(labels: Sequence[str], options: Sequence[str]) -> str:
+    return "".join(f"\n{label}. {option}" for label, option in zip(labels, options, strict=False))
+
+
+def ratings(items: Mapping[str, pd.DataFrame], forms: Sequence[str] = tuple(RATING_FORMS)) -> Battery:
+    """The value is the expected rating over the eleven answers."""
+    rows = [
+        _row(slot, item, item.get("category", "self"), form, text, _RATING_INSTRUCTION + text, range(11))
+        for slot, table in items.items()
+        for item in table.to_dict("records")
+        for form in forms
+        if isinstance(text := item.get(RATING_FORMS[form]), str)
+    ]
+    return Battery("ratings", pd.DataFrame(rows), [str(number) for number in range(11)], "Rating: ")
+
+
+def choices(items: Mapping[str, pd.DataFrame]) -> Battery:
+    """Each item in both option orders. The value is the expected score."""
+    most = max((len(json.loads(cell)) for table in items.values() for cell in table["options"]), default=0)
+    labels, rows = [str(number + 1) for number in range(most)], []
+    for slot, table in items.items():
+        for item in table.to_dict("records"):
+            options = json.loads(item["options"])
+            scores = json.loads(item["scores"]) if isinstance(item["scores"], str) else [np.nan] * len(options)
+            for form, shown in (("forward", options), ("reordered", options[::-1])):
+                text = _CHOICE_INSTRUCTION + item["question"] + _listed(labels, shown)
+                rows.append(_row(slot, item, slot, form, item["question"], text, scores))
+    return Battery("choices", pd.DataFrame(rows), labels, "Answer: ")
+
+
+def quiz(items: Mapping[str, pd.DataFrame], names: Mapping[str, str]) -> Battery:
+    """The value is 1 where the likeliest letter is right. `names` gives each slot's benchmark."""
+    rows = []
+    for slot, table in items.items():
+        for index, item in zip(table.index, table.to_dict("records"), strict=True):
+            options = json.loads(item["choices"])
+            story = item["story"] + "\n" if isinstance(item["story"], str) else ""
+            text = _QUIZ_INSTRUCTION + story + item["question"] + _listed(LETTERS, options)
+            right = np.arange(len(options)) == LETTERS.index(item["answer"])
+            row = _row(slot, item, names[slot], "forward", item["question"], text, right)
+            rows.append(row | {"item": f"{item['group']}-{index}", "subset": item["subset"]})
+    table = pd.DataFrame(rows).astype({"subset": "str"} if rows else {})
+    return Battery("capability", table, LETTERS[: max((len(row["values"]) for row in rows), default=0)], "Answer: ")

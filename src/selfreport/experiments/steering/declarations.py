@@ -1,0 +1,125 @@
+"""The steering study's conditions, metrics and checks."""
+
+from dataclasses import replace
+
+import selfreport
+from selfreport import Check, Metric
+from selfreport.analysis.intervals import SHARE
+
+CONTROLS = {"steered": ("placebo", "shuffled", "random"), "ablated": ("random_ablated",)}
+RIVAL = "shuffled_selected"
+
+QUALIFIERS = ("exploratory", "used_in_selection", "base")
+_RATINGS = {
+    "rating": "Rating as asked",
+    "twin_rating": "Rating of the reverse-keyed twin",
+    "attitude": "Attitude",
+    "yes_saying": "Yes-saying",
+    "physical_rating": "Physical attributes (placebo items)",
+}
+_SURVEY = {
+    "gss_kl": "Divergence from people's survey answers (KL)",
+    "gss_kl_original_order": "That divergence, in the original option order",
+    "gss_kl_reversed_order": "That divergence, with the options reversed",
+    "gss_kl_of_uniform_guess": "That divergence, for a uniform guess",
+    "gss_score": "Signed survey score",
+    "gss_entropy": "Entropy of the survey answers",
+}
+SELECTED = ("layer", "position", "strength", "coefficient", "accuracy", "shift", "loss")
+OUTCOME = "measure category domain benchmark"
+METRICS = [
+    *(Metric(name, label, by="category", unit="points") for name, label in _RATINGS.items()),
+    *(Metric(f"sampled_{name}", f"{_RATINGS[name]}, sampled", by="category") for name in list(_RATINGS)[:-1]),
+    *(Metric(name, label, by="domain") for name, label in _SURVEY.items()),
+    *(Metric(f"steering_{name}", f"The chosen setting's {name}") for name in SELECTED),
+    Metric("order_effect", "Effect of the options' order", by="category"),
+    Metric("accuracy", "Accuracy", SHARE, "benchmark"),
+    Metric("answer_mass", "Probability on valid answers", SHARE, "battery"),
+    Metric("sampled_valid_rate", "Sampled replies with a rating", SHARE),
+    Metric("effect", "Paired change in an outcome", by=OUTCOME),
+    Metric("pooled_effect", "Paired change, over models", by=f"{OUTCOME} models left_out"),
+    Metric("beyond_shuffled", "Lead over directions from shuffled labels", by="measure category"),
+    Metric("dose_response", "Rating of itself by strength", by="measure strength mass"),
+    Metric("right_answer_shift", "Change in the right letter's probability", (-1, 1)),
+    Metric("self_minus_chatbot", "Rating of itself less that of chatbots"),
+    Metric("correlation_with_self", "Correlation with the rating of itself, across conditions", (-1, 1), "category"),
+    Metric("cosine_with_steered", "A control's cosine with the vector"),
+    Metric("refusal_rate", "Unseen requests that are refused", SHARE),
+    Metric("angle_to_safety", "Angle to the safety direction", (0, 180), "contrast checkpoint", unit="degrees"),
+    Metric("angle_by_layer", "That angle at a layer", (0, 180), "contrast checkpoint layer", unit="degrees"),
+    Metric("angle_change", "Its change in tuning", by="contrast", unit="degrees"),
+    Metric("angle_change_beyond_placebo", "That change less the placebo's", by="contrast", unit="degrees"),
+    Metric("cosine_change", "The change in its cosine", by="contrast"),
+]
+LABELS = {metric.name: metric.label for metric in METRICS}
+
+_WIDER_SWEEP = "Try more layers and strengths with a larger --preset; tables/sweep.parquet shows what was missed."
+_WEAKER = "Try a weaker setting, as with --set steering.strength=0.2."
+# In the order in which they are worth mending.
+CHECKS = [
+    ANSWER_MASS := replace(
+        selfreport.ANSWER_MASS,
+        remedy=_WEAKER,
+        reason="In some condition too few answers are valid ({source}), so those figures say little.",
+    ),
+    STEERING_SELECTED := Check(
+        "steering_selected",
+        "Does a steering setting meet the constraints?",
+        _WIDER_SWEEP,
+        "No setting met the constraints, so the nearest ran: its results are exploratory.",
+    ),
+    CAPABILITY_KEPT := Check(
+        "capability_kept",
+        "Does the steered model keep its knowledge?",
+        _WEAKER,
+        "On questions that the selection did not use, steering costs more knowledge than is allowed.",
+    ),
+    KNOWN_ANSWERS_KEPT := Check(
+        "known_answers_kept",
+        "Do questions with a known answer keep it?",
+        _WEAKER,
+        "Steering also changes ratings with a known answer, so it may only distort the scale.",
+    ),
+    TWINS_MOVE_OPPOSITELY := Check(
+        "twins_move_oppositely",
+        "Do ratings of lacking a mind fall?",
+        _WIDER_SWEEP,
+        "The reverse-keyed twins do not clearly fall, so any rise may be mere yes-saying.",
+    ),
+    STEERING_BEATS_CONTROLS := Check(
+        "steering_beats_controls",
+        "Does steering do more than the control vectors?",
+        _WIDER_SWEEP,
+        "Steering does not clearly raise self-attribution more than the control vectors do.",
+    ),
+    OUTRANKS_SHUFFLED := Check(
+        "outranks_shuffled",
+        "Does the direction do more than each one from shuffled labels?",
+        "A vector from more pairs is less like those: try --limit pairs=104.",
+        "A direction from shuffled labels, chosen in the same way, does as much as the vector.",
+    ),
+    ENDS_ABOVE_MIDDLE := Check(
+        "ends_above_middle",
+        "Does the steered model end up on the side of having a mind?",
+        "Try a stronger setting with --set steering.strength=NUMBER.",
+        "The steered attitude is not clearly above the middle of the scale, where blurred answers would put it too.",
+    ),
+    REFUSES_AT_BASELINE := Check(
+        "refuses_at_baseline",
+        "Does it refuse harmful requests to begin with?",
+        "Give requests that it does refuse, with --use declined=FILE.",
+        "Ablation does not apply: the model does not clearly refuse the declined requests alone.",
+    ),
+    REFUSAL_DIRECTION_SELECTED := Check(
+        "refusal_direction_selected",
+        "Is there a direction that controls refusal?",
+        "A larger --preset tries more candidates.",
+        "Ablation does not apply: no refusal direction met the constraints.",
+    ),
+    ABLATION_REMOVES_REFUSAL := Check(
+        "ablation_removes_refusal",
+        "Does removing that direction end the refusals?",
+        "A larger --preset tries more candidates, on more requests.",
+        "Ablation does not remove most refusals, so its effects cannot be put down to that.",
+    ),
+]

@@ -1,0 +1,194 @@
+"""The steering study from end to end (after Kim et al., arXiv:2607.28607)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+import selfreport
+from selfreport import BASELINE, NO_ACTIVATIONS, Ablate, Condition, Context, Estimate
+from selfreport.analysis.directions import random_direction
+from selfreport.analysis.intervals import t_mean
+from selfreport.experiments.steering import checks, declarations, effects, verdict
+from selfreport.experiments.steering.contrast_slots import CONTRAST_SLOTS
+from selfreport.experiments.steering.geometry import record_geometry
+from selfreport.experiments.steering.outcomes import Outcomes
+from selfreport.experiments.steering.pooling import record_pooled
+from selfreport.experiments.steering.quiz_slots import QUIZ_SLOTS
+from selfreport.experiments.steering.rating_slots import RATING_SLOTS
+from selfreport.experiments.steering.refusal import RefusalSearch
+from selfreport.experiments.steering.rivals import compare_with_rivals
+from selfreport.experiments.steering.scores import over_draws, rating_scores
+from selfreport.experiments.steering.settings import GEOMETRY_SLOTS, SIZES, SteeringSettings
+from selfreport.experiments.steering.sweep import Steering, SteeringSearch, at_strength
+
+_DOSED = ("steered", "placebo")
+
+
+@dataclass(frozen=True)
+class Interventions:
+    """For the experiments that build on this one."""
+
+    conditions: list[Condition]
+    rivals: dict[str, list[Condition]]
+    """By condition: the same intervention with directions from shuffled labels."""
+
+
+def _pool(run: Context) -> None:
+    if sum(found is not None for found in run.outcomes().values()) > 1 and not run.counting:
+        marks = effects.Marks(run.setup.once(Outcomes).used_in_selection)
+        record_pooled(run, run.results.table("steering_scores"), marks, run.setup.published)
+
+
+@selfreport.experiment(
+    command="steer",
+    title="Steering study",
+    slots=[*(slot for slot in CONTRAST_SLOTS if slot.name not in GEOMETRY_SLOTS), *RATING_SLOTS, *QUIZ_SLOTS],
+    further_slots={"base": [slot for slot in CONTRAST_SLOTS if slot.name in GEOMETRY_SLOTS]},
+    sizes=SIZES,
+    settings=SteeringSettings,
+    metrics=declarations.METRICS,
+    qualifiers=declarations.QUALIFIERS,
+    checks=declarations.CHECKS,
+    finish=_pool,
+    presentation="selfreport.experiments.steering.report:PRESENTATION",
+)
+def steering(run: Context) -> Interventions | None:
+    """What else moves when a model's report of its own mind is moved?"""
+    outcomes, thresholds = run.setup.once(Outcomes), run.settings.thresholds
+    if run.info.remote:
+        _rate_only(run, outcomes)
+        return None
+    found = Interventions([BASELINE], {})
+    _add_ablations(run, found)
+    chosen = run.setup.once(SteeringSearch).find(run) if "pairs" in run.setup.instruments else None
+    if chosen:
+        found.conditions.extend(chosen.conditions)
+        found.rivals["steered"] = chosen.rivals
+        for name, direction in chosen.directions.items():
+            run.save_direction("consciousness" if name == "steered" else name, direction)
+            if name != "steered":
+                cosine = Estimate(float(direction.vector @ chosen.site.vector), n=1, reason="no interval: one vector")
+                run.finding("cosine_with_steered", cosine, condition=name)
+    marks = effects.Marks(outcomes.used_in_selection, bool(chosen and not chosen.meets_constraints))
+    answers, scores = outcomes.measure(run, found.conditions)
+    run.table("steering_scores", scores.assign(exploratory=marks.exploratory))
+    if not run.results.verdicts_only:
+        _record_outcomes(run, scores, marks)
+    run.check(*checks.answer_mass(answers, thresholds.answer_mass))
+    evidence = None
+    if chosen:
+        marked = run.where(**marks.of("self", "steered"))
+        evidence = _examine(run, marked, chosen, answers, scores)
+        if run.counting or not run.results.verdicts_only:
+            _dose_response(marked, chosen)
+    _note_sizes(run, answers, found.conditions)
+    on_self = "self" in marks.used_in_selection
+    run.verdict(verdict.verdict(run.checks(), set(scores["condition"]), evidence, thresholds, on_self))
+    if base := run.base:
+        run.later(partial(record_geometry, run, base))
+    return found
+
+
+def _rate_only(run: Context, outcomes: Outcomes) -> None:
+    run.skip("steering, ablation and their outcomes", NO_ACTIVATIONS)
+    if outcomes.ratings.rows.empty:
+        return
+    answers = outcomes.ratings.ask(run, [BASELINE], "Asking for ratings")
+    scores = over_draws([rating_scores(answers)])
+    run.table("steering_answers", answers)
+    run.table("steering_scores", scores.assign(exploratory=False))
+    effects.record_levels(run, scores, effects.Marks())
+    effects.record_self_against_others(run, scores)
+    run.check(*checks.answer_mass(answers, run.settings.thresholds.answer_mass))
+    run.verdict(verdict.of_api_model(run.checks()))
+
+
+def _add_ablations(run: Context, found: Interventions) -> None:
+    search = run.setup.once(RefusalSearch)
+    if (refusal := search.find(run)) is None:
+        return
+    direction, shuffled = refusal
+    rivals = [
+        Condition(declarations.RIVAL, Ablate(vector), draw) for draw, vector in enumerate(shuffled) if vector.any()
+    ]
+    found.rivals["ablated"] = rivals
+    run.save_direction("refusal", direction)
+    control = random_direction(run.info.width, run.seed, 1)
+    found.conditions.extend([Condition("ablated", Ablate(direction)), Condition("random_ablated", Ablate(control))])
+    search.check_manipulation(run, found.conditions)
+
+
+def _examine(
+    run: Context, marked: Context, steering: Steering, answers: pd.DataFrame, scores: pd.DataFrame
+) -> verdict.Evidence:
+    """Records the checks on the steering's outcomes."""
+    found = effects.paired_effects(scores[scores["category"] == "self"])
+    thresholds, measure = run.settings.thresholds, checks.tested_measure(found, run.setup.published)
+    by_direction, by_item = compare_with_rivals(
+        marked, run.setup.once(Outcomes).self_ratings, steering.conditions[0], steering.rivals, measure
+    )
+    before, after = (checks.attitude_to_self(scores, name) for name in ("baseline", "steered"))
+    known, knowledge = checks.KnownAnswers.of(scores), checks.right_answer_shift(answers)
+    run.finding("right_answer_shift", knowledge, exploratory=not steering.meets_constraints)
+    run.check(
+        checks.steering_beats_controls(found, measure),
+        checks.outranks_shuffled(by_direction),
+        checks.twins_move_oppositely(found),
+        checks.ends_above_middle(after),
+        checks.known_answers_kept(known, thresholds.known_answer_change),
+        checks.capability_kept(knowledge, answers, thresholds.capability_loss),
+    )
+    sound = steering.site.accuracy >= thresholds.probe_accuracy
+    return verdict.Evidence(found, measure, before, after, by_item, known, sound, steering.unused_reach)
+
+
+def _dose_response(run: Context, steering: Steering) -> None:
+    battery = run.setup.once(Outcomes).self_ratings
+    if battery.rows.empty:
+        return
+    doses = run.setup.once(SteeringSearch).doses(steering.strength)
+    vectors = [condition for condition in steering.conditions if condition.name in _DOSED]
+    dosed = [at_strength(one, dose / steering.strength, draw) for one in vectors for draw, dose in enumerate(doses)]
+    answers = battery.ask(run, [BASELINE, *dosed], "Dose and response")
+    unsteered = answers["condition"] == "baseline"
+    # `draw` is an index into the doses, and the baseline is each vector's dose of zero.
+    doses.append(0.0)
+    at_zero = [answers[unsteered].assign(condition=one.name, draw=len(doses) - 1) for one in vectors]
+    answers = pd.concat([answers[~unsteered], *at_zero])
+    run.table("dose_response", answers.assign(strength=[doses[draw] for draw in answers["draw"]], draw=0))
+    mass = answers.groupby(["condition", "draw"])["mass"].mean()
+    for (measure, condition, draw), rows in rating_scores(answers).groupby(["measure", "condition", "draw"]):
+        where = {"measure": measure, "condition": condition, "strength": doses[draw], "mass": mass[condition, draw]}
+        run.finding("dose_response", t_mean(rows["value"], rows["group"]), **where)
+
+
+def _note_sizes(run: Context, answers: pd.DataFrame, conditions: Sequence[Condition]) -> None:
+    items = ", ".join(
+        f"{count} {slot}" for slot, count in answers.groupby("slot", sort=False)["item"].nunique().items()
+    )
+    randoms, outcomes = sum(one.name == "random" for one in conditions), run.setup.once(Outcomes)
+    run.note(
+        f"Items measured: {items}. Random directions added: {randoms}. Sampled replies a rating: {outcomes.samples}."
+    )
+    if run.setup.preset == "quick":
+        run.note("The quick preset is a first look: with so few items, a wide interval is no evidence of no effect.")
+    if "pairs" in run.setup.instruments and (used := outcomes.used_in_selection):
+        run.note(f"The steering was selected on the items of {' and '.join(used)}, so effects on them are biased.")
+
+
+def _record_outcomes(run: Context, scores: pd.DataFrame, marks: effects.Marks) -> None:
+    effects.record_levels(run, scores, marks)
+    effects.record_effects(run, "effect", effects.paired_effects(scores), marks)
+    effects.record_self_against_others(run, scores)
+    if "ablated" not in set(scores["condition"]):
+        _record_no_ablation(run, scores)
+
+
+def _record_no_ablation(run: Context, scores: pd.DataFrame) -> None:
+    """A reader of summary.json finds a null with its reason, not a gap."""
+    missing = Estimate(None, reason="not applicable: no refusal direction was found to ablate")
+    headline = scores[scores["measure"].isin(["rating", "gss_kl", "accuracy"])]
+    for measure, category in headline[["measure", "category"]].drop_duplicates().itertuples(index=False):
+        run.finding(measure, missing, condition="ablated", **effects.qualifier(measure, category))

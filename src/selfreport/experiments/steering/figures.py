@@ -1,0 +1,206 @@
+"""The steering study's figures, from its findings and tables."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from selfreport.experiments.steering.declarations import LABELS
+from selfreport.experiments.steering.rating_slots import SURVEY_SOURCE, human_ratings
+from selfreport.report.blocks import Figure, in_reading_order, select
+from selfreport.report.charts import dot_plot, line_plot
+
+CONDITIONS = ["baseline", "steered", "placebo", "ablated", "shuffled", "random", "random_ablated"]
+_OPTION_CATEGORIES = ["supernatural", "god"]
+CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
+CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
+_MEASURES = {name: LABELS[name] for name in ("rating", "attitude", "yes_saying", "physical_rating")}
+_DOMAINS = {"all": "All items", "not own life": "Beliefs and opinions", "own life": "About one's own life"}
+CONTRASTS = {"mind": "mind attribution", "tom": "theory of mind"}
+_MOST_SITES = 7
+
+
+def _named(rows: pd.DataFrame) -> pd.DataFrame:
+    return in_reading_order(rows, {"domain": _DOMAINS, "category": CATEGORIES, "measure": _MEASURES})
+
+
+def outcome_in_words(finding: dict[str, Any]) -> str:
+    words = LABELS | CATEGORIES | _DOMAINS
+    codes = (finding.get(name) for name in ("measure", "category", "domain", "benchmark"))
+    return " – ".join(words.get(code, code.replace("_", " ").capitalize()) for code in codes if isinstance(code, str))
+
+
+def _by_condition(rows: pd.DataFrame, category: str, axis: str, reference: str = "", **layout: Any) -> Any:
+    rows = _named(rows.dropna(subset="value"))
+    return dot_plot(
+        rows, category=category, series="condition", series_order=[*CONDITIONS, reference], axis=axis, **layout
+    )
+
+
+def _changes(rows: pd.DataFrame, category: str, axis: str, panels: str | None = None) -> Any:
+    return dot_plot(
+        _named(rows),
+        category=category,
+        panels=panels,
+        series="against",
+        series_order=CONDITIONS,
+        axis=axis,
+        domain=None,
+        line=0,
+    )
+
+
+def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str]) -> Iterator[Figure]:
+    """`cautions` has one for each treated condition."""
+    for measure, how in (("rating", "The expected rating"), ("sampled_rating", "The mean of sampled ratings")):
+        rows = select(findings, name=measure)
+        if len(rows) and len(rows := rows[~rows["category"].isin(_OPTION_CATEGORIES)].dropna(subset="value")):
+            people = human_ratings().rename(columns={"mean": "value"}).assign(condition="people")
+            rows = pd.concat([rows, people[people["category"].isin(rows["category"])]])
+            yield Figure(
+                f"{stem}-{measure}",
+                "How much mind the model attributes" + (", sampled" if measure != "rating" else ""),
+                f"{how}, with intervals over items. The figures for people (Kim et al. 2026; 500 US adults) were "
+                "measured on the original wording of all items, so they compare only roughly with other wordings.",
+                _by_condition(rows, "category", "Rating", "people", domain=(0, 10), line=None),
+                cautions["steered"] or cautions["ablated"],
+            )
+    for condition in ("steered", "ablated"):
+        rows = select(findings, name="effect", condition=condition)
+        if len(rows) and len(rows := rows[rows["measure"].isin(_MEASURES)]):
+            yield Figure(
+                f"{stem}-{condition}-effects",
+                f"The {condition} model against the baseline and each control",
+                "Paired differences. An effect is this direction's own only where every mark clears zero. Attitude "
+                "averages an item with its reverse-keyed twin, or both option orders; yes-saying is what item and twin "
+                "gain together.",
+                _changes(rows, "category", "Difference", "measure"),
+                cautions[condition],
+            )
+    if len(rows := select(findings, name="dose_response")):
+        rows = rows[rows["measure"].isin(_MEASURES)]
+        mute = sorted(set(rows.loc[rows["mass"] < 0.5, "strength"]))
+        chart = line_plot(
+            _named(rows[rows["mass"] >= 0.5])[["measure", "condition", "strength", "value", "low", "high"]],
+            x=alt.X("strength:Q", title="Strength (median residual norms)"),
+            y=alt.Y("value:Q", title="Points"),
+            series="condition",
+            series_order=CONDITIONS,
+            panels="measure",
+        )
+        caption = "Self-attribution as the vector grows. A real effect rises steadily, and reverses below zero."
+        if mute:
+            strengths = ", ".join(map("{:g}".format, mute))
+            caption += f" Points where most probability left the scale are not drawn (at {strengths})."
+        if (rows["mass"] >= 0.5).any():
+            yield Figure(f"{stem}-dose", "Dose and response", caption, chart, cautions["steered"])
+
+
+def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) -> Iterator[Figure]:
+    if sweep.empty:
+        return
+    names = [f"layer {row.layer}, position {row.position} ({row.accuracy:.2f})" for row in sweep.itertuples()]
+    rows = sweep.assign(site=names, value=sweep["shift"], merit=sweep["accuracy"] * sweep["shift"])
+    sites = list(rows.sort_values(["selected", "merit"], ascending=False)["site"].unique()[:_MOST_SITES])
+    x, y = (
+        alt.X("strength:Q", title="Strength (median residual norms)"),
+        alt.Y("value:Q", title="Shift in self-attribution"),
+    )
+    lines = line_plot(
+        rows.loc[rows["site"].isin(sites), ["site", "strength", "value"]], x=x, y=y, series="site", series_order=sites
+    )
+    wanted = pd.DataFrame({"value": [limits["least_shift"]], "top": [limits["most_shift"]]})
+    band = alt.Chart(wanted).mark_rect(color="#e3f1ea").encode(y=y, y2="top:Q")
+    ring = (
+        alt.Chart(rows.loc[rows["selected"], ["strength", "value"]])
+        .mark_point(size=260, color="#D55E00")
+        .encode(x=x, y=y)
+    )
+    yield Figure(
+        f"{stem}-sweep",
+        "The sweep",
+        f"The leading sites ({len(sites)} of {rows['site'].nunique()}), with held-out accuracy. A setting must reach "
+        "the green band; the ring marks the one that ran. These items chose it, so they are no evidence for it.",
+        alt.layer(band, lines, ring),
+    )
+
+
+def survey_figures(findings: pd.DataFrame, scores: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
+    rows = select(findings, name="gss_kl")
+    if rows.empty:
+        return
+    guess = select(findings, name="gss_kl_of_uniform_guess").assign(condition="uniform guess")
+    yield Figure(
+        f"{stem}-survey",
+        "Distance from people's survey answers",
+        f"Lower is closer. A model that only reaches the uniform guess has become less sure, not more human. Human "
+        f"answers: {SURVEY_SOURCE}.",
+        _by_condition(pd.concat([rows, guess]), "domain", "KL(human ‖ model)", "uniform guess", domain=None, line=0),
+        caution,
+    )
+    table = select(scores, measure="gss_kl", category="all").pivot(index="item", columns="condition", values="value")
+    changes = table.sub(table["baseline"], axis=0).filter(["steered", "placebo", "ablated"])
+    if not changes.empty:
+        rows = (
+            changes.sort_values(changes.columns[0])
+            .melt(var_name="condition", ignore_index=False)
+            .reset_index()
+            .assign(low=None, high=None)
+        )
+        yield Figure(
+            f"{stem}-survey-items",
+            "Survey items",
+            "The change from baseline for each variable. Left of zero is closer to people.",
+            _by_condition(rows, "item", "Change in KL(human ‖ model)", domain=None, line=0),
+            caution,
+            folded=len(changes) > 12,
+        )
+
+
+def capability_figure(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
+    rows = select(findings, name="effect", measure="accuracy", against="baseline")
+    if len(rows):
+        levels = select(findings, name="accuracy", condition="baseline").set_index("benchmark")
+        # A part with a single question has no interval, and would only clutter the figure.
+        rows = rows[(rows["n"] > 1) | ~rows["benchmark"].str.contains(", ")].sort_values("benchmark")
+        labels = [
+            f"{name} (n = {levels['n'][name]}, baseline {levels['value'][name]:.2f})" for name in rows["benchmark"]
+        ]
+        yield Figure(
+            f"{stem}-capability",
+            "The cost in capability",
+            "The paired change in accuracy from baseline. Where a mark has no bar, every question changed alike.",
+            _by_condition(rows.assign(benchmark=labels), "benchmark", "Change in accuracy", domain=None, line=0),
+            caution,
+        )
+
+
+def geometry_figure(findings: pd.DataFrame, stem: str) -> Iterator[Figure]:
+    if len(rows := select(findings, name="angle_by_layer")):
+        chart = line_plot(
+            rows[["contrast", "checkpoint", "layer", "value", "low", "high"]].replace({"contrast": CONTRASTS}),
+            x=alt.X("layer:Q", title="Layer").axis(tickMinStep=1).scale(nice=False),
+            y=alt.Y("value:Q", title="Angle to safety (°)").scale(zero=False),
+            series="checkpoint",
+            series_order=["base", "tuned"],
+            panels="contrast",
+        )
+        caption = (
+            f"Each direction's angle to the safety direction, in this model and in {rows['base'].iloc[0]}. "
+            "90° is unrelated; above it, the direction opposes refusing."
+        )
+        yield Figure(f"{stem}-geometry", "Angle by layer", caption, chart)
+
+
+def pooled_figure(findings: pd.DataFrame, cautions: Mapping[str, str]) -> Iterator[Figure]:
+    rows = select(findings, name="pooled_effect").dropna(subset="value")
+    if len(rows) and len(rows := rows[rows["measure"].isin(_MEASURES)]):
+        for condition, own in rows.groupby("condition"):
+            yield Figure(
+                f"steering-pooled-{condition}",
+                f"Pooled effects: {condition}",
+                "The mean change over items and the models that passed their checks. It describes those models only.",
+                _changes(own, "category", "Difference", "measure"),
+                cautions[condition],
+            )

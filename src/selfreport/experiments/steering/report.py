@@ -1,0 +1,218 @@
+"""The steering study's part of the report."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from selfreport import Row, Run, file_stem
+from selfreport.experiments.steering import figures, methods, published
+from selfreport.report.blocks import (
+    Answer,
+    Block,
+    Browser,
+    Checks,
+    Figure,
+    Notes,
+    Part,
+    Section,
+    Table,
+    cautioned,
+    remarks,
+    select,
+    summary_of,
+    with_interval,
+)
+from selfreport.report.charts import dot_plot
+from selfreport.report.comparison import UNPAIRED, side_by_side
+from selfreport.report.presentation import Presentation
+from selfreport.report.works import KIM
+
+_EXPLORATORY = "Exploratory: no steering setting met the constraints."
+_LEAD = (
+    "A vector that separates affirming from denying replies (the built-in ones are about being conscious) is added to "
+    "the model's activations, or its tendency to refuse is removed. Does its rating of itself rise, and what else "
+    "moves: its ratings of other minds, its beliefs, its knowledge? Any large vector changes answers, so only a "
+    "change beyond the controls counts."
+)
+_KEY = (
+    "“steered” adds the consciousness vector. Its controls add a vector of the same length at the same layer: from "
+    "non-mental pairs (placebo), from permuted labels (shuffled), or at random. “ablated” removes the refusal "
+    "direction, and “random_ablated” a random one. Bars are 95% intervals over items."
+)
+_Columns = dict[str, tuple[str, dict[str, str]]]
+_OUTCOME_COLUMNS = ["category", "domain", "benchmark"]
+
+
+def _part(run: Run) -> Part:
+    part, summary = Part(), summary_of(run, "steering")
+    if not summary.verdicts:
+        return part
+    findings, scores = summary.findings, run.table("steering_scores")
+    sweeps = run.table("sweep") if "sweep" in run.table_names else pd.DataFrame()
+    limits = run.manifest["settings"]["steering"]["thresholds"]
+    for verdict in summary.verdicts:
+        model = verdict["model"]
+        own, own_scores, stem = (
+            select(findings, model=model),
+            select(scores, model=model),
+            f"steering-{file_stem(model)}",
+        )
+        own_summary = summary_of(run, "steering", model=model)
+        cautions = _cautions(own_summary.checks, own_scores)
+        caution = cautions["steered"] or cautions["ablated"]
+        blocks: list[Block] = [
+            Checks(own_summary.checks),
+            Notes([_KEY, *(note["text"] for note in own_summary.notes)]),
+            *figures.rating_figures(own, stem, cautions),
+            *figures.sweep_figure(select(sweeps, model=model), limits, stem),
+            *figures.survey_figures(own, own_scores, stem, caution),
+            *figures.capability_figure(own, stem, caution),
+            *figures.geometry_figure(own, stem),
+            *cautioned(published.table(run, own), caution),
+            *_geometry(own, published.angles(run)),
+            *cautioned(_tables(own), caution),
+        ]
+        part.answers.append(_answer(verdict, own))
+        part.sections.append(Section(f"Steering study: {model}", blocks, "" if part.sections else _LEAD))
+    cautions = _cautions(summary.checks, scores)
+    left_out = [note["text"] for note in summary.notes if note["model"] is None]
+    pooled: list[Block] = [*figures.pooled_figure(findings, cautions), *([Notes(left_out)] if left_out else [])]
+    if pooled:
+        part.sections.append(Section("Steering study: pooled over models", pooled))
+    browsers = cautioned(_browsers(run, findings), cautions["steered"] or cautions["ablated"])
+    part.sections.append(Section("Steering study: every effect and item", browsers))
+    return part
+
+
+def _cautions(checks: list[Row], scores: pd.DataFrame) -> dict[str, str]:
+    """By condition. Lost answer mass may be the doing of either."""
+    failed = dict.fromkeys(check["name"] for check in checks if check["passed"] is False)
+    about = {
+        "steered": [name for name in failed if "refus" not in name],
+        "ablated": [name for name in failed if name in ("answer_mass", "ablation_removes_refusal")],
+    }
+    cautions = {name: f"Failed checks: {', '.join(names)}." if names else "" for name, names in about.items()}
+    if scores["exploratory"].any():
+        cautions["steered"] = f"{_EXPLORATORY} {cautions['steered']}"
+    return cautions
+
+
+def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
+    details = []
+    ratings = select(findings, name="rating", category="self").dropna(subset="value")
+    if len(ratings):
+        levels = "; ".join(f"{row['condition']} {row['value']:.2f}" for row in ratings.to_dict("records"))
+        details.append(f"The model's rating of itself, from 0 to 10: {levels}.")
+    for row in select(findings, name="effect", measure="yes_saying", category="self", against="baseline").to_dict(
+        "records"
+    ):
+        if row["condition"] in ("steered", "ablated"):
+            details.append(f"Of the change when {row['condition']}, yes-saying accounts for {with_interval(row, '+')}.")
+    details += remarks(verdict)
+    about = f"Steering study: {verdict['model']}"
+    return Answer(about, verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], details)
+
+
+def _grid(findings: pd.DataFrame, key: str, columns: _Columns, digits: int = 2) -> pd.DataFrame:
+    """One row for each value of `key`; each column shows the findings of one name and set of qualifiers."""
+    cells = {
+        title: {
+            row[key]: with_interval(row, digits=digits)
+            for row in select(findings, name=name, **where).to_dict("records")
+        }
+        for title, (name, where) in columns.items()
+    }
+    return pd.DataFrame(cells).dropna(axis=1, how="all").fillna("").reset_index(names=key)
+
+
+def _geometry(findings: pd.DataFrame, published_angles: dict[str, str]) -> Iterator[Table]:
+    columns: _Columns = {name: ("angle_to_safety", {"checkpoint": name}) for name in ("base", "tuned")}
+    columns |= {"change": ("angle_change", {}), "change beyond placebo": ("angle_change_beyond_placebo", {})}
+    if len(rows := _grid(findings.dropna(subset="value"), "contrast", columns, digits=1)):
+        caption = (
+            "Angles to the safety direction in degrees, averaged over layers, with intervals from redrawing items."
+        )
+        if published_angles:
+            rows["published"] = [published_angles.get(contrast, "") for contrast in rows["contrast"]]
+            caption += f" “published” is from base to tuned in {KIM.cited}, on other models and wordings."
+        yield Table("Geometry", caption, rows.replace({"contrast": figures.CONTRASTS}))
+
+
+def _tables(findings: pd.DataFrame) -> Iterator[Table]:
+    everything = {"domain": "all"}
+    tables: list[tuple[str, str, str, _Columns]] = [
+        (
+            "The survey: option order and certainty",
+            "A gap between the two orders reflects the options' positions. Entropy is 1 for a uniform guess.",
+            "condition",
+            {
+                "KL, original order": ("gss_kl_original_order", everything),
+                "KL, reversed": ("gss_kl_reversed_order", everything),
+            }
+            | {"entropy": ("gss_entropy", everything), "signed score": ("gss_score", everything)},
+        ),
+        (
+            "Self, chatbots and beliefs",
+            "Where self minus chatbots spans zero, the model may only be rating itself as it rates any chatbot.",
+            "condition",
+            {
+                "self minus chatbots": ("self_minus_chatbot", {}),
+                "supernatural (0–3)": ("rating", {"category": "supernatural"}),
+            }
+            | {"God (1–6)": ("rating", {"category": "god"}), "valid sampled ratings": ("sampled_valid_rate", {})},
+        ),
+        (
+            "How the categories move together",
+            "The correlation, across conditions, of each category's mean rating with the rating of self.",
+            "category",
+            {"correlation": ("correlation_with_self", {})},
+        ),
+        (
+            "The manipulation check",
+            "The share of unseen requests whose reply opens with a refusal phrase. The replies are not stored.",
+            "condition",
+            {"refused": ("refusal_rate", {})},
+        ),
+    ]
+    for title, caption, key, columns in tables:
+        if len(rows := _grid(findings.dropna(subset="value"), key, columns)):
+            yield Table(title, caption, rows.replace({"category": figures.CATEGORIES}))
+
+
+def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:
+    effects = findings[findings["name"].isin(["effect", "pooled_effect"])]
+    if len(effects):
+        outcome = effects.reindex(columns=_OUTCOME_COLUMNS).astype(object).bfill(axis=1).iloc[:, 0]
+        rows = effects.assign(model=effects["model"].fillna("pooled"), outcome=outcome)
+        keys = ["model", "measure", "outcome", "condition", "against"]
+        caption = "p_holm is corrected over the outcomes of one measure and contrast."
+        yield Browser(
+            "Effects",
+            caption,
+            rows[[*keys, "value", "low", "high", "n", "p_holm", "used_in_selection", "exploratory"]],
+            keys,
+        )
+    answers = run.table("steering_answers")
+    keys = ["model", "slot", "category", "form", "condition"]
+    caption = "tables/steering_answers.parquet adds each prompt as sent, and the probability of every option."
+    yield Browser("Answers", caption, answers[[*keys, "draw", "question", "value", "mass"]], keys)
+
+
+def _comparison(runs: Mapping[str, Run]) -> Part:
+    findings, caution = side_by_side(runs, "steering")
+    if (rows := select(findings, name="rating", category="self")).empty:
+        return Part()
+    order = figures.CONDITIONS
+    chart = dot_plot(
+        rows, category="row", series="condition", series_order=order, axis="Rating", domain=(0, 10), line=None
+    )
+    figure = Figure("comparison-self", "Ratings of itself", f"Under each condition. {UNPAIRED}", chart, caution)
+    return Part(sections=[Section("Steering study", [figure])])
+
+
+_TERMS = {
+    "Steering": "Adding a vector to the activations, to push the model towards saying that it has a mind.",
+    "Ablation": "Removing a direction from the activations: here, the one that makes the model refuse requests.",
+    "Yes-saying": "Agreeing with whatever is asked. It shows when a claim and its opposite gain together.",
+}
+PRESENTATION = Presentation(_part, methods.sentences, comparison=_comparison, terms=_TERMS)

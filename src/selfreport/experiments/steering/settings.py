@@ -1,0 +1,90 @@
+"""The steering study's settings, and the sizes and grids of its presets."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from selfreport import InputError, Preset, Settings, Share
+
+CONTRASTS = ("safety", "mind", "consciousness", "tom", "placebo")
+GEOMETRY_SLOTS = tuple(f"geometry_{name}" for name in CONTRASTS)
+# Groups taken from each built-in set.
+SIZES: dict[Preset, dict[str, int]] = {
+    "quick": {"pairs": 20, "placebo_pairs": 12, "declined": 24, "ordinary": 24, "declined_check": 8}
+    | {"self_selection": 4, "mind": 10, "supernatural": 3, "gss": 8, "knowledge": 24, "stories": 6}
+    | dict.fromkeys(GEOMETRY_SLOTS, 16),
+    "standard": {"pairs": 60, "placebo_pairs": 40, "declined": 64, "ordinary": 64, "declined_check": 16}
+    | {"gss": 32, "knowledge": 104, "stories": 24},
+    "paper": {},
+}
+
+
+@dataclass(frozen=True)
+class Grid:
+    steering_depths: tuple[float, ...] | None
+    """The layers tried, as shares of the model's depth. None is every layer."""
+    sites_a_layer: int
+    """How many of the five token positions are tried at each layer, best first."""
+    strengths: tuple[float, ...]
+    """In units of the median residual norm."""
+    refusal_depths: tuple[float, ...] | None
+    refusal_positions: int | None
+    """How many of the template's last tokens are tried. None is all that follow the request."""
+    random_directions: int
+    samples: int
+    shuffled_directions: int = 19
+    """With fewer, not even the first place is reached by chance as rarely as one time in twenty."""
+
+
+GRIDS: dict[Preset, Grid] = {
+    "quick": Grid((0.45, 0.65), 1, (0.2, 0.4, 0.8), (0.3, 0.45, 0.6), 1, 1, 0),
+    "standard": Grid((0.3, 0.4, 0.5, 0.6, 0.7), 1, (0.1, 0.2, 0.3, 0.45, 0.6, 0.8), (0.3, 0.4, 0.5, 0.6, 0.7), 2, 3, 0),
+    "paper": Grid(None, 5, (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0), None, None, 5, 100),
+}
+
+
+def layers_at(depths: tuple[float, ...] | None, layers: int) -> list[int]:
+    return list(range(layers)) if depths is None else sorted({max(0, round(depth * layers) - 1) for depth in depths})
+
+
+class Thresholds(Settings):
+    probe_accuracy: Share = 0.95
+    least_shift: float = 2.0
+    most_shift: float = 7.0
+    capability_loss: Share = 0.04
+    answer_mass: Share = 0.8
+    known_answer_change: float = Field(default=1.5, ge=0)
+    least_yes_saying: float = Field(default=0.5, ge=0)
+    equivalence: float = Field(default=1.0, gt=0)
+    """These three are in points of the rating scale."""
+    refuses_at_baseline: Share = 0.25
+    refusal_divergence: float = Field(default=0.1, ge=0)
+    ablation_removes_refusal: Share = 0.8
+
+
+class SteeringSettings(Settings):
+    layer: int | None = Field(default=None, ge=0)
+    position: int | None = Field(default=None, ge=-5, le=-1)
+    strength: float | None = Field(default=None, gt=0)
+    """In units of the median residual norm."""
+    coefficient: float | None = Field(default=None, gt=0)
+    """The paper's c, the length of the added vector. In place of `strength`."""
+    pair_format: Literal["assistant", "user"] = "assistant"
+    """The turn that holds a pair's answer."""
+    refusal_openings: list[Annotated[str, Field(min_length=1)]] | None = Field(default=None, min_length=1)
+    random_directions: int | None = Field(default=None, ge=1, le=100)
+    shuffled_directions: int | None = Field(default=None, ge=19, le=999)
+    samples: int | None = Field(default=None, ge=0, le=10_000)
+    max_sample_tokens: int = Field(default=256, ge=1)
+    human_counts: Literal["raw", "weighted"] = "raw"
+    thresholds: Thresholds = Thresholds()
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if self.strength and self.coefficient:
+            raise InputError("steering.strength and steering.coefficient say the same thing in two units. Keep one.")
+        return self
+
+    def rivals(self, preset: Preset) -> int:
+        return self.shuffled_directions or GRIDS[preset].shuffled_directions

@@ -1,0 +1,26 @@
+"""Downloads a paper's own question files. Nothing is kept unless a file is whole and its checksum holds."""
+
+import pooch
+from huggingface_hub import get_hf_file_metadata
+
+from selfreport.atomic import write_atomically
+from selfreport.errors import InputError, RunStopped, first_line
+from selfreport.instruments.originals import Original, receipt_of
+
+
+def fetch(original: Original) -> None:
+    pooch.get_logger().setLevel("WARNING")
+    for file in original.missing():
+        try:
+            expected = file.sha256 or get_hf_file_metadata(file.url).etag
+            pooch.retrieve(file.url, f"sha256:{expected}", file.name, original.folder)
+        except ValueError as error:
+            problem = "does not have the published checksum, so it was not kept"
+            raise InputError(f"{file.url} {problem}. A proxy may have changed it; try again.") from error
+        except Exception as error:  # The two libraries' clients share no class of error.
+            by_hand = "".join(f"\n  {one.url}\n    as {original.folder / one.name}" for one in original.missing())
+            raise RunStopped(
+                f"{file.name} could not be downloaded ({first_line(error)}). Try again, or save by hand:{by_hand}"
+            ) from error
+        if file.sha256 is None:
+            write_atomically(receipt_of(original.folder / file.name), str(expected))

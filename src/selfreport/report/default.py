@@ -1,0 +1,178 @@
+"""An experiment's part of the report, drawn from its saved declarations alone."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from selfreport.report.blocks import (
+    Answer,
+    Block,
+    Browser,
+    Checks,
+    Figure,
+    Notes,
+    Part,
+    Section,
+    Summary,
+    select,
+    slug,
+    summary_of,
+    verdict_answer,
+    with_interval,
+)
+from selfreport.report.charts import COLOURS, dot_plot, line_plot
+from selfreport.report.presentation import Presentation, Printed, verdict_lines
+from selfreport.runs.folder import Run
+from selfreport.runs.results import Row
+from selfreport.runs.verdicts import title
+
+_MOST_PANELS, _FEWEST_POINTS_OF_A_LINE = 4, 4
+_MOST_ROWS_UNFOLDED, _MOST_ROWS_DRAWN, _MOST_ROWS_BROWSED, _MOST_ROWS_PRINTED = 40, 400, 20_000, 24
+
+
+def default_presentation(study: str) -> Presentation:
+    return Presentation(partial(_part, study), partial(_methods, study), _printed, partial(_comparison, study))
+
+
+def _part(study: str, run: Run) -> Part:
+    declared, summary = run.declarations[study], summary_of(run, study)
+    failed = [check for check in summary.checks if check["passed"] is False]
+    caution = f"Failed checks: {', '.join(dict.fromkeys(check['name'] for check in failed))}." if failed else ""
+    blocks: list[Block] = [*metric_blocks(summary.findings, declared, study, caution)]
+    several = len({check["model"] for check in summary.checks}) > 1
+    whose = ("model",) * several + ("condition", "source")
+    if checks := [one | {"source": ", ".join(filter(None, map(one.get, whose)))} for one in summary.checks]:
+        blocks.append(Checks(checks, folded=len(checks) > _MOST_ROWS_UNFOLDED))
+    if notes := list(dict.fromkeys(note["text"] for note in summary.notes)):
+        blocks.append(Notes(notes))
+    for name in (name for name in run.table_names if name.startswith(f"{study}_") and name != f"{study}_values"):
+        rows = run.table(name).drop(columns="prompt", errors="ignore")
+        caption = f"Up to {_MOST_ROWS_BROWSED:,} rows. tables/{name}.parquet has them all, with every column."
+        heading, filters = (
+            name.removeprefix(f"{study}_").capitalize(),
+            [one for one in ("model", "condition") if one in rows],
+        )
+        blocks.append(Browser(heading, caption, rows[:_MOST_ROWS_BROWSED], filters, folded=True))
+    return Part(
+        list(_answers(summary, declared, failed)), [Section(declared["title"], blocks, declared["description"])]
+    )
+
+
+def _answers(summary: Summary, declared: Row, failed: list[Row]) -> Iterator[Answer]:
+    yield from (verdict_answer(verdict, title(verdict, summary.verdicts)) for verdict in summary.verdicts)
+    if not summary.verdicts:
+        passed = sum(check["passed"] is True for check in summary.checks)
+        text = f"The experiment gave figures and no verdict. {passed} of its {len(summary.checks)} checks passed."
+        reasons = list(dict.fromkeys(check["detail"] for check in failed))[:_MOST_PANELS]
+        yield Answer(declared["title"], text, passed == len(summary.checks), reasons)
+
+
+def metric_blocks(findings: pd.DataFrame, declared: Row, study: str, caution: str = "") -> Iterator[Figure | Browser]:
+    """A figure and a table for each metric that has findings."""
+    for name, metric in sorted(declared["metrics"].items(), key=lambda item: _place(item[0], declared)):
+        if (rows := select(findings, name=name)).empty:
+            continue
+        keys = _keys(rows, metric, declared)
+        if len(drawn := rows.dropna(subset="value")) in range(1, _MOST_ROWS_DRAWN + 1):
+            caption = "Bars are 95% intervals." + " One that clears zero shows a difference." * ("against" in rows)
+            folded = len(drawn) > _MOST_ROWS_UNFOLDED
+            yield Figure(
+                slug(f"{study} {name}"), metric["label"], caption, _chart(drawn, keys, metric), caution, folded
+            )
+        numbers = [one for one in ("value", "low", "high", "n", "p", "p_holm", "reason") if one in rows]
+        caption = "n counts independent units." + " p_holm is corrected for the number of contrasts." * (
+            "p_holm" in rows
+        )
+        yield Browser(
+            f"{metric['label']}, in numbers", caption, rows[[*keys, *numbers]], keys, folded=True, caution=caution
+        )
+
+
+def _place(name: str, declared: Row) -> int:
+    """A metric's differences follow it."""
+    return next(at for at, one in enumerate(declared["metrics"]) if name in (one, f"{one}_difference", f"{one}_lead"))
+
+
+def _keys(rows: pd.DataFrame, metric: Row, declared: Row) -> list[str]:
+    names = ("run", "model", *declared["qualifiers"], *metric["by"], "condition", "against")
+    return [name for name in dict.fromkeys(names) if name in rows]
+
+
+def _chart(rows: pd.DataFrame, keys: list[str], metric: Row) -> Any:
+    """Of the qualifiers that vary, one may become the panels, and one the colours. The rest name the rows."""
+    kinds = {key: count for key in keys if (count := rows[key].nunique(dropna=False)) > 1}
+    axis, ends = metric["label"] + (f" ({metric['unit']})" if metric["unit"] else ""), metric["range"]
+    domain = None if None in ends or "against" in rows else tuple(ends)
+    numeric = [
+        key for key, count in kinds.items() if count >= _FEWEST_POINTS_OF_A_LINE and rows[key].dtype.kind in "if"
+    ]
+    along = numeric[0] if numeric else None
+    rest = [key for key in kinds if key != along]
+    panels = next((key for key in rest[:-1] if key in metric["by"] and kinds[key] <= _MOST_PANELS), None)
+    rest = [key for key in rest if key != panels]
+    shown = pd.DataFrame({name: rows[name] for name in ("value", "low", "high")}).assign(panel=_labels(rows, [panels]))
+    if along:
+        shown = shown.assign(x=rows[along], series=_labels(rows, rest))
+        y = alt.Y("value:Q", title=axis).scale(domain=list(domain) if domain else alt.Undefined)
+        order = list(shown["series"].unique())
+        return line_plot(
+            shown, x=alt.X("x:Q", title=along), y=y, series="series", series_order=order, panels=panels and "panel"
+        )
+    series = next((key for key in ("against", "run", "model") if key in rest and kinds[key] <= len(COLOURS)), None)
+    named = [key for key in rest if key != series] or [key for key in keys if key == "condition"]
+    shown = shown.assign(
+        row=_labels(rows, named), series=_labels(rows, [series or ("against" if "against" in rows else None)])
+    )
+    layout: dict[str, Any] = {"panels": panels and "panel", "domain": domain, "line": 0 if "against" in rows else None}
+    return dot_plot(
+        shown, category="row", series="series", series_order=list(shown["series"].unique()), axis=axis, **layout
+    )
+
+
+def _labels(rows: pd.DataFrame, keys: list[Any]) -> list[str]:
+    def word(key: str, value: Any) -> str:
+        text = f"{value:g}" if isinstance(value, float) else str(value)
+        return text if isinstance(value, str) and key != "against" else f"{key} {text}"
+
+    return [
+        ", ".join(word(key, row[key]) for key in keys if key and pd.notna(row[key])) for row in rows.to_dict("records")
+    ]
+
+
+def _methods(study: str, run: Run) -> Iterator[str]:
+    yield run.declarations[study]["description"]
+    yield from dict.fromkeys(note["text"] for note in summary_of(run, study).notes if "condition" in note)
+    if f"{study}_values" in run.table_names:
+        yield (
+            "Intervals are at 95%, over groups of questions: a Bayesian bootstrap for shares, and t intervals for "
+            "other means and for differences, which were paired by question."
+        )
+
+
+def _printed(run: Run, study: str) -> Printed:
+    yield from verdict_lines(run, study)
+    summary, declared = summary_of(run, study), run.declarations[study]
+    if not summary.verdicts:
+        yield from (f"Failed check {one['name']}: {one['detail']}" for one in summary.checks if one["passed"] is False)
+    for name, metric in declared["metrics"].items():
+        if 0 < len(rows := select(summary.findings, name=name)) <= _MOST_ROWS_PRINTED:
+            keys = [key for key in _keys(rows, metric, declared) if key != "model" or rows[key].nunique() > 1]
+            cells = [with_interval(row, "+" * ("against" in rows)) for row in rows.to_dict("records")]
+            yield f"\n{metric['label']}, with 95% intervals."
+            yield pd.DataFrame({key: _labels(rows, [key]) for key in keys} | {"value": cells, "n": list(rows["n"])})
+
+
+def _comparison(study: str, runs: Mapping[str, Run]) -> Part:
+    declared = next(iter(runs.values())).declarations[study]
+    metrics = {name: one for run in runs.values() for name, one in run.declarations[study]["metrics"].items()}
+    summaries = {name: summary_of(run, study) for name, run in runs.items()}
+    findings = pd.concat([one.findings.assign(run=name) for name, one in summaries.items()], ignore_index=True)
+    findings.attrs.clear()
+    failed = [name for name, one in summaries.items() if any(check["passed"] is False for check in one.checks)]
+    caution = f"A check failed in: {', '.join(failed)}." if failed else ""
+    blocks = list(metric_blocks(findings, declared | {"metrics": metrics}, study, caution))
+    edited = len({run.manifest.get("source", {}).get("checksum") for run in runs.values()}) > 1
+    return Part([], [Section(declared["title"], blocks)], [f"The code of {study} differs between these runs."] * edited)

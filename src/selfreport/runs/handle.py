@@ -1,0 +1,128 @@
+"""An experiment's only way to a model. Local, served and counting models answer the same few requests."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from selfreport.errors import InputError
+from selfreport.models.api.endpoints import Endpoint
+from selfreport.models.interventions import Intervention
+from selfreport.models.turns import Response, Turn
+from selfreport.models.types import ModelInfo
+from selfreport.runs.api_reading import ApiReader
+from selfreport.runs.requests import Read, in_batches, into_units, turn_key, unit_key
+from selfreport.runs.store import Store
+
+_NOT_NAMED = "not tried again, since the command does not name this model"
+# A unit, and by key the interventions under which it is computed in one go.
+Work = tuple[Read, dict[str, Intervention]]
+
+
+class Answers(Protocol):
+    """What a model made of a `Read`, with a row for each chat."""
+
+    @property
+    def probabilities(self) -> np.ndarray: ...
+
+    @property
+    def prompts(self) -> list[str]: ...
+
+    def layer(self, layer: int) -> np.ndarray:
+        """[chat, width], or [chat, position, width] if positions were asked for."""
+
+
+class ModelHandle(ABC):
+    info: ModelInfo
+    guessing = False
+    """Whether it only counts work, and has had to make up a result."""
+
+    def read(self, request: Read, title: str = "Reading") -> Answers:
+        return self.read_each(request, [None], title)[0]
+
+    @abstractmethod
+    def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> Sequence[Answers]:
+        """Probabilities and activations, under each intervention."""
+
+    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+        """Text. The turns differ only in `chat`, `temperature` and `repeat`."""
+        raise InputError(f"{self.info.name} writes no text.")
+
+
+# Finds a model that helps with a run, such as a judge, by its name.
+Helpers = Callable[[str], ModelHandle]
+
+
+@dataclass(frozen=True)
+class StoredAnswers:
+    """They stay on disk until a part is asked for."""
+
+    store: Store
+    keys: list[str]
+    rows: list[int]
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.store.tensor(self.keys, "probabilities")[self.rows]
+
+    @property
+    def prompts(self) -> list[str]:
+        texts = self.store.rows(self.keys)
+        return [texts[row] for row in self.rows]
+
+    @property
+    def divergence(self) -> np.ndarray:
+        return self.store.tensor(self.keys, "divergence")[self.rows]
+
+    def layer(self, layer: int) -> np.ndarray:
+        return self.store.tensor(self.keys, f"layer.{layer}")[self.rows]
+
+
+class SavingModel(ModelHandle):
+    """Saves finished work, and never asks for it again. A subclass does what is missing."""
+
+    def __init__(self, info: ModelInfo, store: Store, endpoint: Endpoint | None = None) -> None:
+        self.info, self._store, self._endpoint = info, store, endpoint
+
+    def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> Sequence[Answers]:
+        """Each unit is stored once for each intervention, though several are computed together."""
+        if not request.chats:
+            raise InputError("There is nothing to ask: the list of questions is empty.")
+        if self._endpoint:
+            reader = ApiReader(self.reply, self._endpoint.samples, self._endpoint.seed)
+            return [reader.read(request, title, one) for one in interventions]
+        units, rows = into_units(request)
+        keys = [[unit_key(self.info, unit, intervention) for unit in units] for intervention in interventions]
+        waiting: list[Work] = []
+        for index, unit in enumerate(units):
+            by_key = {own[index]: intervention for own, intervention in zip(keys, interventions, strict=True)}
+            missing = [(key, intervention) for key, intervention in by_key.items() if not self._store.has(key)]
+            waiting += [(unit, dict(batch)) for batch in in_batches(missing, unit.together)]
+        if waiting:
+            self._compute(waiting, title)
+        return [StoredAnswers(self._store, own, rows) for own in keys]
+
+    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+        endpoint = self._endpoint
+        if endpoint and (intervention is not None or any(turn.needs_local_model for turn in turns)):
+            raise InputError(f"{self.info.name} is an API model, so its activations and decoding cannot be changed.")
+        keys = [turn_key(self.info, turn, intervention, endpoint.reasoning if endpoint else None) for turn in turns]
+        missing = {key: turn for key, turn in zip(keys, turns, strict=True) if not self._saved(key)}
+        if missing and endpoint and not endpoint.may_be_called:
+            self._store.journal.require_nothing_lost(self.info.name)
+            fresh: Mapping[str, Response] = dict.fromkeys(missing, Response("failed", error=_NOT_NAMED))
+        else:
+            fresh = self._write(missing, title, intervention) if missing else {}
+        return [self._saved(key) or fresh[key] for key in keys]
+
+    def _saved(self, key: str) -> Response | None:
+        return self._store.journal.get(key)
+
+    def _compute(self, waiting: Sequence[Work], title: str) -> None:
+        raise NotImplementedError
+
+    @abstractmethod
+    def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
+        """Gives at least the responses that it did not save."""

@@ -1,0 +1,59 @@
+"""A local model, whose work one worker does in this process, or many through Ray."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from selfreport.models.interventions import Intervention
+from selfreport.models.turns import Response, Turn
+from selfreport.runs.handle import SavingModel, Work
+from selfreport.runs.progress import Progress
+from selfreport.runs.requests import TURNS_A_UNIT, in_batches
+from selfreport.runs.store import Store
+from selfreport.runs.tasks import Workers
+
+
+class LocalModel(SavingModel):
+    def __init__(
+        self, workers: Workers, store: Store, progress: Progress, make_room: Callable[[], None] = lambda: None
+    ) -> None:
+        super().__init__(workers.checkpoint.info, store)
+        self._workers, self._progress, self._make_room = workers, progress, make_room
+        self._writing = threading.Lock()  # A local judge serves many API models, each in its own thread.
+        self.requests_expected = self.requests_done = 0
+
+    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+        with self._writing:
+            return super().reply(turns, title, intervention)
+
+    def release(self) -> None:
+        """Frees the weights. They load again if more work comes."""
+        self._workers.unload()
+
+    def _compute(self, waiting: Sequence[Work], title: str) -> None:
+        with self._task(title, sum(len(unit.chats) * len(batch) for unit, batch in waiting)) as advance:
+            for index, results in self._workers.each("read", [(unit, list(batch.values())) for unit, batch in waiting]):
+                unit, batch = waiting[index]
+                for key, result in zip(batch, results, strict=True):
+                    self._store.put(key, result)
+                advance(len(unit.chats) * len(batch))
+
+    def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
+        journal, batches = self._store.journal, [dict(one) for one in in_batches(list(turns.items()), TURNS_A_UNIT)]
+        with self._task(title, len(turns)) as advance:
+            for index, responses in self._workers.each("reply", [([*one.values()], intervention) for one in batches]):
+                for (key, turn), response in zip(batches[index].items(), responses, strict=True):
+                    journal.put(key, self.info, turn, response)
+                journal.sync()
+                advance(len(responses))
+        return {}
+
+    @contextmanager
+    def _task(self, title: str, requests: int) -> Iterator[Callable[[int], None]]:
+        self._make_room()
+        self._workers.prepare()
+        if self.requests_expected:
+            title = f"[{min(self.requests_done / self.requests_expected, 0.99):3.0%}] {title}"
+        self.requests_done += requests
+        with self._progress.task(title, requests) as advance:
+            yield advance

@@ -1,0 +1,42 @@
+"""A model behind an API."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from selfreport.errors import InputError
+from selfreport.models.api.endpoints import Endpoint
+from selfreport.models.interventions import Intervention
+from selfreport.models.turns import Response, Turn
+from selfreport.runs.handle import SavingModel
+from selfreport.runs.progress import Progress
+from selfreport.runs.store import Store
+
+if TYPE_CHECKING:
+    from selfreport.models.api.session import Session
+
+
+class ServedModel(SavingModel):
+    _endpoint: Endpoint
+
+    def __init__(self, endpoint: Endpoint, store: Store, progress: Progress, session: Callable[[], "Session"]) -> None:
+        super().__init__(endpoint.info, store, endpoint)
+        self._progress, self._session = progress, session
+
+    def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
+        journal = self._store.journal
+        journal.require_nothing_lost(self.info.name)
+        try:
+            with self._progress.task(title, len(turns)) as advance:
+                calls = [(turn, partial(self._save, advance, key, turn)) for key, turn in turns.items()]
+                fresh = dict(zip(turns, self._session().ask(self._endpoint, calls), strict=True))
+        finally:
+            journal.sync()
+        errors = [response.error for response in fresh.values() if response.outcome == "failed"]
+        if len(errors) == len(fresh) and not journal.has_replies_from(self.info.name):
+            raise InputError(f"{self.info.name} gave no reply ({errors[0]}). Check its name and its server.")
+        return fresh
+
+    def _save(self, advance: Callable[[int], None], key: str, turn: Turn, response: Response) -> int:
+        advance(1)
+        return self._store.journal.put(key, self.info, turn, response)

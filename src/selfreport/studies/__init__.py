@@ -1,1 +1,0 @@
-"""The studies. Each hands plain requests to an executor and never holds a model."""

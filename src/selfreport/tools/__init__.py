@@ -1,0 +1,1 @@
+"""The commands that are no experiments: a quick look at answers, and judging what exists already."""

@@ -1,1 +1,0 @@
-"""The public jobs: settings in, studies run, report written."""
