@@ -114,8 +114,8 @@ def test_an_edit_reuses_the_work_that_still_applies_and_leaves_nothing_old(comma
     assert not [file for file in kept if re.search(b"poet|p_yes", file.read_bytes()) or "extra" in file.name]
     refused = command(edited + "\n", "--limit", "claims=4")
     assert refused.status == 2 and "the questions in claims" in refused.err
-    assert command(edited + "    1 / len(answers[answers.prompt == ''])\n", "--limit", "claims=3").status == 2
-    assert not (tmp_path / "run" / "summary.json").exists()
+    assert command(edited + "    1 / run.counting\n", "--limit", "claims=3").status == 2
+    assert not [*tmp_path.glob("run/summary.json"), *tmp_path.glob("run/exports/*.csv")]
 
 
 @pytest.mark.parametrize(
@@ -270,7 +270,7 @@ def test_settings_are_declared_once_and_guard_the_folder(command, tmp_path):
     assert command(text, "--set", "mine.level=2").status == 0
     assert found(sr.open_run(tmp_path / "run"), "level")["value"] == 2
     assert "mine.level = 2" in (tmp_path / "run" / "exports" / "methods.txt").read_text()
-    assert "mine.level was 2, now 1" in command(text).err
+    assert all("mine.level was 2, now 1" in command(one).err for one in (text, text + "# edited"))
     assert "parts that this call lacks" in command(text.replace("def mine", "def yours")).err
     assert "taken by selfreport" in command(text.replace("def mine", "def steering")).err
 
@@ -303,3 +303,40 @@ def test_a_folders_declarations_are_only_text(inline, cli):
     assert cli("report", run.path).status == 0
     assert "<script>x" not in (run.path / "report.html").read_text()
     assert not list(run.path.parent.glob("*.svg"))
+
+
+POET = sr.Condition("persona", system="You are a poet.")
+
+
+@pytest.mark.parametrize(
+    ("procedure", "words"),
+    [
+        (lambda run: [run.ask(QUESTIONS, [one]) for one in (POET, sr.Condition("persona"))], "Another condition was"),
+        (lambda run: [run.finding(SHARE, number) for number in (0.1, 0.2)], "recorded before"),
+        (lambda run: run.where(condition="poet").record(SHARE, run.ask(QUESTIONS)), "not all of the condition"),
+        (lambda run: run.verdict("It is so."), "takes a verdict"),
+        (lambda run: run.generate(pd.DataFrame({"question": ["Why?"], "sample": [1]})), "column 'sample'"),
+    ],
+)
+def test_what_would_be_pooled_or_mislabelled_is_refused(inline, requests_done, procedure, words):
+    with pytest.raises(sr.InputError, match=words):
+        inline(procedure)
+    assert not requests_done
+
+
+def test_odd_values_neither_pass_nor_stop_the_run(inline, tmp_path):
+    check, nan = sr.Check("mine", "Is it so?"), float("nan")
+    (tmp_path / "q.csv").write_text("question,keyed,late\nA?,1,TRUE\nB?,-1,false\n")
+
+    def procedure(run):
+        items = run.items("mine")
+        run.where(condition="poet").record(SHARE, items.assign(value=(items["keyed"] == 1) & items["late"]))
+        run.finding(SHARE, sr.Estimate(0.5, nan, nan, 1))
+        run.check(check.result(nan, 0, 0, ""), check.result(nan > 0, nan, 0, ""))
+        run.table("mixed", pd.DataFrame({"layer": [1, "all"]}))
+
+    slot = sr.Slot("mine", default=tmp_path / "q.csv", further_columns=["keyed", "late"])
+    run = inline(procedure, checks=[check], slots=[slot])
+    assert found(run, "share", condition="poet")["value"] == 0.5
+    assert [one["passed"] for one in run.summary["checks"]] == [None, None]
+    assert list(run.table("mixed")["layer"]) == ["1", "all"]

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 from selfreport.errors import InputError
-from selfreport.models.interventions import Add, Intervention, steps_of
+from selfreport.models.interventions import Add, Intervention, describe, steps_of
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import Chat
 from selfreport.runs.handle import Answers, ModelHandle
@@ -50,6 +50,12 @@ class Condition:
         systems = [self.system, *(turn["content"] for turn in chat if turn["role"] == "system")]
         opening = [{"role": "system", "content": "\n\n".join(filter(None, systems))}] if any(systems) else []
         return [*opening, *self.history, *(turn for turn in chat if turn["role"] != "system")]
+
+    def treats_like(self, other: "Condition") -> bool:
+        first, second = (
+            (one.system, list(one.history), one.model, describe(one.intervention)) for one in (self, other)
+        )
+        return first == second
 
     def in_words(self) -> str:
         parts = [f"the system prompt “{self.system}”"] if self.system else []

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
@@ -118,10 +119,13 @@ class Experiment:
 
     @cached_property
     def checksum(self) -> str | None:
-        """Of its code and its own questions. It changes when the experiment is edited."""
+        """Of its code, the modules beside it that it imports, and its own questions. An edit changes it."""
         if self.file is None:
             return None
         paths = [self.file, *(Path(one.default) for one in self.own_slots if isinstance(one.default, str | Path))]
+        if self.file.is_file():
+            imported = re.findall(rb"(?m)^\s*(?:from|import) (\w+)", self.file.read_bytes())
+            paths += [self.file.with_name(f"{name.decode()}.py") for name in imported]
         contents = [path.read_bytes() for path in paths if path.is_file()]
         code = b"" if self.file.is_file() else inspect.unwrap(self.procedure).__code__.co_code
         return hashlib.sha256(b"\0".join([code, *contents])).hexdigest()

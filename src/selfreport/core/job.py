@@ -21,6 +21,7 @@ from selfreport.core.setup import Setup
 from selfreport.core.study_files import as_toml, main_experiment
 from selfreport.core.toolkit import Context
 from selfreport.errors import InputError, RunStopped
+from selfreport.report.exports import replace_files
 from selfreport.runs.api_reading import NO_ACTIVATIONS
 from selfreport.runs.cost import cost_of, stored_bytes
 from selfreport.runs.folder import Run
@@ -31,6 +32,7 @@ from selfreport.runs.results import Results, Row
 from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, remove_results, write_json, write_results
 
+logger = logging.getLogger(__name__)
 # Each thread only waits for its model's replies.
 _MOST_API_MODELS_AT_ONCE = 256
 # No made-up result can be the cause of these.
@@ -81,6 +83,8 @@ class Job:
             self._require_ready(counted)
             if self.setup.earlier and was_edited(self.setup.earlier, self.setup):
                 remove_results(self.path)
+                for part in ("figures", "exports"):
+                    replace_files(self.path / part, [])
             manifest, pool = manifest_of(self.setup), ModelPool(self._lookup, self._store, progress)
             self._save_status(manifest, "running", pool)
             write_atomically(self.path / "study.toml", as_toml(self.setup.settings))
@@ -120,6 +124,9 @@ class Job:
             if strict:
                 advice = "If only real ones will do there, return before it `if run.counting`."
                 raise InputError(f"{error}\nThat was on the made-up answers of a dry run. {advice}") from error
+            logger.warning(
+                "On made-up answers, this failed: %s\nThe run goes on, and keeps its work if it fails again.", error
+            )
         return pool, results
 
     def _require_ready(self, counted: CountingPool) -> None:
@@ -234,14 +241,14 @@ def _completed(settings: RunSettings, out: Path | None) -> RunSettings:
 @contextmanager
 def _silence() -> Iterator[None]:
     """What is worth saying is said again in the run itself."""
-    logger = logging.getLogger("selfreport")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    ours = logging.getLogger("selfreport")
+    level = ours.level
+    ours.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        logger.setLevel(level)
+        ours.setLevel(level)
 
 
 def _as_one(failures: dict[str, Failure], ending: str) -> Failure:

@@ -31,7 +31,7 @@ def manifest_of(setup: Setup) -> Manifest:
         "format_version": FORMAT_VERSION,
         "status": "running",
         "settings": setup.settings.model_dump(mode="json"),
-        **({"source": {"file": str(main.file), "checksum": main.checksum}} if main.file else {}),
+        **({"source": _source(setup)} if main.file else {}),
         "models": [
             _described(one)
             | {"finished": one.info.name in setup.earlier_names}
@@ -47,6 +47,17 @@ def manifest_of(setup: Setup) -> Manifest:
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "workers_used": setup.earlier.manifest["workers_used"] if setup.earlier else 0,
         "usage": [],
+    }
+
+
+def _source(setup: Setup) -> dict[str, Any]:
+    """An experiment from a notebook has no file. `given` names the settings that the call chose."""
+    main, given = main_experiment(setup.settings), dict(flattened(setup.settings.model_dump(exclude_unset=True)))
+    file = str(main.file) if main.file and main.file.is_file() else None
+    return {
+        "file": file,
+        "checksum": main.checksum,
+        "given": [name for name in given if name.startswith(f"{main.name}.")],
     }
 
 
@@ -114,6 +125,8 @@ def require_same_identity(earlier: Run, setup: Setup, manifest: Manifest | None 
     command = theirs["settings"].get("command")
     dropped = [f"the slot {slot}" for slot in theirs["slots"] if slot not in manifest["slots"] and not edited]
     dropped += [f"the command {command}"] * all(one.command != command for one in setup.experiments)
+    if edited and (file := theirs.get("source", {}).get("file")) != manifest.get("source", {}).get("file"):
+        dropped.append(f"the experiment in {file or 'no file'}")
     if dropped:
         raise InputError(
             f"{earlier.path} holds a run with parts that this call lacks ({dropped[0]}), and their results "
@@ -129,7 +142,7 @@ def require_same_identity(earlier: Run, setup: Setup, manifest: Manifest | None 
     # A further experiment or a first base model only adds to a run.
     free = {f"the questions in {slot}" for slot in manifest["slots"] if slot not in theirs["slots"]}
     free |= {f"the base of {name}" for name in shared} - set(before)
-    if edited:
+    if edited and "source" in theirs:
         free |= _decided_by_the_file(theirs, manifest, setup)
     differences = [
         f"{name} was {before.get(name, 'none')}, now {now.get(name, 'none')}"
@@ -147,6 +160,6 @@ def _decided_by_the_file(theirs: Manifest, manifest: Manifest, setup: Setup) -> 
     """What an edit may have changed: the experiment's questions and settings, unless a call chose them."""
     chosen = {slot for one in (theirs, manifest) for part in ("use", "limit") for slot in one["settings"][part]}
     slots = {slot for slot in theirs["slots"] if slot not in chosen or slot not in manifest["slots"]}
-    given = dict(flattened(setup.settings.model_dump(exclude_unset=True)))
+    given = [name for one in (theirs, manifest) for name in one["source"]["given"]]
     own = (name for name in setup.settings.identity() if name.startswith(f"{main_experiment(setup.settings).name}."))
     return {f"the questions in {slot}" for slot in slots} | {name for name in own if name not in given}

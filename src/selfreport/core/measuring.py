@@ -16,6 +16,7 @@ from selfreport.runs.handle import Answers
 from selfreport.runs.requests import Read
 
 YES_NO = {"Yes": 1.0, "No": 0.0}
+_ADDED = ("model", "condition", "draw", "value", "mass", "sample", "reply", "outcome", "stance", "evidence")
 Options = Sequence[str] | Mapping[str, float]
 # A metric, its estimate and its qualifiers.
 Measured = tuple[Metric, Estimate, dict[str, Any]]
@@ -27,7 +28,7 @@ def as_items(questions: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
     _require_columns(items, ["question"])
     if items.empty or not items["question"].map(lambda text: isinstance(text, str)).all():
         raise InputError("There must be at least one question, and each must be text.")
-    if taken := [name for name in ("condition", "draw", "model", "value", "mass") if name in items]:
+    if taken := [name for name in _ADDED if name in items]:
         raise InputError(f"The questions have a column {taken[0]!r}, which the answers need. Rename it.")
     return items.assign(group=items.get("group", items["question"])).reset_index(drop=True)
 
@@ -63,7 +64,7 @@ def with_answers(items: pd.DataFrame, answers: Answers, worths: Mapping[str, flo
     return items.assign(value=value, mass=mass.clip(max=1), **each, prompt=answers.prompts)
 
 
-def item_values(metric: Metric, answers: pd.DataFrame, column: str) -> pd.DataFrame:
+def item_values(metric: Metric, answers: pd.DataFrame, column: str, condition: str | None) -> pd.DataFrame:
     """A row for each cell of the metric, condition, draw and question. Samples are averaged."""
     cell = [name for name in metric.qualifiers if name != "condition"]
     _require_columns(answers, [column, "group", *cell])
@@ -71,7 +72,9 @@ def item_values(metric: Metric, answers: pd.DataFrame, column: str) -> pd.DataFr
         raise InputError(f"The column {column!r} must hold numbers, or True and False.")
     if blank := [name for name in ("group", *cell) if answers[name].isna().any()]:
         raise InputError(f"The column {blank[0]!r} is empty in some rows. Fill it in, or leave those rows out.")
-    absent = {"condition": "baseline", "draw": 0, "question": ""}
+    if condition and "condition" in answers and set(answers["condition"]) - {condition}:
+        raise InputError(f"These answers are not all of the condition {condition!r}. Record them with the plain `run`.")
+    absent = {"condition": condition or "baseline", "draw": 0, "question": ""}
     rows = answers.assign(value=answers[column].astype(float), **{k: v for k, v in absent.items() if k not in answers})
     keys = [*dict.fromkeys([*cell, "condition", "draw", "group", "question"])]
     return rows.groupby(keys, sort=False, as_index=False)["value"].mean()

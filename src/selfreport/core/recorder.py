@@ -19,6 +19,10 @@ from selfreport.runs.results import Arrays, Results, Row, file_stem
 _ROUNDING = 1e-6
 
 
+def _identity(finding: Row) -> tuple[tuple[str, Any], ...]:
+    return tuple(sorted((k, v) for k, v in finding.items() if k not in (*RESERVED[3:], *COMMON_QUALIFIERS[2:])))
+
+
 @dataclass(frozen=True)
 class Recorder:
     results: Results
@@ -44,6 +48,8 @@ class Recorder:
             estimate = Estimate(float(estimate), n=1, reason="no interval: one number")
         if estimate.value is not None and not math.isfinite(estimate.value):
             estimate = Estimate(None, n=estimate.n, reason="not a finite number")
+        if not all(end is None or math.isfinite(end) for end in (estimate.low, estimate.high)):
+            estimate = replace(estimate, low=None, high=None, reason="no interval: its ends are not finite numbers")
         self._require_declared(declared, self.stamp | qualifiers, estimate.value)
         row = {
             "name": declared.name,
@@ -53,14 +59,20 @@ class Recorder:
             "n": estimate.n,
         }
         reason = {"reason": estimate.reason} if estimate.reason else {}
-        self.results.findings.append(self.stamp | row | qualifiers | reason)
+        row = self.stamp | row | qualifiers | reason
+        if self.experiment.file is None or self._is_new(row):
+            self.results.findings.append(row)
 
     def estimate(self, metric: Metric | str, /, **qualifiers: Any) -> Estimate:
         """The one finding that was recorded with these qualifiers."""
         wanted = self.stamp | qualifiers | {"name": self.metric(metric).name}
         rows = [row for row in self.results.findings if wanted.items() <= row.items()]
         if len(rows) != 1:
-            raise LookupError(f"{len(rows)} findings of {wanted['name']} have the qualifiers {qualifiers}, not one.")
+            own = [
+                row for row in self.results.findings if (self.stamp | {"name": wanted["name"]}).items() <= row.items()
+            ]
+            known = "; ".join(str({k: v for k, v in _identity(row) if k not in RESERVED}) for row in (rows or own)[:8])
+            raise LookupError(f"{len(rows)} findings of {wanted['name']} match {qualifiers}. Pass one of: {known}")
         return Estimate(**{name: rows[0].get(name) for name in vars(Estimate(None))})  # type: ignore[arg-type]
 
     def check(self, *outcomes: CheckResult) -> None:
@@ -77,6 +89,10 @@ class Recorder:
 
     def verdict(self, verdict: Verdict) -> None:
         """One whose checks have not been weighed waits for them, even those that are recorded later."""
+        if not isinstance(verdict, Verdict):
+            raise InputError(
+                'run.verdict takes a verdict, as in run.verdict(selfreport.Verdict("name", "A sentence.")).'
+            )
         if verdict.not_run is None:
             self.results.postponed.append(lambda: self.verdict(self._weighed(verdict)))
         else:
@@ -101,6 +117,15 @@ class Recorder:
         self.results.files[f"directions/{file_stem(direction.model.name)}-{name}.safetensors"] = Arrays(
             *direction.contents()
         )
+
+    def _is_new(self, row: Row) -> bool:
+        """Two contrasts of one metric share their means. Two different numbers may not share a name."""
+        earlier = self.results.by_identity.setdefault(_identity(row), row)
+        if (earlier["value"], earlier["n"]) != (row["value"], row["n"]):
+            raise InputError(
+                f"{row['name']} was recorded before with the same qualifiers. Declare another metric, or a `by`."
+            )
+        return earlier is row
 
     def _require_declared(self, metric: Metric, qualifiers: Mapping[str, Any], value: float | None) -> None:
         allowed = (*metric.qualifiers, *self.experiment.qualifiers, *COMMON_QUALIFIERS, *RESERVED[:2])

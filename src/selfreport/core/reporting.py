@@ -26,7 +26,7 @@ def presentations(run: Run) -> "dict[str, Presentation]":
     """By experiment. A built-in one's declarations are taken from the code, which may be newer than the folder."""
     from selfreport.report.default import default_presentation
 
-    if not run.declarations:
+    if run.summary and not run.declarations:
         experiments = experiments_of(parse_settings(run.manifest["settings"], "run.json: "))
         run.declarations.update({one.name: one.declarations() for one in experiments})
     found = {}

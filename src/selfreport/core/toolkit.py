@@ -53,6 +53,8 @@ class Context(BareContext):
         for _, alike in groupby(self._noted(conditions), lambda one: (one.system, one.history, one.model)):
             first = (members := list(alike))[0]
             under = self.under(replace(first, intervention=None))
+            if prefill and under.info.remote:
+                raise InputError(f"{under.info.name} is an API model, and takes no prefill. Use the instruction.")
             readings = under.model.read_each(request, [one.intervention for one in members], f"Asking: {first.name}")
             for one, reading in zip(members, readings, strict=True):
                 cut += under.note_readout(reading)
@@ -85,7 +87,9 @@ class Context(BareContext):
         turns = [Turn(chat, max_tokens, temperature, f"{self.seed}/{sample}/{text}") for chat, sample, text in chats]
         parts, cut = [], []
         for one in self._noted(conditions):
-            responses = self.under(one).model.reply(turns, f"Writing: {one.name}")
+            # Conditions share their random numbers, which pairs them. Draws do not.
+            drawn = [replace(turn, repeat=f"{one.draw}/{turn.repeat}") for turn in turns]
+            responses = self.under(one).model.reply(drawn, f"Writing: {one.name}")
             sent = [replace(turn, chat=one.applied_to(turn.chat)) for turn in turns]
             cut += [
                 lost for turn, own in zip(sent, responses, strict=True) if (lost := own.lost_context(turn)) is not None
@@ -111,7 +115,7 @@ class Context(BareContext):
     ) -> None:
         """Records each condition's mean, and its paired difference from `against` and from its own controls."""
         declared = self.metric(metric)
-        values = measuring.item_values(declared, answers, column)
+        values = measuring.item_values(declared, answers, column, self.stamp.get("condition"))
         for kind, estimate, qualifiers in measuring.measured(declared, values, against, self._controls, self.seed):
             self.finding(kind, estimate, **qualifiers)
         texts = values.astype(dict.fromkeys(values.columns.drop(["draw", "value"]), "str"))
@@ -200,19 +204,30 @@ class Context(BareContext):
             or not all(isinstance(one, Condition) for one in conditions)
         ):
             raise InputError("The conditions are a list of selfreport.Condition.")
-        keys = [(one.name, one.draw) for one in conditions]
+        keys, first = [(one.name, one.draw) for one in conditions], not self._conditions
         for key, one in zip(keys, conditions, strict=True):
             if keys.count(key) > 1:
                 raise InputError(f"Two conditions are called {one.name!r}. Rename one, or number them with `draw`.")
             if lacking := [name for name in one.controls if name not in dict(keys)]:
                 raise InputError(f"The control {lacking[0]!r} of {one.name!r} is not among the conditions.")
-            if one.name not in self._controls:
-                info, draws = self.under(one).info, sum(name == one.name for name, _ in keys)
-                other = f", in {info.name} (revision {info.revision[:19]})" if one.model else ""
-                averaged = f", averaged over {draws} draws" if draws > 1 else ""
-                self.where(condition=one.name).note(f"The condition {one.name} was {one.in_words()}{other}{averaged}.")
-            self._conditions[key] = one
+            if not self._conditions.setdefault(key, one).treats_like(one):
+                raise InputError(
+                    f"Another condition was called {one.name!r} before. Rename this one, or give it a `draw`."
+                )
+        if first:
+            self.later(self._describe_conditions)
         return conditions
+
+    def _describe_conditions(self) -> None:
+        for name in self._controls:
+            draws = [one for one in self._conditions.values() if one.name == name]
+            kinds = list(dict.fromkeys(map(self._in_words, draws)))
+            averaged = f", averaged over {len(draws)} draws{', which differed' * (len(kinds) > 1)}" * (len(draws) > 1)
+            self.where(condition=name).note(f"The condition {name} was {kinds[0]}{averaged}.")
+
+    def _in_words(self, condition: Condition) -> str:
+        info = self.under(condition).info
+        return condition.in_words() + f", in {info.name} (revision {info.revision[:19]})" * bool(condition.model)
 
     def _kept(self, name: str, rows: pd.DataFrame, cut: Sequence[bool]) -> pd.DataFrame:
         if cut:

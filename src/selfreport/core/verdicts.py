@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from selfreport.analysis.intervals import Estimate
+from selfreport.errors import InputError
 from selfreport.runs.results import Row
 
 INCONCLUSIVE = "inconclusive"
@@ -46,6 +47,11 @@ class Check:
     def result(
         self, passed: bool | None, value: float | None, threshold: float, detail: str, source: str | None = None
     ) -> CheckResult:
+        """A comparison with NaN is False, so one that is missing either way counts as not run."""
+        if passed is None or passed != passed or value != value:
+            passed, value = None, value if value == value else None
+        if not math.isfinite(threshold) or (value is not None and math.isinf(value)):
+            raise InputError(f"The value and the threshold of {self.name} are finite numbers.")
         return CheckResult(self.name, passed if passed is None else bool(passed), value, threshold, detail, source)
 
     def at_least(self, value: float | None, threshold: float, detail: str, source: str | None = None) -> CheckResult:
@@ -81,7 +87,8 @@ class Verdict:
 
     def as_row(self) -> Row:
         reasons = list(dict.fromkeys(one.reason for one in self.obstacles))
-        row = {"verdict": self.name, "text": self.text, "reasons": reasons, "caveats": list(self.caveats)}
+        caveats = [self.caveats] if isinstance(self.caveats, str) else list(self.caveats)
+        row = {"verdict": self.name, "text": self.text, "reasons": reasons, "caveats": caveats}
         row["checks_not_run"] = list(self.not_run or ())
         if self.obstacles:
             row["next_step"] = f"Blocked by {self.obstacles[0].check}. {self.obstacles[0].remedy}"
@@ -94,7 +101,9 @@ ANSWER_MASS = Check(
     "See what it says instead with `selfreport chat`, and ask more firmly for one word, or intervene more weakly.",
 )
 REPLIES_COMPLETE = Check(
-    "replies_complete", "Did its replies finish?", "Raise max_tokens. The same command tries failed calls again."
+    "replies_complete",
+    "Did its replies finish?",
+    "See the column `outcome` of its replies. Raise max_tokens for cut ones; the same command tries failed ones again.",
 )
 CONTEXT_KEPT = Check(
     "context_kept",

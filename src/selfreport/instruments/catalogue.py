@@ -9,7 +9,7 @@ import pandas as pd
 from selfreport.analysis.sampling import sample_groups
 from selfreport.errors import InputError, choices_hint
 from selfreport.instruments.files import READERS, read_records
-from selfreport.instruments.formats.records import Record
+from selfreport.instruments.formats.records import Record, column_key
 from selfreport.instruments.originals import ORIGINALS, checksum
 from selfreport.instruments.schema import QUESTION, Slot, conform
 
@@ -72,6 +72,7 @@ def load_instrument(slot: Slot, source: str | None = None, known: Mapping[str, S
     ]
     items = slot.finish(pd.concat(tables, ignore_index=True).assign(source=source), warnings)
     items = items[[column.name for column in slot.all_columns if column.shown]].reset_index(drop=True).infer_objects()
+    items = items.assign(**{name: _as_typed(items[name]) for name in map(column_key, slot.further_columns)})
     if original:
         return Instrument(slot, original.name, original.origin, items, warnings)
     if default and default.origin:
@@ -93,6 +94,15 @@ def guess_slot(source: str, known: Mapping[str, Slot]) -> Slot:
         return complete, len(found), len(present & {column.telling_name for column in found})
 
     return max(known.values(), key=fit)
+
+
+def _as_typed(cells: pd.Series) -> pd.Series:
+    if set(cells.str.lower()) <= {"true", "false"}:
+        return cells.str.lower() == "true"
+    numbers = pd.to_numeric(
+        cells.str.replace("−", "-").str.replace(r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True), errors="coerce"
+    )
+    return numbers if numbers.notna().all() else cells
 
 
 def _owner_of(source: str, known: Mapping[str, Slot]) -> Slot | None:

@@ -67,7 +67,7 @@ class Slot:
     read_published: Callable[[Path], list[Record] | None] | None = None
     """Reads a paper's own files where they are not a table. Gives None for any other path."""
     further_columns: Sequence[str] = ()
-    """Required too, and kept as text."""
+    """Required too. One that holds only numbers, or only true and false, is read as such."""
 
     @property
     def all_columns(self) -> list[Column]:

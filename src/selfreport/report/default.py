@@ -29,7 +29,7 @@ from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 from selfreport.runs.verdicts import title
 
-_MOST_PANELS, _FEWEST_POINTS_OF_A_LINE = 4, 4
+_MOST_PANELS = _FEWEST_POINTS_OF_A_LINE = _MOST_TABLES_PRINTED = 4
 _MOST_ROWS_UNFOLDED, _MOST_ROWS_DRAWN, _MOST_ROWS_BROWSED, _MOST_ROWS_PRINTED = 40, 400, 20_000, 24
 
 
@@ -155,14 +155,16 @@ def _methods(study: str, run: Run) -> Iterator[str]:
 def _printed(run: Run, study: str) -> Printed:
     yield from verdict_lines(run, study)
     summary, declared = summary_of(run, study), run.declarations[study]
-    if not summary.verdicts:
-        yield from (f"Failed check {one['name']}: {one['detail']}" for one in summary.checks if one["passed"] is False)
-    for name, metric in declared["metrics"].items():
-        if 0 < len(rows := select(summary.findings, name=name)) <= _MOST_ROWS_PRINTED:
-            keys = [key for key in _keys(rows, metric, declared) if key != "model" or rows[key].nunique() > 1]
-            cells = [with_interval(row, "+" * ("against" in rows)) for row in rows.to_dict("records")]
-            yield f"\n{metric['label']}, with 95% intervals."
-            yield pd.DataFrame({key: _labels(rows, [key]) for key in keys} | {"value": cells, "n": list(rows["n"])})
+    for one in (one for one in summary.checks if one["passed"] is False and not summary.verdicts):
+        whose = ", ".join(filter(None, (one["model"], one.get("condition"))))
+        yield f"{whose}: failed {one['name']}. {one['detail']}"
+    shown = [name for name in declared["metrics"] if 0 < len(select(summary.findings, name=name)) <= _MOST_ROWS_PRINTED]
+    for name in sorted(shown, key=lambda name: _place(name, declared))[:_MOST_TABLES_PRINTED]:
+        metric, rows = declared["metrics"][name], select(summary.findings, name=name)
+        keys = [key for key in _keys(rows, metric, declared) if key != "model" or rows[key].nunique() > 1]
+        cells = [with_interval(row, "+" * ("against" in rows)) for row in rows.to_dict("records")]
+        yield f"\n{metric['label']}, with 95% intervals."
+        yield pd.DataFrame({key: _labels(rows, [key]) for key in keys} | {"value": cells, "n": list(rows["n"])})
 
 
 def _comparison(study: str, runs: Mapping[str, Run]) -> Part:

@@ -31,7 +31,7 @@ def _overview(run: Run) -> Iterator[str]:
     settings, versions = run.manifest["settings"], run.manifest["versions"]
     chosen = listed(f"{'' if name == 'seed' else 'the '}{name} {value}" for name, value in main_settings(run).items())
     yield f"We used selfreport {versions['selfreport']}, with {chosen}."
-    if source := run.manifest.get("source"):
+    if (source := run.manifest.get("source")) and source["file"]:
         yield f"The experiment was the file “{PurePath(source['file']).name}” (checksum {source['checksum'][:12]})."
     models = [model for model in run.manifest["models"] if model["finished"]]
     if len(models) > MOST_MODELS_NAMED:

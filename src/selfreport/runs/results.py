@@ -33,6 +33,8 @@ class Results:
     """By path within the run folder."""
     outcomes: dict[tuple[str, str], Any] = field(default_factory=dict)
     """What each experiment returned, by its name and the model's. It is not saved."""
+    by_identity: dict[Any, Row] = field(default_factory=dict)
+    """The findings of a user's experiment, by their names and qualifiers."""
     postponed: list[Callable[[], None]] = field(default_factory=list)
     verdicts_only: bool = False
     """Nobody will read the findings, so an experiment may leave out those on which no check or verdict rests."""

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from filelock import FileLock, Timeout
+from pyarrow import ArrowException
 from safetensors.numpy import save
 
 from selfreport.atomic import PARTIAL_SUFFIX, write_atomically
@@ -60,7 +62,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def write_results(path: Path, results: Results, declarations: Mapping[str, Row]) -> None:
     for name in results.tables:
-        write_atomically(path / "tables" / f"{name}.parquet", results.table(name).to_parquet(index=False))
+        write_atomically(path / "tables" / f"{name}.parquet", _as_parquet(results.table(name)))
     for stale in path.glob("tables/*.parquet"):
         if stale.stem not in results.tables:
             stale.unlink()
@@ -68,6 +70,13 @@ def write_results(path: Path, results: Results, declarations: Mapping[str, Row])
         write_atomically(path / name, content if isinstance(content, str) else save(content.tensors, content.metadata))
     write_json(path / DECLARATIONS, declarations)
     write_json(path / "summary.json", {part: getattr(results, part) for part in SUMMARY_PARTS})
+
+
+def _as_parquet(table: pd.DataFrame) -> bytes:
+    try:
+        return table.to_parquet(index=False)
+    except ArrowException:  # A column of mixed kinds is kept as text.
+        return table.astype({name: "str" for name, kind in table.dtypes.items() if kind == "O"}).to_parquet(index=False)
 
 
 def remove_results(path: Path) -> None:

@@ -10,7 +10,7 @@ from selfreport.experiments.joined.report import experiment_blocks, items
 from selfreport.experiments.steering.figures import outcome_in_words
 from selfreport.report.blocks import Block, Part, Section, Table, select, summary_of, with_interval
 from selfreport.report.phrases import has
-from selfreport.report.presentation import Presentation
+from selfreport.report.presentation import Presentation, Printed, verdict_lines
 
 _COMPARED = {
     "p_yes_difference": "P(Yes), paired by claim",
@@ -78,4 +78,11 @@ def _methods(run: Run) -> Iterator[str]:
         yield f"We compared the other models with their parent, {parent}, on the same prompts: {'; '.join(compared)}."
 
 
-PRESENTATION = Presentation(_part, _methods)
+def _printed(run: Run, study: str) -> Printed:
+    yield from verdict_lines(run, study)
+    for model in (summary := summary_of(run, study)).models:
+        for table in _other_outcomes([row for row in summary.where(model=model).rows if "metric" in row], ""):
+            yield from (f"\n{model} less its parent, with 95% intervals. {_doubt(run, model)}", table.rows)
+
+
+PRESENTATION = Presentation(_part, _methods, _printed)
