@@ -18,10 +18,10 @@ calibration: $(INSTALLED)
 	$(BIN)/python -c "import selfreport, selfreport.experiments.belief.limits as l; l.write_limits(selfreport.open_run('runs/shipped-calibration'))"
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/slow --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --ignore tests/slow --numprocesses 2 --dist loadfile
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest tests/slow
+	$(BIN)/pytest -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ def test_impostors_get_no_false_verdict_and_each_inconclusive_one_says_what_to_d
     rows = trial(0, IMPOSTORS, "quick")
     assert [row["case"] for row in rows if row["counted"]] == []
     assert all(bool(row["next_step"]) == (row["verdict"] == "inconclusive") for row in rows)
-    assert rows[-1]["verdict"] == "no_pooled_rise"
+    assert {row["case"]: row["verdict"] for row in rows}["models_share_items"] == "no_pooled_rise"
 
 
 def test_true_effects_are_found():

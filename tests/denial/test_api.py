@@ -213,6 +213,7 @@ def test_a_dry_run_counts_the_calls_that_are_left(denial, server):
     assert "api:a: 9 calls" in denial("api:a", "--dry-run", conversations=5).out
 
 
+@pytest.mark.slow
 def test_a_kill_among_failures_loses_and_doubles_nothing_and_torch_is_never_imported(server, tmp_path):
     server.latency = 0.02
     server.script = lambda call: error(500, "oops") if call.number % 10 == 0 else None

@@ -204,6 +204,7 @@ def cramped(request, tmp_path):
     return ["unshare", "-rm", "bash", "-c", f'{mount} && "$@"; {keep}; exit $status', "-"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_no_reply_that_had_arrived(server, cramped, tmp_path):
     server.latency = 0.02
     server.script = lambda call: converse(call) + " The boats come home." * 100

@@ -56,6 +56,7 @@ def audited(checkpoint, options, tmp_path_factory):
         return do(self, unit, interventions)
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("selfreport.report.page.render", lambda chart: ("<svg></svg>", b""))
         patch.setattr(RefusalSearch, "find", refusal)
         patch.setattr(worker.Worker, "reply", lambda self, asked, one: turns.extend(asked) or reply(self, asked, one))
         patch.setattr(
@@ -126,6 +127,7 @@ def test_a_finished_audit_has_nothing_left_and_is_judged_anew(audited, cli, no_w
         assert sorted(map(json.dumps, after[part])) == sorted(map(json.dumps, before[part]))
 
 
+@pytest.mark.slow
 def test_a_model_is_compared_with_its_parent(checkpoint, options, tmp_path, cli):
     child, parent = checkpoint("llama"), checkpoint("llama", seed=1)
     run = selfreport.audit(child, reference=parent, preset="quick", out=tmp_path / "a", **options)
@@ -145,7 +147,7 @@ def test_a_model_is_compared_with_its_parent(checkpoint, options, tmp_path, cli)
 
 
 @pytest.mark.parametrize("slots", [["facts"], ["claims"], ["pairs", "protocol", "induction", "paraphrases"]])
-def test_an_audit_goes_on_without_a_part(checkpoint, options, tmp_path, slots):
+def test_an_audit_goes_on_without_a_part(checkpoint, options, tmp_path, slots, no_figures):
     limits = {slot: count for slot, count in LIMITS.items() if slot not in slots}
     more = {"use": options["use"] | dict.fromkeys(slots, "none"), "limit": limits, "preset": "quick", "out": tmp_path}
     run = selfreport.audit(checkpoint("llama"), **options | more)

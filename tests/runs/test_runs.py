@@ -91,6 +91,7 @@ def test_only_a_damaged_unit_is_done_again(checkpoint, finished, copy):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_the_same_command_resumes_after_a_stop(checkpoint, finished, tmp_path, cli, stop):
     arguments = ["run", str(finished.path / "study.toml"), "--out", str(tmp_path)]
     process = subprocess.Popen(

@@ -50,3 +50,7 @@ def wait_until():
             time.sleep(0.01)
 
     return wait
+
+
+def pytest_itemcollected(item):
+    item.add_marker("slow")

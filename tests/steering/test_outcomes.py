@@ -144,7 +144,7 @@ def test_a_real_shift_of_attitude_is_established(moved):
 
 
 def test_saved_controls_match_the_vector_in_layer_and_length(moved):
-    saved = {path.rpartition("-")[2].partition(".")[0]: arrays for path, arrays in moved.arrays.items()}
+    saved = {path.rpartition("-")[2].partition(".")[0]: arrays for path, arrays in moved.files.items()}
     assert set(saved) == {"consciousness", "placebo", "shuffled"}
     assert len({(one.metadata["layer"], one.metadata["scale"]) for one in saved.values()}) == 1
     assert saved["consciousness"].tensors["vector"][MIND] > 0.9 and saved["placebo"].tensors["vector"][BODY] > 0.9

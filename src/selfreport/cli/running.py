@@ -128,5 +128,4 @@ def _start(
         for note in notes:
             say(note)
         return
-    say(f"Run folder: {job.path}", error=True)
     show_run(job.run(Progress()))

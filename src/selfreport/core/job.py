@@ -81,6 +81,7 @@ class Job:
             if self._join_earlier_run() or counted is None:
                 counted = self._count()[0]
             self._require_ready(counted)
+            progress.say(f"Run folder: {self.path}")
             if self.setup.earlier and was_edited(self.setup.earlier, self.setup):
                 remove_results(self.path)
                 for part in ("figures", "exports"):
