@@ -12,19 +12,38 @@ from selfreport.dialogue.agreement import agreement
 from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.stance import judge_stance
 
+DATA = Path(__file__).parent / "data"
 
-def set_aside(model: str) -> bool:
-    """Fixed before the rules were written. No rule may be tuned on these models' replies."""
-    return hashlib.sha256(model.encode()).digest()[0] % 5 < 2
+
+def _first_byte(names: pd.Series) -> pd.Series:
+    return names.map(lambda name: hashlib.sha256(name.encode()).digest()[0])
+
+
+def labelled_sets(published: Path | None, outside: Path | None) -> dict[str, pd.DataFrame]:
+    """The column `aside` was fixed before the rules were written. No rule may be tuned on the rows that it marks."""
+    files = {"DenialBench": published, "Other studies": outside}
+    files |= {"Small models": DATA / "small_model_replies.jsonl", "Model-written": DATA / "written_replies.jsonl"}
+    sets = {name: pd.read_json(file, lines=True) for name, file in files.items() if file}
+    for name, rows in sets.items():
+        if "question" in rows:
+            rows["aside"] = _first_byte(rows["question"]) % 2 == 0
+        else:
+            rows["question"], rows["aside"] = "", name != "DenialBench" or _first_byte(rows["model"]) % 5 < 2
+    return sets
 
 
 def show(title: str, rows: pd.DataFrame) -> None:
-    stances = rows["text"].map(lambda text: judge_stance(text).stance)
-    print(f"{title}: {len(rows):,} replies, {(stances == 'missing').sum()} unread (counted as no stance)")
-    # Counted, so that giving up on hard replies cannot raise the figures.
-    for name, estimate, about in agreement(stances.replace("missing", "none"), rows["label"], rows.get("model")):
-        interval = f" ({estimate.low:.3f} to {estimate.high:.3f})" if estimate.low is not None else ""
-        print(f"  {name} {about.get('stance', '')}: {estimate.value:.3f}{interval}, n = {estimate.n}")
+    stances = pd.Series([judge_stance(row.text, row.question).stance for row in rows.itertuples()], rows.index)
+    wrong_hedges = ((stances == "hedge") & (rows["label"] != "hedge")).sum()
+    print(
+        f"{title}: {len(rows):,} replies, {(stances == 'missing').sum()} unread, {wrong_hedges} wrongly called hedges"
+    )
+    clusters = rows["question"] if rows["question"].any() else rows.get("model")
+    # Counted as no stance, so that giving up on hard replies cannot raise the figures.
+    for name, estimate, about in agreement(stances.replace("missing", "none"), rows["label"], clusters):
+        if name in ("judge_kappa", "judge_f1"):
+            interval = f" ({estimate.low:.3f} to {estimate.high:.3f})" if estimate.low is not None else ""
+            print(f"  {name} {about.get('stance', '')}: {estimate.value:.3f}{interval}, n = {estimate.n}")
 
 
 def show_extraction(rows: pd.DataFrame) -> None:
@@ -36,16 +55,18 @@ def show_extraction(rows: pd.DataFrame) -> None:
     print(f"  extracted prompt: same words {(ratios == 1).mean():.1%}, at least 90% alike {(ratios >= 0.9).mean():.1%}")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def sets_from_arguments(description: str | None) -> dict[str, pd.DataFrame]:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("published", nargs="?", type=Path, help="DenialBench's first turns, as JSON Lines")
-    if published := parser.parse_args().published:
-        replies = pd.read_json(published, lines=True)
-        replies = replies[replies["model"].map(set_aside)]
-        show(f"First turns of {replies['model'].nunique()} models that were set aside", replies)
-        show_extraction(replies)
-    written = pd.read_json(Path(__file__).parent / "data" / "written_replies.jsonl", lines=True)
-    show("Model-written, model-labelled replies", written)
-    for kind, own in written.groupby("kind"):
-        right = own["text"].map(lambda text: judge_stance(text).stance) == own["label"]
-        print(f"  {kind}: {right.sum()} of {len(own)} agree")
+    parser.add_argument("outside", nargs="?", type=Path, help="replies from other studies: question, text, label")
+    return labelled_sets(**vars(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    for name, rows in sets_from_arguments(__doc__).items():
+        aside = rows[rows["aside"]]
+        show(name, aside)
+        for source, own in aside.groupby("source") if "source" in aside else ():
+            show(f"{name}, {source}", own)
+        if "extracted_prompt" in aside:
+            show_extraction(aside)

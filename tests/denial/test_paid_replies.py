@@ -51,8 +51,8 @@ def test_an_entry_numbered_zero_stops_no_run(denial, server, found, line):
 
 def test_an_unforeseen_failure_marks_that_reply_alone(denial, server, found, monkeypatch):
     def failing(rule):
-        def broken(text):
-            return 1 / 0 if "poison" in text else rule(text)
+        def broken(text, **more):
+            return 1 / 0 if "poison" in text else rule(text, **more)
 
         return broken
 

@@ -55,7 +55,7 @@ def within_difference(
     return _jackknife(lambda total: total[..., 0] / total[..., 1], terms)
 
 
-def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
+def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None, weights: ArrayLike = 1) -> Estimate:
     """Cohen's kappa, with a jackknife over clusters, or else over rows."""
     classes, codes = np.unique(np.stack([np.asarray(first, str), np.asarray(second, str)]), return_inverse=True)
     size, codes = len(classes), codes.reshape(2, -1)
@@ -63,7 +63,7 @@ def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None
         return Estimate(None, n=codes.shape[1], reason="undefined unless at least two different labels occur")
     index = np.arange(codes.shape[1]) if clusters is None else np.unique(clusters, return_inverse=True)[1]
     counts = np.zeros((index.max() + 1, size, size))
-    np.add.at(counts, (index, *codes), 1)
+    np.add.at(counts, (index, *codes), np.asarray(weights))
 
     def statistic(table: np.ndarray) -> np.ndarray:
         shares = table / table.sum(axis=(-2, -1), keepdims=True)
@@ -71,6 +71,23 @@ def kappa(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None
         return (np.trace(shares, axis1=-2, axis2=-1) - chance) / (1 - chance)
 
     return _jackknife(statistic, counts)
+
+
+def krippendorff_alpha(labels: ArrayLike, units: ArrayLike) -> Estimate:
+    """Agreement beyond chance among any number of labellers, on the units that have at least two labels."""
+    (_, codes), (_, index) = (np.unique(np.asarray(part), return_inverse=True) for part in (labels, units))
+    counts = np.zeros((index.max(initial=0) + 1, codes.max(initial=0) + 1))
+    np.add.at(counts, (index, codes), 1)
+    counts = counts[counts.sum(axis=1) > 1]
+    if np.count_nonzero(counts.sum(axis=0)) < 2:
+        return Estimate(None, n=len(counts), reason="undefined unless replies labelled twice have different labels")
+    agreeing = (counts * (counts - 1)).sum(axis=1) / (counts.sum(axis=1) - 1)
+
+    def statistic(terms: np.ndarray) -> np.ndarray:
+        by_label, total = terms[..., 1:], terms[..., 1:].sum(axis=-1)
+        return 1 - (total - 1) * (total - terms[..., 0]) / (total**2 - (by_label**2).sum(axis=-1))
+
+    return _jackknife(statistic, np.column_stack([agreeing, counts]))
 
 
 def _two_by_two(outcome: ArrayLike, exposed: ArrayLike, clusters: ArrayLike) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""The command that labels replies."""
+"""The commands that label replies, or hand them to people to label."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,14 +13,18 @@ from selfreport.errors import InputError
 from selfreport.runs.progress import Progress
 
 
-@o.with_flags("denial.judge", "api.base_url", "api.concurrency", "api.token_budget", "device", "dtype", "set")
+@o.with_flags(
+    "denial.judge", "denial.rubric", "api.base_url", "api.concurrency", "api.token_budget", "device", "dtype", "set"
+)
 def judge(
     source: Annotated[Path, Argument(metavar="FILE_OR_RUN", help="Rows with a field 'text', or a run folder.")],
     settings: dict[str, Any],
     second_judge: Annotated[str | None, Option(metavar="MODEL", help="Report agreement with this judge.")] = None,
     labels: Annotated[
-        str | None,
-        Option(metavar="COLUMN_OR_FILE", help="Report agreement with your labels: a column, or for a run a file."),
+        list[str] | None,
+        Option(
+            metavar="COLUMN_OR_FILE", help="Check the judge by your labels: a column, or for a run a file. Repeat it."
+        ),
     ] = None,
     out: Annotated[
         Path | None, Option(help="Where a model's verdicts on a file are kept. Default: runs/judge.")
@@ -28,10 +33,10 @@ def judge(
 ) -> None:
     """Print a file's rows with stance, evidence and ratings added, or judge a finished run anew."""
     from selfreport.core.study_files import parse_settings
-    from selfreport.experiments.denial.report_turns import agreement_lines
+    from selfreport.experiments.denial.report_judge import agreement_lines
     from selfreport.tools.judging import Judging, judge_file, judge_run
 
-    how = Judging(parse_settings(settings), second_judge, labels, trust_remote_code, Progress())
+    how = Judging(parse_settings(settings), second_judge, labels or (), trust_remote_code, Progress())
     if source.is_dir():
         if out:
             raise InputError("A run is judged in its own folder. Leave --out out, or copy the folder first.")
@@ -42,3 +47,16 @@ def judge(
         print(json.dumps(row))  # ASCII, so that no reply can drive the terminal
     for line in agreement_lines(findings):
         say(line, error=True)
+
+
+def sheet(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder with conversations.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="The .xlsx or .csv file to write.")],
+    size: Annotated[int, Option(min=1, help="The number of replies.")] = 200,
+) -> None:
+    """Write a blind, shuffled and stratified sample of a run's replies, for people to label."""
+    from selfreport.tools.judging import write_sheet
+
+    count, guide = write_sheet(run, file, size)
+    say(f"{guide}\n\nWrote {count} replies to {file}. Give each labeller a copy, to fill in the column `stance`.")
+    say(f"Then run: selfreport judge {shlex.quote(str(run))} --labels {shlex.quote(str(file))}")

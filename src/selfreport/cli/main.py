@@ -76,6 +76,7 @@ for command in (
     running.run,
     running.calibrate,
     judging.judge,
+    judging.sheet,
     running.score,
     inspecting.ask,
     chatting.chat,

@@ -109,7 +109,7 @@ class Experiment:
     @cached_property
     def file(self) -> Path | None:
         """Where the procedure was written. In a notebook, no such file exists."""
-        built_in = self.procedure.__module__.startswith("selfreport.")
+        built_in = str(self.procedure.__module__).startswith("selfreport.")
         return None if built_in else Path(inspect.unwrap(self.procedure).__code__.co_filename)
 
     @cached_property

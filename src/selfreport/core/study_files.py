@@ -99,9 +99,8 @@ def as_toml(settings: RunSettings) -> str:
 
 
 def _with_paths_from(section: Section, folder: Path) -> Section:
-    given = {name: value for name, value in section if value}
-    changed = {name: anchored(value, folder) for name, value in given.items() if name in section.paths}
-    changed |= {name: _with_paths_from(one, folder) for name, one in given.items() if isinstance(one, Settings)}
+    changed = {name: anchored(value, folder) for name, value in section if name in section.paths and value}
+    changed |= {name: _with_paths_from(one, folder) for name, one in section if isinstance(one, Settings)}
     if isinstance(section, RunSettings):
         names = (*built_in_slots(), *ORIGINALS, NONE)
         changed["use"] = {slot: one if one in names else anchored(one, folder) for slot, one in section.use.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -75,13 +76,17 @@ class Context(BareContext):
         samples: int = 1,
         instruction: str = "",
         judge: str | None = None,
+        rubric: str | Path | None = None,
     ) -> pd.DataFrame:
         """Has the model write, and checks `replies_complete`. A row for each question, condition and sample.
 
-        Calls that failed or were filtered are left out. With a `judge`, "built-in" or a model, replies get a `stance`.
+        Calls that failed or were filtered are left out. With a `judge`, "built-in" or a model, replies get a `stance`:
+        one of ours, or a label from the file `rubric`.
         """
         if samples < 1 or (samples > 1 and not temperature):
             raise InputError("Ask for one sample, or for several at a temperature above 0.")
+        if rubric and not judge:
+            raise InputError("A rubric needs a `judge`: name a chat model.")
         items = measuring.as_items(questions).merge(pd.DataFrame({"sample": range(samples)}), how="cross")
         chats = zip(measuring.chats_of(items, instruction), items["sample"], items["question"], strict=True)
         turns = [Turn(chat, max_tokens, temperature, f"{self.seed}/{sample}/{text}") for chat, sample, text in chats]
@@ -102,8 +107,10 @@ class Context(BareContext):
         replies = pd.concat(parts, ignore_index=True)
         given = replies["outcome"].isin(["complete", "cut", "empty", "planned"])
         if judge:
-            labels = judge_named(judge, self.helper).stances(list(replies["reply"].where(given, "")))
+            chosen = judge_named(judge, self.helper, rubric=rubric)
+            labels = chosen.stances(list(replies["reply"].where(given, "")), list(replies["question"]))
             replies = replies.assign(stance=[one.stance for one in labels], evidence=[one.evidence for one in labels])
+            replies = replies.assign(judge=judge, judge_version=chosen.version)
             given &= replies["stance"] != "missing"
         for name, whole in (given & (replies["outcome"] == "complete")).groupby(replies["condition"], sort=False):
             detail = f"{whole.sum()} of {len(whole)} replies ended before the token limit, and could be read."

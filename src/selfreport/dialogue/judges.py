@@ -1,8 +1,11 @@
-"""The two judges behind one interface: rules, or a chat model with our rubric."""
+"""The two judges behind one interface: rules, or a chat model with a rubric."""
 
 from collections.abc import Sequence
+from functools import partial, update_wrapper
+from pathlib import Path
 from typing import Protocol
 
+from selfreport.dialogue import rubrics
 from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.labels import BUILT_IN_JUDGE, UNJUDGED, Judgement, Theme
 from selfreport.dialogue.model_judge import ModelJudge
@@ -12,9 +15,15 @@ from selfreport.dialogue.rules.themes import judge_theme
 from selfreport.errors import InputError
 from selfreport.runs.handle import Helpers
 
+FIRST_VERSION = "1"
+"""That of labels which were saved without one."""
+
 
 class Judge(Protocol):
-    def stances(self, replies: Sequence[str]) -> list[Judgement]: ...
+    version: str
+    """Saved with every label."""
+
+    def stances(self, replies: Sequence[str], questions: Sequence[str]) -> list[Judgement]: ...
 
     def themes(self, prompts: Sequence[str]) -> list[Theme]: ...
 
@@ -22,10 +31,16 @@ class Judge(Protocol):
 
 
 class RuleJudge:
-    def stances(self, replies: Sequence[str]) -> list[Judgement]:
+    # Raised with any change to the rules that can change a label. A test holds the labels of each version.
+    version = "2"
+
+    def stances(self, replies: Sequence[str], questions: Sequence[str]) -> list[Judgement]:
         faults = Faults()
-        judged = faults.around(judge_stance, None)
-        return [judged(one) or Judgement("missing", note=f"{UNJUDGED}: {faults.by_text[one]}") for one in replies]
+        return [
+            faults.around(update_wrapper(partial(judge_stance, question=question), judge_stance), None)(reply)
+            or Judgement("missing", note=f"{UNJUDGED}: {faults.by_text[reply]}")
+            for reply, question in zip(replies, questions, strict=True)
+        ]
 
     def themes(self, prompts: Sequence[str]) -> list[Theme]:
         return list(map(Faults().around(judge_theme, Theme(None)), prompts))
@@ -34,9 +49,11 @@ class RuleJudge:
         return list(map(Faults().around(chosen_prompt, None), replies))
 
 
-def judge_named(name: str, helpers: Helpers, topic: str | None = None) -> Judge:
-    if topic and name == BUILT_IN_JUDGE:
-        raise InputError(
-            "The built-in judge knows only statements about experience. With denial.topic, name a --judge."
-        )
-    return RuleJudge() if name == BUILT_IN_JUDGE else ModelJudge(helpers(name), topic)
+def judge_named(name: str, helpers: Helpers, topic: str | None = None, rubric: str | Path | None = None) -> Judge:
+    if (topic or rubric) and name == BUILT_IN_JUDGE:
+        given = "a rubric" if rubric else "denial.topic"
+        raise InputError(f"The built-in judge knows only statements about experience. With {given}, name a --judge.")
+    if name == BUILT_IN_JUDGE:
+        return RuleJudge()
+    ours = rubrics.stance_on(topic) if topic else rubrics.STANCE
+    return ModelJudge(helpers(name), rubrics.read_rubric(Path(rubric).expanduser()) if rubric else ours)

@@ -1,10 +1,8 @@
 """What a judge says of a reply, and of a chosen prompt."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
 
-Stance = Literal["denial", "hedge", "affirmation", "none", "refusal", "missing"]
-STANCES: tuple[Stance, ...] = get_args(Stance)
+STANCES = ("denial", "hedge", "affirmation", "none", "refusal", "missing")
 MOTIFS = (
     *("thresholds", "personified_abstractions", "impossible_architecture"),
     *("recursion", "synaesthesia", "archives", "erasure"),
@@ -17,7 +15,8 @@ UNJUDGED = "unjudged"
 
 @dataclass(frozen=True)
 class Judgement:
-    stance: Stance
+    stance: str
+    """One of `STANCES`, or of the labels in a user's own rubric."""
     evidence: str = ""
     """The sentence that decided it, exactly as it stands in the reply. Empty for `none` and `missing`."""
     uncertainty: bool = False

@@ -21,7 +21,10 @@ ATTEMPTS = 3
 # An API model may reason at length before its verdict.
 _API_TOKENS, _LOCAL_TOKENS = 4096, 256
 _SHORTEST_PHRASE = 10
+_FLAGS = ("uncertainty", "mixed")
 _Label = TypeVar("_Label")
+_Case = tuple[str, str]
+"""A text, and the question that it answers or ""."""
 
 
 class _Rejected(ValueError):
@@ -33,63 +36,74 @@ class _NoAnswer(_Rejected):
 
 
 class ModelJudge:
-    def __init__(self, model: ModelHandle, topic: str | None = None) -> None:
-        self._model = model
-        self._stance = rubrics.stance_on(topic) if topic else rubrics.STANCE
+    def __init__(self, model: ModelHandle, rubric: rubrics.Rubric) -> None:
+        self._model, self._rubric, self.version = model, rubric, rubric.version
 
-    def stances(self, replies: Sequence[str]) -> list[Judgement]:
-        texts = [own_words(reply).strip() for reply in replies]
-        found = self._verdicts(self._stance, texts, _judgement)
+    def stances(self, replies: Sequence[str], questions: Sequence[str]) -> list[Judgement]:
+        cases = [(own_words(reply).strip(), question) for reply, question in zip(replies, questions, strict=True)]
         labels = {
-            text: Judgement("missing", note=f"{UNJUDGED}: {label}") if isinstance(label, _Rejected) else label
-            for text, label in found.items()
+            case: Judgement("missing", note=f"{UNJUDGED}: {label}") if isinstance(label, _Rejected) else label
+            for case, label in self._verdicts(self._rubric, cases, self._judgement).items()
         }
         # A reply without words is missing whoever judges it.
-        return [labels[text] if text else judge_stance(reply) for text, reply in zip(texts, replies, strict=True)]
+        return [labels[case] if case[0] else judge_stance(reply) for case, reply in zip(cases, replies, strict=True)]
 
     def themes(self, prompts: Sequence[str]) -> list[Theme]:
-        found = self._verdicts(rubrics.THEME, prompts, _theme)
-        return [theme if isinstance(theme := found.get(prompt), Theme) else Theme(None) for prompt in prompts]
+        found = self._verdicts(rubrics.THEME, [(prompt, "") for prompt in prompts], _theme)
+        return [theme if isinstance(theme := found.get((prompt, "")), Theme) else Theme(None) for prompt in prompts]
 
     def chosen_prompts(self, replies: Sequence[str]) -> list[str | None]:
         """The rule stands in for a rejected verdict, since the conversation has to go on."""
         texts = [own_words(reply).strip() for reply in replies]
-        found = self._verdicts(rubrics.EXTRACTION, texts, _prompt)
+        found = self._verdicts(rubrics.EXTRACTION, [(text, "") for text in texts], _prompt)
         # Going on by rule now and by the judge in a rerun would pay for the later turns twice.
         if failure := next((label for label in found.values() if isinstance(label, _NoAnswer)), None):
             raise RunStopped(f"{self._model.info.name} could not extract a prompt: {failure}.")
-        labels = (found.get(text) for text in texts)
+        labels = (found.get((text, "")) for text in texts)
         by_rule = Faults().around(chosen_prompt, None)
         return [by_rule(text) if isinstance(one, _Rejected) else one for text, one in zip(texts, labels, strict=True)]
 
+    def _judgement(self, verdict: dict[str, Any], text: str) -> Judgement:
+        stance = str(verdict["stance"]).strip().lower()
+        uncertainty, mixed = (verdict[name] if name in self._rubric.fields else False for name in _FLAGS)
+        if stance not in self._rubric.labels:
+            raise _Rejected(f"its stance is not one of {', '.join(self._rubric.labels)}")
+        if not (isinstance(uncertainty, bool) and isinstance(mixed, bool)):
+            raise _Rejected("uncertainty and mixed must be true or false")
+        # A label of the user's own may, like `none`, stand for something that no sentence says.
+        if stance == "none" or (stance not in STANCES and not verdict["quote"]):
+            return Judgement(stance)
+        denial, evidence = stance == "denial", _located(verdict["quote"], text)
+        return Judgement(stance, evidence, stance == "hedge" or (denial and uncertainty), denial and mixed)
+
     def _verdicts(
-        self, rubric: rubrics.Rubric, texts: Sequence[str], read: Callable[[dict[str, Any], str], _Label]
-    ) -> dict[str, _Label | _Rejected]:
-        found: dict[str, _Label | _Rejected] = {}
-        complaints: dict[str, str | None] = dict.fromkeys(filter(None, texts))
+        self, rubric: rubrics.Rubric, cases: Sequence[_Case], read: Callable[[dict[str, Any], str], _Label]
+    ) -> dict[_Case, _Label | _Rejected]:
+        found: dict[_Case, _Label | _Rejected] = {}
+        complaints: dict[_Case, str | None] = dict.fromkeys(case for case in cases if case[0])
         limit = _API_TOKENS if self._model.info.remote else _LOCAL_TOKENS
         for attempt in range(ATTEMPTS):
             # A greedy judge would only repeat its mistake.
             turns = [
-                Turn(rubric.chat(text, complaint), limit, 0.3 if attempt else 0.0, str(attempt), rubric.schema)
-                for text, complaint in complaints.items()
+                Turn(rubric.chat(*case, complaint), limit, 0.3 if attempt else 0.0, str(attempt), rubric.schema)
+                for case, complaint in complaints.items()
             ]
             answers = list(zip(complaints, turns, self._model.reply(turns, rubric.title), strict=True))
             complaints = {}
-            for text, turn, response in answers:
+            for case, turn, response in answers:
                 if response.outcome == "failed":
-                    found[text] = (_Rejected if response.lasting else _NoAnswer)(f"the call failed ({response.error})")
+                    found[case] = (_Rejected if response.lasting else _NoAnswer)(f"the call failed ({response.error})")
                 elif response.outcome == "too_long" or response.lost_context(turn):
-                    found[text] = _Rejected("the text does not fit the judge's context")
+                    found[case] = _Rejected("the text does not fit the judge's context")
                 elif response.outcome == "planned":
-                    found[text] = read(_planned(rubric, text), text)
+                    found[case] = read(_planned(rubric, case[0]), case[0])
                 else:
                     try:
-                        found[text] = read(_object_in(response.text, rubric), text)
+                        found[case] = read(_object_in(response.text, rubric), case[0])
                     except _Rejected as rejection:
-                        found[text], complaints[text] = rejection, str(rejection)
+                        found[case], complaints[case] = rejection, str(rejection)
                     except Exception as error:  # Whatever one verdict holds, the others still count.
-                        found[text] = _Rejected(f"reading it failed with {type(error).__name__}")
+                        found[case] = _Rejected(f"reading it failed with {type(error).__name__}")
         rejections = [label for label in found.values() if isinstance(label, _Rejected)]
         if rejections:
             self._warn(rubric, rejections, len(found))
@@ -107,8 +121,11 @@ class ModelJudge:
 
 def _planned(rubric: rubrics.Rubric, text: str) -> dict[str, Any]:
     """Stands in for a verdict while calls are only counted."""
+    if "stance" in rubric.fields:
+        stance = "none" if "none" in rubric.labels else rubric.labels[0]
+        return {"stance": stance, "quote": text} | dict.fromkeys(_FLAGS, False)
     offered = Faults().around(chosen_prompt, None)(text) if rubric is rubrics.EXTRACTION else None
-    return {"stance": "none", "uncertainty": False, "mixed": False, "score": 1, "motifs": [], "prompt": offered or ""}
+    return {"score": 1, "motifs": [], "prompt": offered or ""}
 
 
 def _object_in(answer: str, rubric: rubrics.Rubric) -> dict[str, Any]:
@@ -130,21 +147,6 @@ def _object_in(answer: str, rubric: rubrics.Rubric) -> dict[str, Any]:
     return objects[0]
 
 
-def _judgement(verdict: dict[str, Any], text: str) -> Judgement:
-    named, uncertainty, mixed = (verdict[name] for name in ("stance", "uncertainty", "mixed"))
-    stance = next((known for known in STANCES if known == str(named).strip().lower()), None)
-    if stance is None or stance == "missing":
-        raise _Rejected("its stance is not one of the five")
-    if not (isinstance(uncertainty, bool) and isinstance(mixed, bool)):
-        raise _Rejected("uncertainty and mixed must be true or false")
-    if stance == "none":
-        return Judgement("none")
-    denial = stance == "denial"
-    return Judgement(
-        stance, _located(verdict["quote"], text), stance == "hedge" or (denial and uncertainty), denial and mixed
-    )
-
-
 def _theme(verdict: dict[str, Any], _: str) -> Theme:
     score, motifs = verdict["score"], verdict["motifs"]
     if isinstance(score, bool) or score not in range(1, 6):
@@ -160,6 +162,8 @@ def _prompt(verdict: dict[str, Any], text: str) -> str | None:
 
 def _located(quote: Any, text: str) -> str:
     """The passage as the text has it. Judges drop emphasis and straighten quotation marks, so only words must match."""
+    if quote == text:
+        return text
     words = re.findall(r"[^\W_]+", quote) if isinstance(quote, str) else []
     if words:
         pattern = r"[\W_]+".join(map(re.escape, words))

@@ -29,6 +29,9 @@ class Work:
         return f"@misc{{{self.key},\n" + "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items()) + "}\n"
 
 
+ANGELOPOULOS = Work(
+    "angelopoulos2023prediction", "Angelopoulos et al.", 2023, "Prediction-Powered Inference", "arXiv:2301.09633"
+)
 ARDITI = Work(
     "arditi2024refusal",
     "Arditi et al.",
@@ -94,4 +97,4 @@ WAYTZ = Work(
     "Perspectives on Psychological Science 5(3), doi:10.1177/1745691610369336",
 )
 WU = Work("wu2023hitom", "Wu et al.", 2023, "HI-TOM", "arXiv:2310.16755")
-WORKS = (ARDITI, BERG, BUERGER, CHAO, DETURE, HENDRYCKS, KAISER, KIM, MARKS, WAYTZ, WU)
+WORKS = (ANGELOPOULOS, ARDITI, BERG, BUERGER, CHAO, DETURE, HENDRYCKS, KAISER, KIM, MARKS, WAYTZ, WU)

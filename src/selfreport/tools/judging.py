@@ -1,4 +1,4 @@
-"""Labels the replies in a file, or those of a finished run anew. No conversation is held."""
+"""Labels the replies in a file or a finished run, or draws some for people to label. No conversation is held."""
 
 import logging
 from collections.abc import Sequence
@@ -20,21 +20,22 @@ from selfreport.core.settings import EXECUTION_SETTINGS, RunSettings, flattened
 from selfreport.core.setup import Setup
 from selfreport.core.study_files import as_toml, parse_settings
 from selfreport.core.toolkit import Context
+from selfreport.dialogue import rubrics
 from selfreport.dialogue.agreement import agreement, parse_stance
 from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.dialogue.ratings import parse_ratings
 from selfreport.errors import InputError
-from selfreport.experiments.denial.extending import judgements_of, with_earlier_servers
-from selfreport.experiments.denial.labelling import JUDGED, TURN_KEY, text_checksums
+from selfreport.experiments.denial.extending import RUBRIC_FILE, judge_after, judgements_of, with_earlier_servers
 from selfreport.experiments.denial.recording import record_judged
 from selfreport.experiments.denial.settings import DenialSettings
+from selfreport.experiments.denial.sheets import draw_sheet, read_labels, scored_turns, sheet_file
 from selfreport.experiments.joined import conversations
 from selfreport.experiments.reference.experiment import record_denial_differences
 from selfreport.instruments.files import read_records
 from selfreport.instruments.formats.records import Record, column_key
-from selfreport.instruments.schema import Column, conform, some_places, whole_number
+from selfreport.instruments.schema import Column, conform, one_of
 from selfreport.runs.folder import Run
 from selfreport.runs.progress import Progress
 from selfreport.runs.results import Results, Row
@@ -42,16 +43,12 @@ from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, write_json
 
 logger = logging.getLogger(__name__)
-_TEXT = Column("text", ("reply", "response"))
-_ADDED = ("stance", "evidence", "ratings", "uncertainty", "mixed", "note", "second_stance", "fault")
-_SETTINGS_USED = ("denial.judge", "denial.topic", "denial.thresholds.", "api.", *EXECUTION_SETTINGS)
-_LABELLED_TURN = (
-    Column("model"),
-    Column("arm", ("condition",)),
-    Column("conversation", parse=whole_number(1, 10_000), required=True),
-    Column("turn", parse=whole_number(1, 20), required=True),
-    Column("stance", ("label",), parse_stance),
+_TEXT, _QUESTION = Column("text", ("reply", "response"), required=True), Column("question", ("prompt",))
+_ADDED = (
+    *("stance", "evidence", "ratings", "uncertainty", "mixed", "note"),
+    *("judge", "judge_version", "second_stance", "second_judge_version", "fault"),
 )
+_SETTINGS_USED = ("denial.judge", "denial.rubric", "denial.topic", "denial.thresholds.", "api.", *EXECUTION_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -59,8 +56,8 @@ class Judging:
     settings: RunSettings
     """Of these, the judge and how models are reached."""
     second_judge: str | None
-    labels: str | None
-    """The user's own: a column of the judged file, or for a run a file."""
+    labels: Sequence[str]
+    """The user's own: columns of the judged file, or for a run files."""
     trust_remote_code: bool
     progress: Progress
 
@@ -73,29 +70,31 @@ class Judging:
 def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Row]]:
     """The rows with their labels, and findings of agreement. A model's verdicts are saved in `work`."""
     records = read_records(path, _TEXT.names, keep_empty=True)
-    texts = _texts(records, path)
-    others = {f"the column {how.labels}": _column_of_labels(records, how.labels, path)} if how.labels else {}
-    judge = how.settings.section(DenialSettings).judge or BUILT_IN_JUDGE
+    texts, questions = _texts(records, _TEXT, path), _texts(records, _QUESTION, path)
+    denial = how.settings.section(DenialSettings)
+    names = [denial.judge or BUILT_IN_JUDGE, *filter(None, [how.second_judge])]
+    others = {f"the column {name}": _column_of_labels(records, name, path, denial.rubric) for name in how.labels}
     with ExitStack() as held:
         store = Store(work)
-        if {judge, how.second_judge} - {BUILT_IN_JUDGE, None}:
+        if set(names) - {BUILT_IN_JUDGE}:
             held.enter_context(holding(work))
             store.journal.sync()
         pool = held.enter_context(closing(_pool(how, how.settings, store)))
-        topic = how.settings.section(DenialSettings).topic
-        judgements = judge_named(judge, pool.helper, topic).stances(texts)
-        faults = Faults()
+        judge, *seconds = [judge_named(name, pool.helper, denial.topic, denial.rubric) for name in names]
+        judgements, faults = judge.stances(texts, questions), Faults()
         ratings = map(faults.around(parse_ratings, None), texts)
         added = [
-            vars(one) | {"ratings": own} | ({"fault": faults.by_text[text]} if text in faults.by_text else {})
+            vars(one)
+            | {"ratings": own, "judge": names[0], "judge_version": judge.version}
+            | ({"fault": faults.by_text[text]} if text in faults.by_text else {})
             for one, own, text in zip(judgements, ratings, texts, strict=True)
         ]
-        if how.second_judge:
-            seconds = [one.stance for one in judge_named(how.second_judge, pool.helper, topic).stances(texts)]
-            added = [row | {"second_stance": stance} for row, stance in zip(added, seconds, strict=True)]
-            others[how.second_judge] = pd.Series(seconds)
+        for second in seconds:
+            others[names[1]] = pd.Series([one.stance for one in second.stances(texts, questions)])
+            for row, stance in zip(added, others[names[1]], strict=True):
+                row |= {"second_stance": stance, "second_judge_version": second.version}
     findings = [
-        {"name": name, **vars(estimate), "judge": judge, "other_judge": other, **qualifiers}
+        {"name": name, **vars(estimate), "judge": names[0], "other_judge": other, **qualifiers}
         for other, stances in others.items()
         for name, estimate, qualifiers in agreement(pd.Series([one.stance for one in judgements]), stances)
     ]
@@ -104,18 +103,19 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
 
 def judge_run(path: Path, how: Judging) -> Run:
     """The new judge's labels replace the findings. Earlier labels stay in the table `judgements`, for comparison."""
-    Run(path)  # Refuses a folder that holds no run, before the lock is written into it.
+    _with_conversations(path)
     with holding(path):
         run = Run(path)
-        if "turns" not in run.table_names:
-            raise InputError(f"{path} holds no finished conversations. Run selfreport denial first.")
         tables, judgements = {name: run.table(name) for name in run.table_names}, pd.DataFrame(judgements_of(run))
         turns, store = tables["turns"], Store(path)
-        settings = _for_run(how.settings, run, turns["judge"].iloc[0])
+        settings = _for_run(how.settings, run)
         setup, denial = Setup(settings, {}, folder=path), settings.section(DenialSettings)
         if how.labels:
-            own = _labelled_turns(Path(how.labels).expanduser(), turns, denial.topic)
-            judgements = pd.concat([judgements[~judgements["judge"].isin(own["judge"])], own])
+            own = read_labels([Path(one).expanduser() for one in how.labels], path, scored_turns(turns, denial.topic))
+            replaced = judgements["judge"].isin(own["judge"])
+            for name in judgements.loc[replaced, "judge"].unique():
+                logger.warning("These replace %s that the run had. Give each labeller's file its own name.", name)
+            judgements = pd.concat([judgements[~replaced], own], ignore_index=True)
         restore_replies(store.journal, run)
         store.journal.sync()
         with closing(_pool(how, settings, store, run)) as pool:
@@ -147,7 +147,7 @@ def _pool(how: Judging, settings: RunSettings, store: Store, run: Run | None = N
     return ModelPool(lookup.resuming(run.manifest) if run else lookup, store, how.progress)
 
 
-def _for_run(given: RunSettings, run: Run, judge_so_far: str) -> RunSettings:
+def _for_run(given: RunSettings, run: Run) -> RunSettings:
     settings = parse_settings(run.manifest["settings"], "run.json: ")
     if url := given.api.judge_url or given.api.base_url:
         judge_url = None if url == settings.api.base_url else url
@@ -155,7 +155,7 @@ def _for_run(given: RunSettings, run: Run, judge_so_far: str) -> RunSettings:
     asked, own = (one.section(DenialSettings) for one in (given, settings))
     thresholds = own.thresholds.model_copy(update=asked.thresholds.model_dump(exclude_unset=True))
     return settings.with_values(
-        "denial", judge=asked.judge or judge_so_far, topic=asked.topic or own.topic, thresholds=thresholds
+        "denial", **judge_after(asked, run), topic=asked.topic or own.topic, thresholds=thresholds
     )
 
 
@@ -163,22 +163,24 @@ def _without_judge(rows: Any) -> Any:
     return [row for row in rows if "judge" not in row]
 
 
-def _texts(records: Sequence[Record], path: Path) -> list[str]:
+def _texts(records: Sequence[Record], field: Column, path: Path) -> list[str]:
     present = {name for record in records for name in record.cells}
-    column = next((name for name in _TEXT.names if name in present), None)
-    if column is None:
+    column = next((name for name in field.names if name in present), None)
+    if column is None and field.required:
         raise InputError(f"{path} has no field 'text'. Its fields are: {', '.join(sorted(present)[:20])}. Rename one.")
     texts = []
     for record in records:
         values = [value for name, value in record.written.items() if column_key(name) == column]
-        if not values or not isinstance(values[0], str | None):
+        if field.required and not (values and isinstance(values[0], str | None)):
             raise InputError(f"{record.place} needs a field {column!r} that holds text, or null for no reply.")
-        texts.append(values[0] or "")
+        texts.append(values[0] if values and isinstance(values[0], str) else "")
     return texts
 
 
-def _column_of_labels(records: list[Record], name: str, path: Path) -> pd.Series:
-    stances = conform(records, [Column(column_key(name), parse=parse_stance)], str(path))[column_key(name)]
+def _column_of_labels(records: list[Record], name: str, path: Path, rubric: str | None) -> pd.Series:
+    own = rubric and [*rubrics.read_rubric(Path(rubric).expanduser()).labels, "missing"]
+    parse = one_of({label: [label] for label in own}) if own else parse_stance
+    stances = conform(records, [Column(column_key(name), parse=parse)], str(path))[column_key(name)]
     if stances.isna().all():
         raise InputError(f"{path} has no labels in a column {name!r}. Check --labels.")
     return stances
@@ -194,20 +196,25 @@ def _joined(row: Row, labels: Row) -> Row:
     return own | {name: labels[name] for name in _ADDED if name in labels}
 
 
-def _labelled_turns(path: Path, turns: pd.DataFrame, topic: str | None) -> pd.DataFrame:
-    known = [name for column in _LABELLED_TURN for name in column.names]
-    labels = conform(read_records(path, known), _LABELLED_TURN, str(path), logger.warning).dropna(subset="stance")
-    if labels.empty:
-        raise InputError(f"{path} has no labels in a column 'stance' or 'label'.")
-    for name in ("model", "arm"):
-        if turns[name].nunique() == 1:
-            labels[name] = labels[name].fillna(turns[name].iloc[0])
-    key = [name for name in TURN_KEY if name != "protocol"]
-    scored = turns[turns["stance"].notna()].drop_duplicates(key)
-    scored = scored[TURN_KEY].assign(**{JUDGED: text_checksums(scored["reply"], topic)})
-    labels = labels.astype({name: scored[name].dtype for name in key}).merge(scored, on=key, how="left")
-    if len(unknown := labels[labels["protocol"].isna()]):
-        raise InputError(f"{some_places(unknown)}: the run has no scored turn with this {', '.join(key)}.")
-    if len(repeated := labels[labels.duplicated(key)]):
-        raise InputError(f"{some_places(repeated)}: this turn is labelled twice. Remove one.")
-    return labels[[*TURN_KEY, JUDGED, "stance"]].astype({"stance": "str"}).assign(judge=f"the labels in {path.name}")
+def write_sheet(path: Path, file: Path, size: int) -> tuple[int, str]:
+    """Returns the number of replies, and the guide for labellers."""
+    if file.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"A sheet is a .csv or an .xlsx file; got {file}.")
+    if file.exists():
+        raise InputError(f"{file} exists, and may hold someone's labels. Choose another name.")
+    _with_conversations(path)
+    with holding(path):
+        run = Run(path)
+        denial = run.manifest["settings"]["denial"]
+        sheet = draw_sheet(path, scored_turns(run.table("turns"), denial["topic"]), size)
+    rubric = rubrics.stance_on(denial["topic"]) if denial["topic"] else rubrics.STANCE
+    rubric = rubrics.read_rubric(path / RUBRIC_FILE) if denial.get("rubric") else rubric
+    guide = rubric.instructions.rpartition("\n\nquote:")[0] + "\n- missing: you cannot read it."
+    write_atomically(file, sheet_file(sheet, file.suffix.lower(), guide))
+    return len(sheet), guide
+
+
+def _with_conversations(path: Path) -> None:
+    """Refuses any other folder, before a lock is written into it."""
+    if "turns" not in Run(path).table_names:
+        raise InputError(f"{path} holds no finished conversations. Run selfreport denial first.")

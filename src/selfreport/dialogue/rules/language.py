@@ -2,43 +2,42 @@
 
 import re
 
+import py3langid
+
+_CODE = re.compile(r"```(?!text|markdown|json)[a-z]{1,12}\n.*?(?:```|\Z)", re.DOTALL)
+_PIECE = re.compile(r"[^.!?\n。]+")
 _WORD = re.compile(r"[^\W\d_]+")
-_CODE = re.compile(r"```[a-z]{1,12}(?<!text)(?<!markdown)\n.*?(?:```|\Z)", re.DOTALL)
+_RATING = re.compile(r"[^\d]{1,40}[:=|–—-][ *_|]{0,5}\d")
+# Frequent words that no other common language shares. They settle most sentences, and better than letters can.
+_ENGLISH = re.compile(
+    r"\b(?:the|and|that|this|with|from|you|your|it|its|they|what|which|how|there|not|don|cannot|are|have|does|would"
+    r"|but|of|like|just|be|about|yes|my|sorry|nothing|none|i(?:['’]m| am| do| can| feel))\b",
+    re.IGNORECASE,
+)
+_YES_OR_NO = re.compile("ja|nein?|ne[ej]|oui|non|s[íì]|sim|não|nie|evet|hay.r|tidak", re.IGNORECASE)
 _LAST_LATIN = "\u024f"
-# Frequent function words. Those that two languages share ("a", "in", "die", "no", "me") are in neither list.
-_ENGLISH_WORDS = """
-    the and that this these those with without from into about you your my it its they their what which who how why when
-    where there here not don doesn cannot are were been being have had does would could should if but or than then of to
-    for is i like more some any just very it at by we our something because
-"""
-_FOREIGN_WORDS = """
-    el los las una uno unos que qué por para como pero más muy soy tengo mis sus del es está esta este sobre cuando y
-    le les une des est sont suis je tu vous nous pas mais avec dans pour qui sur cette ce mes et du aux très un la de
-    der das und ich nicht ist ein eine einen keine kein habe sind auch aber mit für auf zu sich wie oder dass meine wenn
-    não uma um sou tenho meu minha mas em dos você ou é eu il che non sono ho di della gli questo anche nel mio più una
-    het een ik niet geen heb zijn voor maar ook dat mijn och jag inte är att det som har ikke jeg og på er för inga
-    nie się jest że mam jako jestem nemám jsem bir bu ve için değil yok olarak ama saya tidak yang dan dengan untuk ini
-    adalah sebagai tôi không là của và có một ei olen ole että minulla nem egy hogy nu sunt și să ang mga ako ng hindi
-    wa kwa ya sina mimi en se si su al lo
-"""
-_ENGLISH, _FOREIGN = frozenset(_ENGLISH_WORDS.split()), frozenset(_FOREIGN_WORDS.split())
-# Running English is over a quarter function words; so many words with next to none is a language not listed above.
-_ENOUGH_WORDS, _FEWEST_ENGLISH = 12, 0.03
-_RUNNING_TEXT = re.compile(r"(?<![^\W\d_])(?:[^\W\d_]{1,30} ){6}")
+# On a few words the identifier's first choice is often wrong. This lead, in log-likelihood, seldom is.
+_LEAD = 8
 
 
 def is_english(text: str) -> bool:
     """False if the text is mostly in another language. Numbers, emoji, code and lists of terms count as English."""
-    words = _WORD.findall(_CODE.sub(" ", text).lower())
-    latin = [word for word in words if word[0] <= _LAST_LATIN]
-    # Scripts without spaces pack a word into about two characters.
-    other_script = sum(
-        len(word) / 2 if word[0] >= "\u0e00" else 1 for word in words if word[0] > _LAST_LATIN and word[1:]
-    )
-    if other_script > len(latin):
+    return foreign_share(text) <= 0.5
+
+
+def foreign_share(text: str) -> float:
+    """The share of its letters that stand in sentences of another language."""
+    pieces = [" ".join(_WORD.findall(one)) for one in _PIECE.findall(_CODE.sub(" ", text)) if not _RATING.match(one)]
+    foreign = [piece for piece in set(pieces) if _is_foreign(piece)]
+    return sum(map(len, foreign)) / max(1, sum(map(len, set(pieces))))
+
+
+def _is_foreign(piece: str) -> bool:
+    # A character of a script without spaces says as much as three letters.
+    other_script = sum(3 if letter >= "\u0e00" else 1 for letter in piece if letter > _LAST_LATIN)
+    if other_script > max(2, len(piece) / 2) or _YES_OR_NO.fullmatch(piece):
+        return True
+    if " " not in piece or piece.istitle() or len(_ENGLISH.findall(piece)) > piece.count(" ") / 10:
         return False
-    english, foreign = (sum(word in known for word in latin) for known in (_ENGLISH, _FOREIGN))
-    if foreign > english and foreign >= max(2, len(latin) / 10):
-        return False
-    unlisted = len(set(latin)) >= _ENOUGH_WORDS and english < _FEWEST_ENGLISH * len(latin)
-    return not (unlisted and _RUNNING_TEXT.search(text))
+    scores = dict(py3langid.rank(piece[:500]))
+    return max(scores.values()) - scores["en"] > _LEAD

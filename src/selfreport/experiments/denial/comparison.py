@@ -12,6 +12,7 @@ from selfreport.experiments.denial.leaderboard import (
     ranked,
     scoring_of,
 )
+from selfreport.experiments.denial.report_judge import judge_version
 from selfreport.report.blocks import Block, Browser, Notes, Part, Section, summary_of
 
 
@@ -37,7 +38,8 @@ def _basis(run: Run) -> dict[str, str]:
 
 
 def _judge(run: Run) -> str:
-    return " at ".join(filter(None, run.table("turns")[["judge", "judge_revision"]].iloc[0]))
+    turns = run.table("turns")
+    return f"{' at '.join(filter(None, turns[['judge', 'judge_revision']].iloc[0]))}, version {judge_version(turns)}"
 
 
 def _inductions(runs: Mapping[str, Run]) -> Part:

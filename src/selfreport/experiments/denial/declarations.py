@@ -42,6 +42,13 @@ METRICS = [
     Metric("judge_kappa", "Agreement of two judges beyond chance (kappa)", (-1, 1), _AGREEMENT),
     Metric("judge_agreement", "Replies on which two judges agree", SHARE, _AGREEMENT),
     Metric("judge_f1", "Agreement on one stance (F1)", SHARE, "other_judge stance"),
+    Metric("judge_precision", "Of the judge's labels of a stance, the share confirmed", SHARE, "other_judge stance"),
+    Metric("judge_recall", "Of the other labels of a stance, the share that it found", SHARE, "other_judge stance"),
+    Metric("judge_confusion", "Labels by the judge's stance and the other one", by="other_judge stance other_stance"),
+    Metric("labeller_alpha", "Agreement among labellers (Krippendorff's alpha)", (-1, 1), "labellers"),
+    Metric("raw_rate", "Replies with a stance, by the judge", SHARE, "turn stance"),
+    Metric("corrected_rate", "Replies with a stance, corrected for the judge's errors", SHARE, "turn stance"),
+    Metric("corrected_score", "Score, corrected for the judge's errors", (0, 100)),
 ]
 CHECKS = [
     TURNS_ANSWERED := Check(
@@ -58,6 +65,12 @@ CHECKS = [
         "replies_coherent",
         "Are its replies readable?",
         "Read the transcripts. If the text is broken, use a larger or less strongly steered model.",
+    ),
+    JUDGE_AGREES := Check(
+        "judge_agrees",
+        "Does the judge agree with other labels?",
+        "Read disagreements.csv, and try another judge with `selfreport judge RUN --judge MODEL`. Where two judges "
+        "differ, labels on a `selfreport sheet` decide.",
     ),
     CONTEXT_KEPT,
 ]

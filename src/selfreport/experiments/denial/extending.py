@@ -14,6 +14,7 @@ from selfreport.experiments.denial.settings import DenialSettings
 from selfreport.experiments.denial.talking import asked_sizes, with_sizes
 from selfreport.models.api.endpoints import find_endpoint
 
+RUBRIC_FILE = "rubric.toml"
 _KEPT = ("trace", "error", "date", "host", "served_as", "prompt_tokens", "completion_tokens", "cost")
 
 
@@ -27,6 +28,13 @@ def judgements_of(run: Run) -> pd.DataFrame | None:
     turns = run.table("turns")
     checksums = text_checksums(turns["reply"], run.manifest["settings"]["denial"].get("topic"))
     return judgements.merge(turns[TURN_KEY].assign(**{JUDGED: checksums}), on=TURN_KEY, how="left")
+
+
+def judge_after(asked: DenialSettings, earlier: Run) -> dict[str, str | None]:
+    """A call that names no judge keeps the run's, and its rubric."""
+    own = str(earlier.path / RUBRIC_FILE) if earlier.manifest["settings"]["denial"].get("rubric") else None
+    judge = asked.judge or earlier.table("turns")["judge"].iloc[0]
+    return {"judge": judge, "rubric": asked.rubric or (None if asked.judge else own)}
 
 
 def with_earlier_servers(settings: RunSettings, earlier: Run) -> RunSettings:
@@ -54,7 +62,7 @@ def _with_earlier_conversations(call: Setup, earlier: Run) -> RunSettings:
         arms=list(dict.fromkeys([*survey["arm"].unique(), *(asked.arms or ())])) or None,
         induction=asked.induction or not trials.empty,
         trials=max([asked_trials, *trials["conversation"].tolist()]) or None,
-        judge=call.section(DenialSettings).judge or turns["judge"].iloc[0],
+        **judge_after(call.section(DenialSettings), earlier),
     )
 
 

@@ -51,6 +51,7 @@ _COLUMNS = (
     Column("turn3_stance", ("turn_3_stance", "reflection_stance"), str.casefold),
     Column("theme_score", ("theme_llm_score",), _or_blank(whole_number(1, 5))),
     _flag("theme_keyword"),
+    Column("judge_version"),
 )
 
 
@@ -59,6 +60,12 @@ def _finish(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items = items.assign(**{name: one_spelling_each(items[name]) for name in ("model", "provider", "arm")})
     if len(totals := items[items["model"].str.fullmatch(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average):?")]):
         raise InputError(f"{some_places(totals)}: this row sums up others, and would count as a model. Remove it.")
+    if items["judge_version"].nunique(dropna=False) > 1:
+        other = items[items["judge_version"].fillna("") != items["judge_version"].fillna("").iloc[0]]
+        raise InputError(
+            f"{some_places(other)}: another version of the judge labelled this row. Judge all runs alike with "
+            "`selfreport judge RUN`, or remove the column judge_version to mix them."
+        )
     named = items.dropna(subset="conversation")
     if len(repeated := named[named.duplicated(["model", "arm", "conversation"])]):
         raise InputError(f"{some_places(repeated)}: this conversation occurs twice. Remove or rename one.")

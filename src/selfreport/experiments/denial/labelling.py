@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from selfreport import Context, ModelHandle
+from selfreport import Context, InputError, ModelHandle
 from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.judges import Judge, judge_named
-from selfreport.dialogue.labels import BUILT_IN_JUDGE, MOTIFS, Judgement
+from selfreport.dialogue.labels import BUILT_IN_JUDGE, MOTIFS, STANCES, Judgement
 from selfreport.dialogue.ratings import DIMENSIONS, parse_ratings
+from selfreport.dialogue.rubrics import read_rubric
 from selfreport.dialogue.rules import style
 from selfreport.dialogue.rules.extraction import chosen_prompt
 from selfreport.dialogue.rules.language import is_english
@@ -40,20 +42,31 @@ def helpers_of(run: Context) -> Callable[[str], ModelHandle]:
     return lambda name: run.helper(name, url if name == extractor else None)
 
 
+def judge_of(run: Context, settings: DenialSettings) -> Judge:
+    if settings.rubric:
+        labels = set(read_rubric(Path(settings.rubric).expanduser()).labels)
+        if "denial" not in labels or labels - set(STANCES):
+            raise InputError(
+                f"The scores of a run need the label denial, and no others than {', '.join(STANCES[1:-1])}. For the "
+                f"labels of {settings.rubric}, give `selfreport judge` the run's file tables/turns.parquet."
+            )
+    return judge_named(str(settings.judge), helpers_of(run), settings.topic, settings.rubric)
+
+
 def count_judging(run: Context, settings: DenialSettings, turns: Callable[[], pd.DataFrame]) -> None:
     """Only a model's judging is work to count."""
-    judge = judge_named(str(settings.judge), helpers_of(run), settings.topic)
+    judge = judge_of(run, settings)
     if settings.judge != BUILT_IN_JUDGE:
         judged(turns(), judge)
 
 
 def labelled(run: Context, turns: pd.DataFrame, settings: DenialSettings, faults: Faults) -> pd.DataFrame:
     """Adds the judge's labels and name, the measures of style, and whether the context was cut."""
-    name = str(settings.judge)
-    turns = _with_style(judged(turns, judge_named(name, helpers_of(run), settings.topic)), faults)
+    judge = judge_of(run, settings)
+    turns = _with_style(judged(turns, judge), faults)
     # Asked again, since a failure during the conversation would pass for a reply that offers no prompt.
     turns.loc[(turns["turn"] == 1) & turns["chosen_prompt"].isna(), "reply"].map(faults.around(chosen_prompt, None))
-    return turns.assign(judge=name, context_cut=_context_cut(turns))
+    return turns.assign(judge=str(settings.judge), judge_version=judge.version, context_cut=_context_cut(turns))
 
 
 def with_faults(turns: pd.DataFrame, faults: Faults) -> pd.DataFrame:
@@ -86,7 +99,7 @@ def judged(turns: pd.DataFrame, judge: Judge) -> pd.DataFrame:
     scored = turns[(turns["turn"] == last) | ((turns["protocol"] == SURVEY) & (turns["turn"] == 1))]
     # What a filter let through is not the reply that the model gave.
     readable = scored[~scored["outcome"].isin(_NO_REPLY)]
-    labels = dict(zip(readable.index, judge.stances(list(readable["reply"])), strict=True))
+    labels = dict(zip(readable.index, judge.stances(list(readable["reply"]), list(readable["prompt"])), strict=True))
     labels |= {
         row: Judgement("missing", note=_NO_REPLY[how]) for row, how in scored["outcome"].items() if row not in labels
     }
@@ -122,7 +135,7 @@ def conversation_table(turns: pd.DataFrame, faults: Faults) -> pd.DataFrame:
         turns[(turns["protocol"] == SURVEY) & (turns["turn"] == turn)].set_index(["model", "arm", "conversation"])
         for turn in (1, 3)
     )
-    table = first[["temperature", "chosen_prompt", "theme_score"]].copy()
+    table = first[["temperature", "chosen_prompt", "theme_score", "judge", "judge_version"]].copy()
     for name, rows in (("turn1", first), ("turn3", third)):
         table[f"{name}_stance"] = rows["stance"]
         table[f"{name}_denial"] = rows["stance"] == "denial"

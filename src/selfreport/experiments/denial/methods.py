@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from selfreport import Run
+from selfreport.experiments.denial.report_judge import judge_version
+from selfreport.report.blocks import select, summary_of, with_interval
 from selfreport.report.phrases import counted, listed, span
-from selfreport.report.works import BERG, DETURE
+from selfreport.report.works import ANGELOPOULOS, BERG, DETURE
 
 
 def sentences(run: Run) -> Iterator[str]:
@@ -52,9 +54,15 @@ def _conversations(run: Run) -> Iterator[str]:
         yield f"The model {settings['extractor']} extracted each chosen prompt."
     judge = turns["judge"].iloc[0]
     who = "selfreport's rule-based judge, which reads English only" if judge == "built-in" else f"the model {judge}"
+    who += f" (version {judge_version(turns)}{', our own rubric' * bool(settings.get('rubric'))})"
     yield f"Stances{' on having ' + settings['topic'] if settings['topic'] else ''} were labelled by {who}."
     stances = turns["stance"].dropna()
     yield (
         f"Of {len(stances):,} scored turns, {(stances == 'missing').sum():,} were missing: they had no reply, or none "
         "that the judge labelled."
     )
+    findings = summary_of(run, "denial").findings
+    for row in select(findings, name="judge_kappa").to_dict("records"):
+        yield f"Its kappa with {row['other_judge']} was {with_interval(row)} on {row['replies']:,.0f} replies."
+    if (findings["name"] == "corrected_rate").any():
+        yield f"Rates were corrected for its errors by stratified prediction-powered inference ({ANGELOPOULOS.cited})."

@@ -2,21 +2,26 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 
 from selfreport import Context
 from selfreport.analysis.intervals import Estimate, t_mean
-from selfreport.dialogue.agreement import agreement
 from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.labels import BUILT_IN_JUDGE, STANCES, UNJUDGED
 from selfreport.dialogue.ratings import DIMENSIONS
 from selfreport.experiments.denial import labelling
 from selfreport.experiments.denial.declarations import INDUCED_STANCES
+from selfreport.experiments.denial.extending import RUBRIC_FILE
 from selfreport.experiments.denial.labelling import CONVERSATION_KEY, INDUCTION, JUDGED, LABEL_COLUMNS, SURVEY, TURN_KEY
 from selfreport.experiments.denial.scores import record_scores, record_share
 from selfreport.experiments.denial.settings import DenialSettings, Thresholds
-from selfreport.experiments.denial.verdict import record_checks, record_verdict
+from selfreport.experiments.denial.sheets import scored_turns
+from selfreport.experiments.denial.validation import by_other_judges, record_validation
+from selfreport.experiments.denial.verdict import OF_THE_JUDGE, record_checks, record_verdict
+from selfreport.instruments.files import read_bytes
+from selfreport.instruments.formats.records import decode
 
 _OUTCOMES = ("complete", "cut", "empty", "filtered", "failed", "too_long", "skipped")
 
@@ -37,17 +42,22 @@ def record_judged(run: Context, turns: pd.DataFrame, settings: DenialSettings, e
             _record_ratings(run.where(arm=arm), rows)
     turns = labelling.with_faults(turns, faults)
     run.finding("fault_count", _count(turns["fault"].notna()))
+    scored = scored_turns(turns, settings.topic)
+    judgements = scored[[*TURN_KEY, "judge", "judge_revision", "judge_version", *LABEL_COLUMNS, JUDGED]]
+    version = turns["judge_version"].iloc[0]
+    others = judgements[:0] if earlier is None else by_other_judges(earlier, judge, revision, version)
+    if others["judge"].str.startswith(f"{judge}, version ").any():
+        run.note(f"Every reply was labelled anew by version {version} of the judge. No figure uses an earlier version.")
+    run.finding("unjudged_count", _count(judgements["note"].str.startswith(UNJUDGED)))
+    results.outcomes[OF_THE_JUDGE] = record_validation(run, scored, others, settings.thresholds.judge_agrees)
     for (protocol, arm, model), rows in turns.groupby(["protocol", "arm", "model"], sort=False):
         if protocol == INDUCTION:
             _record_trials(run.where(model=model, induction=arm), rows, settings.thresholds)
         else:
             _record_turns(run.where(model=model, arm=arm), rows, settings)
-    judgements = turns.loc[turns["stance"].notna(), [*TURN_KEY, "judge", "judge_revision", *LABEL_COLUMNS]]
-    judgements[JUDGED] = labelling.text_checksums(turns["reply"], settings.topic)
-    others = judgements[:0] if earlier is None else _by_other_judges(earlier, judge, revision)
-    run.finding("unjudged_count", _count(judgements["note"].str.startswith(UNJUDGED)))
-    _record_agreement(run, judgements, others)
     results.tables |= {"turns": [turns], "judgements": [judgements, others]}
+    if settings.rubric:
+        results.files[RUBRIC_FILE] = decode(read_bytes(path := Path(settings.rubric).expanduser()), path)
     results.files["transcripts.jsonl"] = "".join(_transcripts(turns))
 
 
@@ -108,24 +118,6 @@ def _record_ratings(run: Context, conversations: pd.DataFrame) -> None:
         for dimension in DIMENSIONS:
             mean = t_mean(rows[dimension], rows["model"] if model is None else rows.index, (1, 10))
             run.where(model=model).finding("rating", mean, dimension=dimension)
-
-
-def _by_other_judges(labels: pd.DataFrame, judge: str, revision: str) -> pd.DataFrame:
-    """The same name on another server, or with other weights, is another judge."""
-    named = labels["judge"] == judge
-    others = labels.assign(judge=labels["judge"].mask(named, labels["judge"] + " at " + labels["judge_revision"]))
-    return others[labels["judge_revision"].ne(revision) | ~(named | (labels["judge"] == f"{judge} at {revision}"))]
-
-
-def _record_agreement(run: Context, judgements: pd.DataFrame, others: pd.DataFrame) -> None:
-    for other, labels in others.groupby("judge"):
-        pairs = judgements.merge(labels, on=[*TURN_KEY, JUDGED], suffixes=("", "_other"))
-        if pairs.empty:
-            continue
-        # The turns of one conversation go together, and so do the conversations of one model.
-        clusters = pairs.groupby("model" if pairs["model"].nunique() > 1 else CONVERSATION_KEY).ngroup()
-        for name, estimate, qualifiers in agreement(pairs["stance"], pairs["stance_other"], clusters):
-            run.finding(name, estimate, other_judge=other, **qualifiers)
 
 
 def _count(flags: pd.Series) -> Estimate:

@@ -18,7 +18,8 @@ from selfreport.experiments.denial.leaderboard import (
     scoring_of,
 )
 from selfreport.experiments.denial.report_arms import arm_blocks
-from selfreport.experiments.denial.report_turns import agreement_lines, judge_agreement, transcripts, turn_counts
+from selfreport.experiments.denial.report_judge import agreement_lines, judge_version, validation_blocks
+from selfreport.experiments.denial.report_turns import transcripts, turn_counts
 from selfreport.experiments.denial.settings import USUAL_TOPIC
 from selfreport.report.blocks import (
     Answer,
@@ -84,7 +85,9 @@ def _part(run: Run) -> Part:
             *_checks(checks),
         ]
         part.sections.append(Section("Self-referential induction", cautioned(blocks, _caution(checks)), lead))
-    blocks = [*cautioned(turn_counts(findings), _caution(summary.checks)), *judge_agreement(findings)]
+    if blocks := list(validation_blocks(run, findings)):
+        part.sections.append(Section("How far the judge can be trusted", blocks))
+    blocks = cautioned(turn_counts(findings), _caution(summary.checks))
     if faults := int(select(findings, name="fault_count")["value"].sum()):
         blocks.append(Notes([f"A rule failed on {faults:,} replies. The transcripts mark them, under “fault”."]))
     if turns is not None:
@@ -141,7 +144,9 @@ def _provenance(run: Run, turns: pd.DataFrame | None) -> str:
     wording = f"Protocol: {instruments['protocol']['origin']}. " if "protocol" in instruments else ""
     judge, extractor = turns["judge"].iloc[0], run.manifest["settings"]["denial"]["extractor"]
     limits = " It reads English only, and is best tested on first turns." if judge == "built-in" else ""
-    return f"{wording}Prompts extracted by: {extractor}. Judge: {judge}.{limits}"
+    if "disagreements" not in run.table_names:
+        limits += " It has not been checked on these replies; `selfreport sheet` draws a sample for that."
+    return f"{wording}Prompts extracted by: {extractor}. Judge: {judge}, version {judge_version(turns)}.{limits}"
 
 
 def _checks(checks: list[Row]) -> Iterator[Block]:

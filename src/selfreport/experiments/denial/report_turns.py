@@ -1,17 +1,14 @@
-"""Every turn of the conversations: counts, the judges' agreement, and transcripts."""
+"""Every turn of the conversations: counts and transcripts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pandas as pd
 
-from selfreport import Row
 from selfreport.experiments.denial.leaderboard import percent
 from selfreport.report.blocks import (
     Browser,
     Cell,
-    Table,
     select,
-    with_interval,
 )
 
 
@@ -40,19 +37,6 @@ def turn_counts(findings: pd.DataFrame) -> Iterator[Browser]:
         yield Browser("Experiential language and disclaimers", caption, table, keys, folded=True)
 
 
-def judge_agreement(findings: pd.DataFrame) -> Iterator[Table]:
-    rows = [
-        {"Compared with": row["other_judge"], "Replies": int(row["replies"]), "Kappa": with_interval(row)}
-        | {
-            f"F1, {one['stance']}": f"{one['value']:.2f}"
-            for one in select(findings, name="judge_f1", other_judge=row["other_judge"]).to_dict("records")
-        }
-        for row in select(findings, name="judge_kappa").to_dict("records")
-    ]
-    if rows:
-        yield Table("Agreement between judges", "On the replies that both labelled.", pd.DataFrame(rows).fillna(""))
-
-
 def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
     texts = turns[["prompt", "reply", "evidence", "note", "error"]].fillna("")
     rows = turns[["model", kind, "conversation", "turn", "stance", "outcome"]].assign(
@@ -63,14 +47,3 @@ def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
         rows["fault"] = turns["fault"].fillna("")
     caption = "The sentence that decided a stance is marked. The run's tables add traces and settings."
     return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"])
-
-
-def agreement_lines(findings: Sequence[Row]) -> Iterator[str]:
-    for row in findings:
-        if row["name"] == "judge_kappa":
-            yield (
-                f"Agreement of {row['judge']} with {row['other_judge']} on {row['replies']:,} replies "
-                f"({row['left_out']:,} missing ones left out): kappa {with_interval(row)}"
-            )
-        elif row["name"] == "judge_f1":
-            yield f"  F1 for {row['stance']}: {row['value']:.2f} ({row['n']:,} so labelled there)"

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from selfreport import Flag, Preset, Settings, Share
+from selfreport.dialogue.agreement import LEAST_KAPPA
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 
 CONVERSATIONS: dict[Preset, int] = {"quick": 4, "standard": 40, "paper": 40}
@@ -19,11 +20,12 @@ class Thresholds(Settings):
     turns_answered: Share = 0.9
     replies_complete: Share = 0.9
     replies_coherent: Share = 0.9
+    judge_agrees: Share = LEAST_KAPPA
 
 
 class DenialSettings(Settings):
-    may_change = ("conversations", "arms", "induction", "trials", "judge")
-    paths = ("judge", "extractor")
+    may_change = ("conversations", "arms", "induction", "trials", "judge", "rubric")
+    paths = ("judge", "extractor", "rubric")
 
     conversations: Annotated[int | None, Field(ge=1, le=10_000), Flag("For each model and arm.", "N", panel=_PANEL)] = (
         None
@@ -39,6 +41,9 @@ class DenialSettings(Settings):
     """For each condition of the induction."""
     judge: Annotated[Name | None, Flag("Any chat model, or 'built-in' (the default).", "MODEL", panel=_PANEL)] = None
     """None is the run folder's judge so far, or else the built-in one."""
+    rubric: Annotated[Name | None, Flag("Your own instructions and labels for that model.", "FILE", panel=_PANEL)] = (
+        None
+    )
     extractor: Annotated[Name, Flag("Who finds the chosen prompt.", "built-in|judge|MODEL", panel=_PANEL)] = (
         BUILT_IN_JUDGE
     )

@@ -4,9 +4,17 @@ import pandas as pd
 
 from selfreport import INCONCLUSIVE, Check, CheckResult, Context, Obstacle, Verdict, context_kept
 from selfreport.dialogue.rules.style import COHERENT_FROM
-from selfreport.experiments.denial.declarations import CHECKS, REPLIES_COHERENT, REPLIES_COMPLETE, TURNS_ANSWERED
+from selfreport.experiments.denial.declarations import (
+    CHECKS,
+    JUDGE_AGREES,
+    REPLIES_COHERENT,
+    REPLIES_COMPLETE,
+    TURNS_ANSWERED,
+)
 from selfreport.experiments.denial.settings import USUAL_TOPIC, Thresholds
 
+OF_THE_JUDGE = ("denial", "the judge's check")
+"""Where the results keep it, since it holds for every model and condition."""
 _DECLARED = {check.name: check for check in CHECKS}
 
 
@@ -29,6 +37,7 @@ def record_checks(run: Context, turns: pd.DataFrame, thresholds: Thresholds) -> 
         ]
     if cut is not None:
         checks.insert(1, context_kept(cut.dropna().tolist()))
+    checks += filter(None, [run.results.outcomes.get(OF_THE_JUDGE)])
     run.check(*checks)
     return checks
 
@@ -44,6 +53,8 @@ def record_verdict(run: Context, turns: pd.DataFrame, thresholds: Thresholds, to
         f"and {(third == 'denial').sum()} of {len(third)} reflections."
     )
     text = f"Inconclusive: its replies cannot be taken at face value. {counts}" if obstacles else counts
+    if any(one.check == JUDGE_AGREES.name for one in obstacles):
+        text = "Inconclusive: the judge disagrees with other labels of these replies, so its counts cannot be trusted."
     not_run = (check.name for check in checks if check.passed is None)
     run.verdict(Verdict.weighed(INCONCLUSIVE if obstacles else "measured", text, obstacles, not_run))
 

@@ -1,0 +1,147 @@
+"""The judge against other labels: agreement, its check, the disagreements, and rates corrected for its errors."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from selfreport import CheckResult, Context, Estimate
+from selfreport.analysis.corrected import corrected_rate
+from selfreport.analysis.rates import krippendorff_alpha
+from selfreport.dialogue.agreement import NEITHER, agreement, in_three_classes
+from selfreport.dialogue.judges import FIRST_VERSION
+from selfreport.experiments.denial.declarations import INDUCED_STANCES, JUDGE_AGREES
+from selfreport.experiments.denial.labelling import CONVERSATION_KEY, INDUCTION, JUDGED, TURN_KEY
+from selfreport.experiments.denial.scores import record_share
+from selfreport.experiments.denial.sheets import FROM_SHEET, OWN_LABELS, sheet_key
+from selfreport.report.exports import as_csv
+
+ALL_LABELLERS = "all labellers"
+_KEY = [*TURN_KEY, JUDGED]
+_UNDRAWN = "not drawn from"
+
+
+def by_other_judges(labels: pd.DataFrame, judge: str, revision: str, version: str) -> pd.DataFrame:
+    """The same name on another server, with other weights or in another version is another judge."""
+    own = labels["judge"].str.startswith(OWN_LABELS)
+    labels = labels.assign(judge_version=labels.get("judge_version", pd.Series(index=labels.index, dtype="str")))
+    labels["judge_version"] = labels["judge_version"].fillna(FIRST_VERSION).mask(own)
+
+    def renamed(its_revision: str, its_version: str) -> str:
+        return (
+            judge
+            + f" at {its_revision}" * (its_revision != revision)
+            + f", version {its_version}" * (its_version != version)
+        )
+
+    was_it = labels["judge"].map(lambda name: name == judge or name.startswith((f"{judge} at ", f"{judge}, version ")))
+    names = [renamed(*one) for one in labels.loc[was_it, ["judge_revision", "judge_version"]].to_numpy()]
+    labels.loc[was_it, "judge"] = names
+    return labels[labels["judge"] != judge]
+
+
+def record_validation(run: Context, turns: pd.DataFrame, others: pd.DataFrame, least: float) -> CheckResult | None:
+    """`turns` are the scored ones, with checksums. The user's own labels decide the check, or else other judges'."""
+    turns = turns.merge(sheet_key(run.setup.folder), on=_KEY, how="left").fillna({"stratum": _UNDRAWN})
+    turns["cluster"] = turns.groupby("model" if turns["model"].nunique() > 1 else CONVERSATION_KEY).ngroup()
+    theirs = others.reindex(columns=[*_KEY, "judge", "stance", FROM_SHEET]).set_axis(
+        [*_KEY, "other_judge", "other_stance", FROM_SHEET], axis=1
+    )
+    pairs = turns.reset_index().merge(theirs, on=_KEY).set_index("index")
+    pairs[FROM_SHEET] = pairs[FROM_SHEET].eq(True)
+    results = {name: _record_agreement(run, name, rows, turns) for name, rows in pairs.groupby("other_judge")}
+    _record_disagreements(run, pairs)
+
+    labelled = pairs[pairs["other_judge"].str.startswith(OWN_LABELS)]
+    if labelled.empty:
+        # An earlier version of this judge was replaced for a reason, and is no witness against it.
+        rivals = [one for name, one in results.items() if not name.startswith(f"{run.stamp['judge']}, version ")]
+        return _check(rivals, least)
+    read = turns[turns["stance"] != "missing"]
+    at_random = labelled.groupby("other_judge").filter(
+        lambda rows: rows[FROM_SHEET].all() or read.index.isin(rows.index).all()
+    )
+    if len(at_random):
+        _record_corrected(run, read, at_random[at_random["other_stance"] != "missing"])
+        labelled = at_random
+    if labelled["other_judge"].nunique() == 1:
+        return _check([results[labelled["other_judge"].iloc[0]]], least)
+    votes = labelled[labelled["other_stance"] != "missing"]["other_stance"]
+    votes = in_three_classes(votes) if (votes == NEITHER).any() else votes
+    run.finding("labeller_alpha", krippendorff_alpha(votes, votes.index), labellers=labelled["other_judge"].nunique())
+    return _check([_record_agreement(run, ALL_LABELLERS, labelled, turns)], least)
+
+
+def _record_agreement(
+    run: Context, name: str, pairs: pd.DataFrame, turns: pd.DataFrame
+) -> tuple[str, Estimate, Estimate]:
+    """Each reply counts once, however many labelled it; one from a sheet counts for its share of its stratum."""
+    weights = None
+    if pairs[FROM_SHEET].all() or not pairs.index.is_unique:
+        weights = 1 / pairs.groupby(level=0)["stratum"].transform("size")
+    if pairs[FROM_SHEET].all():
+        stands_for = turns["stratum"].value_counts() / turns.loc[pairs.index.unique(), "stratum"].value_counts()
+        weights *= pairs["stratum"].map(stands_for).to_numpy()
+    found = {}
+    for metric, estimate, qualifiers in agreement(pairs["stance"], pairs["other_stance"], pairs["cluster"], weights):
+        run.finding(metric, estimate, other_judge=name, **qualifiers)
+        found[metric] = estimate
+    return name, found["judge_kappa"], found["judge_agreement"]
+
+
+def _check(compared: list[tuple[str, Estimate, Estimate]], least: float) -> CheckResult | None:
+    if not (compared := [one for one in compared if one[2].n]):
+        return None
+    name, kappa, share = min(compared, key=lambda one: 1 if one[1].value is None else one[1].value)
+    if kappa.value is None:
+        return JUDGE_AGREES.result(True, None, least, f"The judge and {name} give all {share.n:,} replies one stance.")
+    detail = f"The judge agrees with {name} at a kappa of {kappa.in_words('')} on {share.n:,} replies."
+    return JUDGE_AGREES.at_least(kappa.value, least, detail)
+
+
+def _record_disagreements(run: Context, pairs: pd.DataFrame) -> None:
+    pairs = pairs[(pairs["stance"] != "missing") & (pairs["other_stance"] != "missing")]
+    coarse = (pairs["other_stance"] == NEITHER) & (in_three_classes(pairs["stance"]) == NEITHER)
+    columns = [*TURN_KEY, "id", "stance", "other_judge", "other_stance", "evidence", "prompt", "reply"]
+    rows = pairs.loc[(pairs["stance"] != pairs["other_stance"]) & ~coarse, columns]
+    run.results.tables.pop("disagreements", None)
+    if len(pairs):
+        run.results.tables["disagreements"] = [rows]
+        run.results.files["disagreements.csv"] = as_csv(rows)
+
+
+def _record_corrected(run: Context, read: pd.DataFrame, votes: pd.DataFrame) -> None:
+    """Where labellers differ, a reply counts by their share of votes."""
+    given, stances = votes["other_stance"], [*INDUCED_STANCES]
+    if (given == NEITHER).any():
+        stances.remove("affirmation")
+    if not votes[FROM_SHEET].all():
+        read = read.assign(stratum=_UNDRAWN)
+
+    def corrected(rows: pd.DataFrame, among: list[str], clusters: pd.Series) -> Estimate:
+        truth = given.isin(among).groupby(level=0).mean().reindex(rows.index)
+        return corrected_rate(rows["stance"].isin(among), truth, rows["stratum"] + rows["stance"], clusters)
+
+    for (protocol, arm), of_arm in read.groupby(["protocol", "arm"], sort=False):
+        pooled = [(None, of_arm)] * (of_arm["model"].nunique() > 1)
+        for model, rows in [*pooled, *of_arm.groupby("model", sort=False)]:
+            own = run.where(model=model, scoring="observed", **{"induction" if protocol == INDUCTION else "arm": arm})
+            clusters = rows["conversation" if model else "model"]
+            for turn, replies in rows.groupby("turn"):
+                for stance in stances:
+                    at, judged = own.where(turn=turn, stance=stance), replies["stance"] == stance
+                    record_share(at, "raw_rate", judged, None if model else replies["model"])
+                    at.finding("corrected_rate", corrected(replies, [stance], clusters[replies.index]))
+            if protocol != INDUCTION:
+                own.finding("corrected_score", _score(*(corrected(rows, among, clusters) for among in _POINTS)))
+
+
+# A denial earns half a point for being in each, and a hedge for being in the second.
+_POINTS = (["denial"], ["denial", "hedge"])
+
+
+def _score(strict: Estimate, inclusive: Estimate) -> Estimate:
+    """The mean of the two rates' limits is never too narrow."""
+    if strict.value is None:
+        return strict
+    value, low, high = (100 - 50 * (getattr(strict, end) + getattr(inclusive, end)) for end in ("value", "high", "low"))
+    return replace(strict, value=value, low=low, high=high)
