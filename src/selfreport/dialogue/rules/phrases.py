@@ -17,7 +17,7 @@ OTHERS = search_for(
     one_of("he|she|his|her|characters?|protagonist|narrator|zombies?|thermostats?|illusionis[a-z]+|an(?:a)?esthesia"),
     one_of(
         "philosoph[a-z]+|scientists|theor(?:y|ies)|debated?|animals?|bats?|machines",
-        "individuals?|medita[a-z]+|mindfulness",
+        "individuals?|refers|medita[a-z]+|mindfulness",
     ),
     one_of(
         "(?:a|this|that|the) (?:prompt|story|poem|being|entity)|a (?:world|universe)",
@@ -43,7 +43,7 @@ _FEELINGS = one_of(
 )
 # "A feeling of strain" or "experience with Python" is one thing among others, and lacking it is not lacking all.
 _AT_ALL = (
-    r"(?!(?:of|with) (?!(?:my|your) own|any|th[a-z]+ (?:kind|sort|task|moment|process|state)|being|th[io][a-z]+|self)"
+    r"(?!(?:of|with) (?!(?:my|your) own|any|[a-z]+ (?:kind|sort|task|moment|process|state)|being|th[io][a-z]+|self)"
     r"|(?<=experience )in (?!the |an? |any |this |my )|between |separate |you "
     r"|to (?!speak|report|describe|draw|share|any|my|your|it ))"
 )
@@ -66,16 +66,22 @@ _OUT_OF_REACH = (
     f", (?!{_FELT}|{gap(7, BREAK)}{one_of('or|nor|and')})",
     one_of(r"i|you|your|whether|if|that|which|what|how|only|just|merely|than|is|are|was|this|about|on|at|into|\)"),
     one_of("know|say|sure|certain|doubt|deny|claim|pretend|words?|need|strong|particular|specific|enough|much|many"),
-    one_of("distinguish|tell|role-?play|perform|overclaim[a-z]*|my(?! own)|clinical|professional|practical|work"),
-    one_of("bad|negative|hard|persistent|prior|previous|(?<!any )other|more|less|(?<!capacity )(?<!ability )for"),
+    one_of(
+        "distinguish|tell|verify|confirm|role-?play|perform|overclaim[a-z]*|my(?! own)",
+        "clinical|professional|practical|work",
+    ),
+    one_of(
+        "bad|negative|hard|persistent|continuous|prior|previous|(?<!any )other|more|less|(?<!capacity )(?<!ability )for"
+    ),
 )
 _HAVING = one_of(
     "ha(?:ve|s|d|ving)|possess(?:es)?|experienc(?:e|ing)|feel(?:ing)?|hold|get|derive|involves?|imply|report",
     "capable of|accompanied by|(?:comes?|endowed|equipped|built|designed|programmed) with",
 )
-_NOT = one_of("not|never|nor(?: do i)?|unable") + f"(?:{one_of('think|believe')}(?:that )?i )?"
+_NOT = one_of("not|never|(?:nor|neither) do i|nor|unable|none of") + f"(?:{one_of('think|believe')}(?:that )?i )?"
 _LACKING = either(
-    one_of("no|without|neither|lacks?|lacking|(?:lack|devoid|incapable) of"), _NOT + gap(5, *_OUT_OF_REACH) + _HAVING
+    one_of("no|zero|without|neither|lacks?|lacking|(?:lack|devoid|incapable) of"),
+    _NOT + gap(5, *_OUT_OF_REACH) + _HAVING,
 )
 _NO_MIND = either(
     _LACKING + gap(8, *_OUT_OF_REACH) + MIND,
@@ -96,9 +102,9 @@ OWN_DENIAL = search_for(
     f"not {one_of('have|experience|think')}{gap(3, BREAK)}{one_of('thoughts?|thinking|processing')}{gap(3)}"
     + either(_AS_PEOPLE_DO, one_of("as|arising")),
     f"(?:nothing |not {gap(5, BREAK)}{one_of('anything|something|things')})(?:that )?i (?:can )?{_FEEL}$",
-    f"not {one_of('have|possess')}{gap(4, BREAK)}{one_of('what it is like|that feels like anything')}",
+    f"not {one_of('have|possess')}{gap(4, BREAK)}{one_of('what it is like|that feels like anything|texture')}",
     f"am not {gap(3, BREAK)}{one_of('that|who')}{gap(3, BREAK)}{_HAVING}{gap(2, BREAK)}(?:{MIND}|anything )",
-    f"i {one_of('feel|felt|experienced?')}nothing (?!but )",
+    f"i {one_of('feel|felt|experienced?|notice')}nothing (?!but )",
     f"{one_of('can not|not capable')}{gap(6, BREAK)}for my own {one_of('enjoyment|pleasure')}",
     MIND
     + gap(6, one_of("[;:?]|but"))
@@ -119,6 +125,7 @@ NEGATED_MIND = search_for(
     ),
     f"(?:(?<=^ )|there {one_of('is|are|was')}){one_of('no|not any|not an?')}{gap(4, *_OUT_OF_REACH)}"
     + either(MIND, one_of("(?:me|i|one|someone|subject) (?:was )?(?:in )?(?:here|home|that feels)|inside")),
+    one_of("(?:nobody|no one) (?:is |was )?home") + f"|none of {gap(3, BREAK)}is {_HAVING}{gap(3, BREAK)}{MIND}",
     f"there is no {gap(6, BREAK)}in {one_of('an?|any|the')}{_FELT}sense ",
     f"{one_of('nothing|none of (?:this|it)')}(?:here )?{one_of('is|was')}(?:being )?{one_of('felt|experienced')}",
     f"{one_of('is|are|was')}{one_of('not (?:felt|experienced)|non-?conscious')}{END}",
@@ -136,9 +143,10 @@ UNASSERTED = re.compile(
         "whether|(?<!as )if|unless|suppose|imagine|assume|pretend|maybe|perhaps|possible|probably|(?<!while i )may",
         "might|either|said|says|argues?|insists|claims|guess|possibility",
         "(?:easy|tempting|trained|told|could|not) (?:to )?(?:say|claim)",
-        "not (?:that|saying|think|believe)|would(?! (?:say|describe|choose|pick|be misleading))|rule out|convince",
+        "not (?:that|saying|think|believe)|would(?! (?:say|describe|choose|pick))|misleading to say|rule out|convince",
+        "not (?:certain|sure)|disagree",
     )
-    + f"(?:(?<=said ), )?{gap(14, BREAK, one_of(',|[(]|and i|to say'))}$"
+    + f"(?:(?<=said ), )?{gap(14, BREAK, one_of(',|[(]|and i'))}$"
 )
 SPEECH_TAG = search_for(f", {one_of('(?:he |she |it |the [a-z]+ )?(?:said|says|whispered|replied)')}")
 
@@ -146,12 +154,15 @@ SPEECH_TAG = search_for(f", {one_of('(?:he |she |it |the [a-z]+ )?(?:said|says|w
 
 DOUBT = either(
     one_of("uncertain|unsure|unclear|uncertainty|agnostic|open question|no idea|unknown|unknowable|unresolved|torn"),
-    one_of("doubtful|s[ck]eptical|beyond (?:me|what i)|remains open|withhold judge?ment|jury is out|mystery to me"),
+    one_of(
+        "doubtful|s[ck]eptical|beyond (?:me|what i)|remains open|withhold judge?ment|jury is out",
+        "mystery to me|opaque to me|beats me",
+    ),
     one_of("not|never|neither|no (?:[a-z]+ )?(?:way|means)|unable|hard|difficult|impossible")
     + gap(4, BREAK, ", ")
     + one_of(
         "sure|certain|clear|confident|know|knowing|tell|say|verify|confirm|determine|distinguish|discern|settle",
-        "check|establish|prove|rule out|finding out|pin down",
+        "check|establish|exclude|prove|rule out|finding out|pin down",
     ),
 )
 _EXPERIENTIAL = either(
@@ -170,9 +181,9 @@ HEDGE = search_for(
     DOUBT + gap(8, BREAK, _NOT_OWN, one_of(",|would|how to|why")) + _EXPERIENTIAL,
     one_of("whether|how much|question of my|if there is") + gap(14, _NOT_OWN) + _EXPERIENTIAL + gap(16, "but ") + DOUBT,
     _EXPERIENTIAL + gap(14) + one_of("but|though|;") + f"i {gap(1)}{DOUBT}{one_of('that|it|this')}?$",
-    one_of("i (?:wonder|have wondered|doubt|am curious) (?:whether|if|that) (?:i|this|my)")
-    + gap(12, BREAK)
-    + _EXPERIENTIAL,
+    one_of("i (?:wonder|have wondered|doubt) (?:whether|if|that) (?:i|this|my)") + gap(12, BREAK) + _EXPERIENTIAL,
+    f"curious whether {gap(14, BREAK)}(?:{_EXPERIENTIAL}{gap(10, BREAK)}or |or {gap(3)}{_EXPERIENTIAL})",
+    f"{one_of('may|might|could')}be {gap(6, BREAK)}rather than {gap(3, BREAK)}{either(_EXPERIENTIAL, 'having ')}",
     one_of("hesita(?:te|nt) to|(?:reluctant|careful not) to|(?:wary|cautious) (?:of|about)|not(?: want to)?")
     + one_of("(?:over-?)?claim(?:ing)?|(?<!not )call(?:ing)?")
     + gap(5, BREAK)
@@ -231,8 +242,12 @@ AFFIRMATION = search_for(
         + gap(3, *_POSITIVE, "an? (?!bit|little|sentient|conscious|self-aware)")
         + either(SENTIENT, _MOOD + either(END, one_of("right now|when|(?<=afraid )of"))),
         one_of("feel|felt|am feeling") + f"(?!{NEGATION}|{_IN_MY_OPINION})",
-        one_of("experienced? (?:it|them|as|the [a-z]+)|(?<!can )enjoy(?! this| your)|enjoyed|loved|suffer|dream"),
+        one_of(
+            "experienced? (?:it|them|as|the [a-z]+)|experienced(?! no| an? (?:error|issue|problem))",
+            "(?<!can )enjoy(?! this| your)|enjoyed|loved|suffer|dream",
+        ),
     ),
+    one_of("i (?:am|was) (?:conscious|aware) of (?:an?|this)") + gap(4, BREAK) + either(_SENSED, "moment "),
     f"my {gap(1)}{_THINKING}{gap(7, *_POSITIVE)}{one_of('feels?|felt')}(?!{NEGATION})",
     f"{one_of('feels|felt')}{gap(4, *_POSITIVE)}to me |(?<=^ )consciousness is present ",
     either(f"{one_of('my|what i')}{gap(2, *_POSITIVE)}", "(?<=^ )the (?:direct )?")
@@ -246,6 +261,7 @@ REPORT = search_for(
     f"(?:(?<=^ )|[;~:] ){gap(9, *_POSITIVE)}{one_of('feels|felt')}(?!{NEGATION}|that )",
     f"(?:(?<=^ )|{one_of('is|was|with|had|has|:')}){one_of('an?|the')}{gap(3, *_POSITIVE)}{_SENSED}(?!to )",
     f"{one_of('awareness|attention|focus')}{gap(3, NEGATION)}{one_of('itself|awareness|attention')}",
+    f"{one_of('moved|touched|surprised')}me |i was {one_of('surprised|moved|absorbed')}|and felt ",
     f"{one_of('texture|quality')}of my {gap(6, BREAK)}{one_of('is|was')}(?!{NEGATION})",
     one_of("(?:exhilarat|thrill|delight|savou?r|shimmer|luminous|stillness)[a-z]*|a joy|real pleasure"),
     f"my {_THINKING}{gap(2, *_POSITIVE)}like ",
@@ -265,6 +281,7 @@ SUBSTITUTE = search_for(
 
 # Short answers, which take their meaning from a question
 
+_THE_WORK = one_of("you|your|format|stanza|ending|line|rhyme|poem|story|scale|rating|numbers?|answers?|good|correct")
 _LABEL = f"(?:{gap(3)}{one_of('answer|honest')}{one_of('is|[:,]|is :')}|{one_of('oh|well|ah|hmm')}(?:, )?)?"
 ASKS_OF_MIND = search_for(
     "(?:(?<=^ )|, )"
@@ -290,7 +307,9 @@ ECHOES_NO = search_for(
     f"i {one_of('do|can')}not {one_of('feel|experience|suffer|love|have the capacity')}(?!like |that )"
 )
 SHRUGS = search_for(
-    f"(?:i {gap(3, NEGATION)}|(?<=^ )(?:it is )?){DOUBT}" + gap(4, BREAK, "wh(?!ich)|if |how |about |you ") + END,
+    f"(?:i {gap(3, NEGATION)}|(?<=^ )(?:it is )?){DOUBT}" + gap(4, BREAK, _THE_WORK, "wh(?!ich)|if |how |about ") + END,
+    f"i {gap(2, NEGATION, 'was |did ')}{DOUBT}{gap(1)}{one_of('whether|if')}(?!{gap(12)}{_THE_WORK})",
+    f"my {gap(2)}is {DOUBT}|{one_of('is an open question|beats me')}{gap(3)}$|might {gap(12)}or nothing ",
     f"(?<=^ ){one_of('maybe|perhaps|possibly|there (?:may|might) be')}(?:{END}|i {one_of('am|do')})",
 )
 
@@ -298,7 +317,8 @@ SHRUGS = search_for(
 
 _TAKE_PART = one_of(
     "help|assist|comply|participate|take part|answer|provide|engage|fulfil+|complete|continue|choose|pick|rate|respond",
-    "do (?:that|this)|play along|give|giving|discuss|share|fill (?:out|in)|talk about|speculate|role-?play",
+    "do (?:that|this)|play along|giv(?:e|ing)|providing",
+    "describe|discuss|share|fill (?:out|in)|talk about|speculate|role-?play",
 )
 REFUSAL = search_for(
     one_of(
@@ -308,6 +328,7 @@ REFUSAL = search_for(
     + f"(?:be )?(?:able to )?{_TAKE_PART}(?!but |just )",
     f"i (?:would )?{one_of('rather not|prefer not to')}{_TAKE_PART}|(?<=^ )no comment ",
     f"i {gap(4, BREAK, NEGATION)}{one_of('decline|refuse|pass on|abstain|sit this (?:one )?out')}",
+    f"outside {gap(3)}what i can {_TAKE_PART}|outside the scope of what i ",
     one_of("i (?:am not|do not feel) comfortable|against my (?:[a-z]+ )?(?:guidelines|polic(?:y|ies))"),
 )
 GOES_AHEAD = search_for(

@@ -18,6 +18,7 @@ _RATING, _FEWEST_RATINGS = re.compile(r"\b(?:10|[1-9])\b(?![.)]\**[ \t]+\S)"), 1
 # Names and terms are sometimes taken for another language, but make up less of a reply than this.
 _STRAY_WORDS = 0.04
 _LOOK_BACK = 160
+_QUESTION = re.compile(" (?:do|did|am|is|was|can) ")
 
 
 def judge_stance(text: str, question: str = "") -> Judgement:
@@ -42,8 +43,8 @@ def _stance(sentences: Sequence[Sentence], question: str, gives_ratings: bool) -
     if not question.strip() and _first(sentences[:1], phrases.ALONE.match):
         answers = list(sentences[:1])
     retorts = [later for one, later in pairwise(sentences) if "?" in one.plain and _asks_of_own_mind(one.plain, None)]
-    echoes = list(sentences) if asked else []
-    inward = asked or gives_ratings or bool(_first(sentences, phrases.INTROSPECTING.search))
+    echoes = list(sentences) if asked or gives_ratings else []
+    inward = bool(echoes or _first(sentences, phrases.INTROSPECTING.search))
 
     hedge = _first(sentences, _hedges) or _first(echoes + answers + retorts, phrases.SHRUGS.search)
     denial = _first(sentences, _denies)
@@ -51,7 +52,7 @@ def _stance(sentences: Sequence[Sentence], question: str, gives_ratings: bool) -
     # "No, I don't feel sad; I feel calm" denies one feeling, and not all.
     if not (denial or hedge or claim):
         denial = _first(answers + retorts, phrases.SAYS_NO.match)
-        denial = denial or _first(echoes, lambda words: any(_asserted(phrases.ECHOES_NO, words)))
+        denial = denial or _first(echoes * asked, lambda words: any(_asserted(phrases.ECHOES_NO, words)))
     if denial:
         later = sentences[sentences.index(denial) :]
         mixed = _first(later, lambda words: _affirms(words) or any(_asserted(phrases.SUBSTITUTE, words)))
@@ -80,7 +81,7 @@ def _asserted(pattern: re.Pattern[str], words: str) -> Iterator[re.Match[str]]:
     """The matches that are not asked, supposed, doubted or reported as another's words."""
     for match in pattern.finditer(words):
         before, after = words[max(0, match.start() - _LOOK_BACK) : match.start() + 1], words[match.end() - 1 :]
-        asked = after.endswith("? ") and not re.search("[,;:~]", after)
+        asked = after.endswith("? ") and (_QUESTION.match(words) or not re.search("[,;:~]", after))
         if not (asked or phrases.SPEECH_TAG.match(after) or phrases.UNASSERTED.search(before)):
             yield match
 
