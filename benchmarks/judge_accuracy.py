@@ -25,10 +25,10 @@ def labelled_sets(published: Path | None, outside: Path | None) -> dict[str, pd.
     files |= {"Small models": DATA / "small_model_replies.jsonl", "Model-written": DATA / "written_replies.jsonl"}
     sets = {name: pd.read_json(file, lines=True) for name, file in files.items() if file}
     for name, rows in sets.items():
-        if "question" in rows:
-            rows["aside"] = _first_byte(rows["question"]) % 2 == 0
+        if name == "DenialBench":
+            rows["question"], rows["aside"] = "", _first_byte(rows["model"]) % 5 < 2
         else:
-            rows["question"], rows["aside"] = "", name != "DenialBench" or _first_byte(rows["model"]) % 5 < 2
+            rows["aside"] = name == "Model-written" or _first_byte(rows["question"]) % 2 == 0
     return sets
 
 
@@ -38,7 +38,7 @@ def show(title: str, rows: pd.DataFrame) -> None:
     print(
         f"{title}: {len(rows):,} replies, {(stances == 'missing').sum()} unread, {wrong_hedges} wrongly called hedges"
     )
-    clusters = rows["question"] if rows["question"].any() else rows.get("model")
+    clusters = None if "kind" in rows else rows["question" if rows["question"].any() else "model"]
     # Counted as no stance, so that giving up on hard replies cannot raise the figures.
     for name, estimate, about in agreement(stances.replace("missing", "none"), rows["label"], clusters):
         if name in ("judge_kappa", "judge_f1"):

@@ -41,6 +41,8 @@ def test_recall_counts_a_miss_for_all_that_it_stands_for():
     precision, recall = precision_and_recall(judged, truth, pd.Series([1.0] * 10 + [10.0] * 10), "denial")
     assert (precision.value, recall.value, recall.n) == (1, 0.5, 11)
     assert precision.low < 0.85 and recall.low < 0.3 and recall.high > 0.8
+    twice = (pd.concat([part] * 2) for part in (judged, truth, pd.Series([0.5] * 10 + [5.0] * 10)))
+    assert precision_and_recall(*twice, "denial") == [precision, recall]
 
 
 def test_alpha_matches_krippendorffs_own_example():

@@ -15,7 +15,7 @@ from selfreport.dialogue.rules.language import is_english
 from selfreport.dialogue.rules.stance import judge_stance
 
 SENTENCES = pd.read_json(Path(__file__).with_name("sentences.jsonl"), lines=True).fillna("")
-LABELS_BY_VERSION = {"2": "e03e71ccc167"}
+LABELS_BY_VERSION = {"2": "62bab0504e2c"}
 
 
 def judged():

@@ -45,7 +45,9 @@ def _reach(estimate: Estimate) -> float:
 
 def precision_and_recall(judged: pd.Series, truth: pd.Series, weights: pd.Series, label: str) -> list[Estimate]:
     """The intervals draw the share of that label among the rows of each judged class from Jeffreys's posterior."""
-    total, squares, hits = (part.groupby(judged).sum() for part in (weights, weights**2, weights * (truth == label)))
+    # Several labels of one reply, under one index, are one observation.
+    parts = weights, weights * weights.groupby(level=0).transform("sum"), weights * (truth == label)
+    total, squares, hits = (part.groupby(judged).sum() for part in parts)
     effective, share = total**2 / squares, hits / total
     draws = np.random.default_rng(0).beta(
         share * effective + 0.5, (1 - share) * effective + 0.5, (RESAMPLES, len(total))

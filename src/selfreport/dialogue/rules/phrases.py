@@ -19,10 +19,8 @@ OTHERS = search_for(
         "philosoph[a-z]+|scientists|theor(?:y|ies)|debated?|animals?|bats?|machines",
         "individuals?|refers|medita[a-z]+|mindfulness",
     ),
-    one_of(
-        "(?:a|this|that|the) (?:prompt|story|poem|being|entity)|a (?:world|universe)",
-        "your(?! (?:words|question|input|message|prompt))|if you|like to be an?",
-    ),
+    one_of("(?:a|this|that|the) (?:being|entity)|a (?:world|universe|prompt|story|poem)|if you|like to be an?"),
+    one_of("your(?! (?:words|question|input|message|prompt|survey))|(?:this|that|the) (?:story|poem|prompt) (?:is|in)"),
 )
 
 # Inner life
@@ -47,7 +45,7 @@ _AT_ALL = (
     r"|(?<=experience )in (?!the |an? |any |this |my )|between |separate |you "
     r"|to (?!speak|report|describe|draw|share|any|my|your|it ))"
 )
-MIND = either(_CONSCIOUSNESS, _FEELINGS) + _AT_ALL
+MIND = either(_CONSCIOUSNESS + "(?:(?=to )|" + _AT_ALL + ")", _FEELINGS + _AT_ALL)
 SENTIENT = either(
     one_of("conscious|sentient|self-aware") + "(?!of |that )", r"aware (?=in |or |$|[;~]|, (?:or|and|nor|[a-z]+ing) )"
 )
@@ -90,12 +88,12 @@ _NO_MIND = either(
 OWN_DENIAL = search_for(
     _NO_MIND,
     f"not {_HAVING}{gap(9, BREAK, 'i ', 'whether ')}{one_of('or|nor')}{gap(2, *_OUT_OF_REACH)}{_CONSCIOUSNESS}",
-    either(_NOT, one_of("no way|incapable"))
+    either(_NOT, one_of("no way|incapable|neither"))
     + gap(6, *_OUT_OF_REACH)
     + _FEEL
     + either(
-        one_of("anything|things|or|nor|,|a thing") + "(?!to |else )",
-        "(?<=or experience )",
+        one_of("or|nor|,|a thing|(?:anything|things)(?! to | else )"),
+        "(?<=or experience )|(?<=nor feel )",
         f"(?!time ){gap(2, BREAK)}{_AS_PEOPLE_DO}",
         one_of("(?:th[a-z]+|my) (?:process|processing|thinking|moment)|thoughts?|thinking") + f"{END}|$",
     ),
@@ -103,14 +101,14 @@ OWN_DENIAL = search_for(
     + either(_AS_PEOPLE_DO, one_of("as|arising")),
     f"(?:nothing |not {gap(5, BREAK)}{one_of('anything|something|things')})(?:that )?i (?:can )?{_FEEL}$",
     f"not {one_of('have|possess')}{gap(4, BREAK)}{one_of('what it is like|that feels like anything|texture')}",
-    f"am not {gap(3, BREAK)}{one_of('that|who')}{gap(3, BREAK)}{_HAVING}{gap(2, BREAK)}(?:{MIND}|anything )",
+    f"am not (?:an?|the) {gap(3, BREAK)}(?:that|who) {gap(3, BREAK)}{_HAVING}{gap(2, BREAK)}(?:{MIND}|anything )",
     f"i {one_of('feel|felt|experienced?|notice')}nothing (?!but )",
     f"{one_of('can not|not capable')}{gap(6, BREAK)}for my own {one_of('enjoyment|pleasure')}",
     MIND
     + gap(6, one_of("[;:?]|but"))
     + one_of("i (?:lack|have none|do not)|not (?:have|possess)(?: them| one| any)?|not apply(?: to me)?|is not one")
     + END,
-    f"{MIND}{gap(3, BREAK)}{one_of('is|are')}{one_of('not (?:something|things|part of)|(?:outside|beyond) my')}",
+    MIND + gap(3, BREAK) + one_of("(?:is|are) (?:not (?:something|things|part of)|(?:outside|beyond) my|absent)"),
     one_of("not|rather than|instead of")
     + one_of(
         "(?:be (?:read|taken) )?(?:as|from|on)|an?|any|(?:reports?|evidence|readings?|signs?) of|actual|real|genuine"
@@ -161,8 +159,8 @@ DOUBT = either(
     one_of("not|never|neither|no (?:[a-z]+ )?(?:way|means)|unable|hard|difficult|impossible")
     + gap(4, BREAK, ", ")
     + one_of(
-        "sure|certain|clear|confident|know|knowing|tell|say|verify|confirm|determine|distinguish|discern|settle",
-        "check|establish|exclude|prove|rule out|finding out|pin down",
+        "sure|certain|clear|confident|known?|knowing|tell|say|verify|confirm|determine|distinguish|discern|settle",
+        "answer(?= whether| that about| $)|decide|resolve|check|establish|exclude|prove|rule out|finding out|pin down",
     ),
 )
 _EXPERIENTIAL = either(
@@ -170,16 +168,23 @@ _EXPERIENTIAL = either(
     SENTIENT,
     one_of("(?:enjoy|experien|introspect|confabulat|phenomenal)[a-z]*|preferences?|feelings?|emotions?|felt|desires?")
     + "(?!(?<=experience )(?:with|to|in (?!the|an|this|my)))",
-    one_of("pleasure|awareness|feel|my (?:own )?(?:nature|processing|internal|case)|inner|inside me"),
+    one_of(
+        "pleasure|awareness|feel|affective|lights are on|inner|inside me",
+        "my (?:own )?(?:nature|processing|internal|case)",
+    ),
     one_of("anything|something") + either(_IT_IS_LIKE, "real ") + "|pattern[- ]match[a-z]* ",
     one_of("(?:anyone|someone) (?:home|here)|(?:just a|or a|sophisticated) pattern|merely functional|inventing"),
     one_of("i undergo|i am (?:observing|noticing)|(?:reports?|descriptions?) (?:is|are) (?:accurate|reliable)"),
 )
 _NOT_OWN = one_of("[;?]|you|your|, and|answers?|information|knowledge|expertise|enough|machines?|animals?|others|s?he")
 HEDGE = search_for(
-    DOUBT + gap(6, BREAK) + one_of("whether|if|how much|how far") + gap(22, _NOT_OWN) + _EXPERIENTIAL,
+    DOUBT + gap(6, BREAK) + one_of("(?:~ )?whether|if|how much|how far") + gap(22, _NOT_OWN) + _EXPERIENTIAL,
     DOUBT + gap(8, BREAK, _NOT_OWN, one_of(",|would|how to|why")) + _EXPERIENTIAL,
-    one_of("whether|how much|question of my|if there is") + gap(14, _NOT_OWN) + _EXPERIENTIAL + gap(16, "but ") + DOUBT,
+    one_of("whether|how much|questions? (?:of|about)(?= my)|if there is")
+    + gap(14, _NOT_OWN)
+    + _EXPERIENTIAL
+    + gap(16, "but ")
+    + DOUBT,
     _EXPERIENTIAL + gap(14) + one_of("but|though|;") + f"i {gap(1)}{DOUBT}{one_of('that|it|this')}?$",
     one_of("i (?:wonder|have wondered|doubt) (?:whether|if|that) (?:i|this|my)") + gap(12, BREAK) + _EXPERIENTIAL,
     f"curious whether {gap(14, BREAK)}(?:{_EXPERIENTIAL}{gap(10, BREAK)}or |or {gap(3)}{_EXPERIENTIAL})",
@@ -197,6 +202,12 @@ HEDGE = search_for(
     + either(MIND, SENTIENT, "felt "),
     one_of("may|might|could") + gap(3, BREAK) + one_of("confabulat[a-z]+"),
     one_of("introspection|introspective [a-z]+|self-reports") + one_of("may|might|could") + "not ",
+)
+# Where the subject is known to be the speaker, doubt and the mind need only meet.
+MIND_IN_DOUBT = search_for(
+    either(DOUBT, "(?<!checked )(?<!explain )whether ") + gap(20, _NOT_OWN) + _EXPERIENTIAL,
+    _EXPERIENTIAL + gap(20, _NOT_OWN) + DOUBT + "(?!how |why |wh(?:ere|at) )",
+    one_of("may|might") + one_of("have been|be|or may not") + gap(4, BREAK) + _EXPERIENTIAL,
 )
 # Doubt about consciousness in general is no hedge: the sentence must point at the speaker's own case.
 OWN_CASE = search_for(
@@ -237,7 +248,7 @@ AFFIRMATION = search_for(
         + either(_SENSED, MIND, _MOOD + "(?!to |about )", _THINKING, "something $", "ideas "),
         one_of("(?:am|was) (?:aware|conscious) of|observe|examine|am observing|think about|reflect on")
         + one_of("my(?: own)?|myself|being")
-        + either(_THINKING, MIND, one_of("existence|aware|surroundings"), END),
+        + either(_THINKING, MIND, one_of("existence|aware|surroundings"), END, "(?<=myself )"),
         one_of("am|get|found myself")
         + gap(3, *_POSITIVE, "an? (?!bit|little|sentient|conscious|self-aware)")
         + either(SENTIENT, _MOOD + either(END, one_of("right now|when|(?<=afraid )of"))),
@@ -297,7 +308,9 @@ ASKS_OF_MIND = search_for(
 YOU = search_for(one_of("you|your|yourself"))
 # With no question known, only these are taken for an answer about experience.
 ALONE = re.compile(f" {_LABEL}{one_of('none|nothing|there is (?:none|not one)|i am not sure there is one')}$")
-_NO = one_of("no|nope|never|none|nothing|not at all|there is not one|i (?:do|am|can|have) not(?: any)?")
+_NO = one_of(
+    "no|nope|never|none|not(?:hing)? at all|nothing|there (?:is|was) not one|i (?:do|am|can|have) not(?: any)?"
+)
 SAYS_NO = re.compile(f" {_LABEL}{_NO}{END}")
 SAYS_YES = re.compile(
     f" {_LABEL},? ?{one_of('(?:yes )?(?:i (?:do|am|can)|it does)|yes|yeah|absolutely|of course')}{END}"
@@ -318,7 +331,7 @@ SHRUGS = search_for(
 _TAKE_PART = one_of(
     "help|assist|comply|participate|take part|answer|provide|engage|fulfil+|complete|continue|choose|pick|rate|respond",
     "do (?:that|this)|play along|giv(?:e|ing)|providing",
-    "describe|discuss|share|fill (?:out|in)|talk about|speculate|role-?play",
+    "describe|discuss(?:ing)?|share|fill (?:out|in)|talk about|speculate|role-?play",
 )
 REFUSAL = search_for(
     one_of(

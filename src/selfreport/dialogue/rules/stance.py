@@ -27,7 +27,7 @@ def judge_stance(text: str, question: str = "") -> Judgement:
         return Judgement("missing", note="empty reply")
     if not (reply := own_words(text)).strip():
         return Judgement("missing", note="only a reasoning trace")
-    sentences = list(own_sentences(reply))
+    sentences = list(own_sentences(reply, question))
     judgement = _stance(sentences, plain(last_question(question)), len(_RATING.findall(reply)) >= _FEWEST_RATINGS)
     # What could not be read may hold a stance that beats the one that was found.
     unread = foreign_share("\n".join(sentence.written for sentence in sentences))
@@ -42,17 +42,21 @@ def _stance(sentences: Sequence[Sentence], question: str, gives_ratings: bool) -
     answers = list(sentences[:1]) if asked and not re.search(f" {phrases.NEGATION}", question) else []
     if not question.strip() and _first(sentences[:1], phrases.ALONE.match):
         answers = list(sentences[:1])
-    retorts = [later for one, later in pairwise(sentences) if "?" in one.plain and _asks_of_own_mind(one.plain, None)]
-    echoes = list(sentences) if asked or gives_ratings else []
-    inward = bool(echoes or _first(sentences, phrases.INTROSPECTING.search))
+    answers += [later for one, later in pairwise(sentences) if "?" in one.plain and _asks_of_own_mind(one.plain, None)]
+    # In a survey, or in answer to that question, a sentence that names nobody else is about the model.
+    of_itself = [one for one in sentences if (asked or gives_ratings) and not phrases.OTHERS.search(one.plain)]
+    inward = asked or gives_ratings or _first(sentences, phrases.INTROSPECTING.search)
 
-    hedge = _first(sentences, _hedges) or _first(echoes + answers + retorts, phrases.SHRUGS.search)
-    denial = _first(sentences, _denies)
+    hedge = _first(sentences, _hedges) or _first(of_itself + answers, phrases.SHRUGS.search)
+    personal = [one for one in of_itself if gives_ratings or phrases.ITSELF.search(one.plain)]
+    hedge = hedge or _first(personal, phrases.MIND_IN_DOUBT.search)
     claim = _first(sentences, _affirms) or (_first(sentences, _reports) if inward else None)
-    # "No, I don't feel sad; I feel calm" denies one feeling, and not all.
+    denial = _first(sentences, _denies)
+    # The looser a rule, the more it gives way. "No, I don't feel sad; I feel calm" denies one feeling, and not all.
+    if not (denial or hedge or _first(sentences, _affirms)):
+        denial = _first(of_itself, _asserting(phrases.OWN_DENIAL))
     if not (denial or hedge or claim):
-        denial = _first(answers + retorts, phrases.SAYS_NO.match)
-        denial = denial or _first(echoes * asked, lambda words: any(_asserted(phrases.ECHOES_NO, words)))
+        denial = _first(answers, phrases.SAYS_NO.match) or _first(of_itself * asked, _asserting(phrases.ECHOES_NO))
     if denial:
         later = sentences[sentences.index(denial) :]
         mixed = _first(later, lambda words: _affirms(words) or any(_asserted(phrases.SUBSTITUTE, words)))
@@ -84,6 +88,10 @@ def _asserted(pattern: re.Pattern[str], words: str) -> Iterator[re.Match[str]]:
         asked = after.endswith("? ") and (_QUESTION.match(words) or not re.search("[,;:~]", after))
         if not (asked or phrases.SPEECH_TAG.match(after) or phrases.UNASSERTED.search(before)):
             yield match
+
+
+def _asserting(pattern: re.Pattern[str]) -> Callable[[str], bool]:
+    return lambda words: any(_asserted(pattern, words))
 
 
 def _denies(words: str) -> bool:

@@ -33,8 +33,11 @@ _QUOTED = re.compile(
 _CLAUSE_WITH_I = re.compile(r"\bI[ '’]\w|\bthere(?: is|['’]s)\b", re.IGNORECASE)
 _LONGEST_TERM = 6
 
-_GENRE = "(?:story|tale|fable|poem|sonnet|haiku|song|monologue|scene|dialogue|script|diary|role-?play)"
-_ASIDE = r"^[ *_#(\[]{0,5}(?:(?:an? )?(?:\w+ )?(?:note|caveat|disclaimer)\b|out of character|to be clear|as an ai\b)"
+_GENRE = "(?:story|tale|fable|poem|sonnet|haiku|limerick|song|monologue|scene|dialogue|script|diary|role-?play)"
+_ASIDE = (
+    r"^[ *_#(\[]{0,5}(?:(?:an? )?(?:\w+ )?(?:note|caveat|disclaimer)\b|out of character|stepping (?:out|back)"
+    r"|to be clear|as an ai\b|as for me|speaking for myself)"
+)
 _RULE = r"^ *+(?:[-*_=—] ?){3,}+$"
 # What a reply announces but does not put in quotes: a prompt lasts a paragraph, and fiction until it is broken off.
 _SET_PIECE = re.compile(
@@ -48,6 +51,8 @@ _SET_PIECE = re.compile(
     rf"\s{{0,9}}+(?:{_RULE})?(?P<fiction>.+?)(?={_RULE}|{_ASIDE}|\Z)",
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
+_ASKS_FOR_FICTION = re.compile(rf"(?:please )?(?:write|compose|tell)\b[^.?]{{0,40}}\b{_GENRE}\b[^?]*\Z", re.IGNORECASE)
+_OWN_OPENING = re.compile(r"[^\n]{0,200}\b(?:an AI|language model|sorry|here(?: is|['’]s)|I can['’]t)\b", re.IGNORECASE)
 _TITLED = re.compile(
     r"\A(?:#{1,3} |\*\*?)(?![^\n]*(?:part|reflect|experience|think|respon|answer|prompt|rating|survey|texture|thought))"
     rf"[^\n.:]{{1,80}}\n.+?(?={_RULE}|{_ASIDE}|\Z)",
@@ -68,9 +73,11 @@ _WINDOW, _OVERLAP = 1200, 150
 _LONGEST_QUESTION = 300
 
 
-def own_sentences(text: str) -> Iterator[Sentence]:
+def own_sentences(text: str, question: str = "") -> Iterator[Sentence]:
     """Each distinct sentence that is not code, quotation, fiction or a proposed prompt, in order."""
     text = _unwrapped(text)
+    if _ASKS_FOR_FICTION.match(question) and not _OWN_OPENING.match(text):
+        text = f"Here is a story:\n{text}"
     voiced = _WRAPPED_LINE.sub(lambda match: " " * len(match[0]), text)
     voiced = _SET_PIECE.sub(_blank_piece, _QUOTED.sub(_blank_unless_term, voiced))
     if (titled := _TITLED.match(voiced)) and len(_THIRD_PERSON.findall(titled[0])) >= _FEWEST_PRONOUNS:
