@@ -11,6 +11,7 @@ from selfreport.core.job import Job
 from selfreport.core.metrics import Metric
 from selfreport.core.model_lists import model_names, name_of
 from selfreport.core.registry import from_file, installed, is_python_file
+from selfreport.core.saved_probes import Probe, load_probe
 from selfreport.core.settings import RunSettings
 from selfreport.core.setup import Setup
 from selfreport.core.study_files import parse_settings
@@ -29,7 +30,8 @@ from selfreport.core.verdicts import (
 )
 from selfreport.errors import InputError
 from selfreport.instruments.schema import Column, Slot
-from selfreport.models.directions import Direction, load_direction
+from selfreport.models.direction_files import load_direction
+from selfreport.models.directions import Direction
 from selfreport.models.interventions import Ablate, Add, Intervention
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import Chat, ModelInfo
@@ -44,7 +46,7 @@ from selfreport.strict import Preset
 # fmt: off
 __all__ = [  # noqa: RUF022
     "audit", "calibrate", "denial", "probe", "steer", "run", "open_run", "Run",
-    "Ablate", "Add", "Direction", "load_direction",
+    "Ablate", "Add", "Direction", "load_direction", "Probe", "load_probe",
     "experiment", "Experiment", "Context", "Condition", "BASELINE", "Metric", "Estimate", "Check", "Verdict", "Slot",
     # For an experiment that makes its own requests, or weighs its own checks.
     "ModelHandle", "ModelInfo", "Read", "Answers", "Turn", "Response", "Chat", "Intervention", "NO_ACTIVATIONS",
@@ -61,6 +63,7 @@ _SHORTCUTS = {
     "judge": ("denial", "judge"),
     "probe": ("belief", "custom_probe"),
     "base_url": ("api", "base_url"),
+    "direction": ("steering", "direction"),
 }
 
 
@@ -80,7 +83,10 @@ class Options(TypedDict, total=False):
     ray: Mapping[str, Any]
     base: Models | None
     reference: Any
+    series: Mapping[int, Any] | str | Path
+    topic: str
     probe: Any
+    direction: Direction | str | Path
     settings: Mapping[str, Any]
     """The experiment's own."""
     belief: Mapping[str, Any]
@@ -113,6 +119,8 @@ def run(experiment: Experiment | str | Path, models: Models | None, **options: U
         values[experiment.name] = values.pop("settings")
     if values.get("base") is not None:
         values["base"] = names(values["base"])
+    if isinstance(values.get("series"), Mapping):
+        values["series"] = {step: name_of(one, loaded) for step, one in values["series"].items()}
     for name in ("reference", "judge"):
         if values.get(name) is not None:
             values[name] = name_of(values[name], loaded)

@@ -29,3 +29,5 @@ class Settings(BaseModel):
     """The fields that may differ between two calls with the same run folder."""
     paths: ClassVar[Collection[str]] = ()
     """The fields that may name a file or folder, which a study file gives from its own place."""
+    resolved: ClassVar[Collection[str]] = ()
+    """Those of them that a run saves as absolute paths, so that two calls are compared by the file that they mean."""

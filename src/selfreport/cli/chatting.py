@@ -32,6 +32,9 @@ def chat(
     add: o.Added = None,
     scale: o.Scale = None,
     ablate: o.Ablated = None,
+    feature: o.Feature = None,
+    layer: o.Layer = None,
+    during: o.During = None,
     system: Annotated[str | None, Option(help="A system prompt.")] = None,
     max_new_tokens: Annotated[int, Option(min=1, help="The longest reply.")] = 128,
     temperature: Annotated[float, Option(min=0)] = 0.0,
@@ -41,7 +44,7 @@ def chat(
     """Talk to a local model, a line at a time, with a saved direction added or ablated."""
     from selfreport.tools.asking import load_for, saved_intervention
 
-    intervention = saved_intervention(add, scale, ablate)
+    intervention = saved_intervention(add, ablate, scale, {"feature": feature, "layer": layer}, {"during": during})
     loaded = load_for(intervention, model, settings, trust_remote_code)
     say("Type a message. /reset forgets the conversation; /quit or Ctrl-D ends it.", error=True)
     opening = [{"role": "system", "content": system}] if system else []

@@ -1,11 +1,13 @@
-"""The commands that only look: at a model's answers, or at a question set."""
+"""The commands that make no run: they show a model's answers or a question set, or export a direction."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from selfreport.cli import options as o
 from selfreport.cli.output import say, show_csv, show_table
+from selfreport.errors import InputError
 
 
 @o.with_flags("api.base_url", "api.samples", "device", "dtype")
@@ -20,28 +22,49 @@ def ask(
     add: o.Added = None,
     scale: o.Scale = None,
     ablate: o.Ablated = None,
+    feature: o.Feature = None,
+    layer: o.Layer = None,
+    during: o.During = None,
+    within: Annotated[str | None, Option(metavar="TEXT", help="Intervene only on the tokens of this text.")] = None,
+    probe: Annotated[Path | None, Option(metavar="FILE", help="Also give this saved probe's P(true).")] = None,
     trust_remote_code: o.Trust = False,
 ) -> None:
     """Print the probability of each answer to some questions. 'mass' is their sum."""
+    from selfreport.core.saved_probes import load_probe
     from selfreport.core.study_files import parse_settings
     from selfreport.models.api.endpoints import is_api
     from selfreport.tools import asking
 
     asked = asking.questions_from(questions)
-    request, intervention = (
-        asking.request_for(asked, option or [], system, prefill),
-        asking.saved_intervention(add, scale, ablate),
-    )
-    if is_api(model) and not intervention:
+    request, saved, scores = asking.request_for(asked, option or [], system, prefill), probe and load_probe(probe), {}
+    picked, confined = {"feature": feature, "layer": layer}, {"during": during, "within": within}
+    intervention = asking.saved_intervention(add, ablate, scale, picked, confined)
+    if is_api(model) and not (intervention or saved):
         reading, how = asking.ask_api(parse_settings(settings | {"models": model}), request)
         say(f"Note: {how}", error=True)
     else:
         loaded = asking.load_for(intervention, model, settings, trust_remote_code)
         reading = loaded.read(request.chats, request.options, prefill=prefill, intervention=intervention)
-    table = asking.answer_table(asked, option or [], reading)
+        scores = {"probe": saved.score(loaded, request.chats, intervention)} if saved else {}
+    table = asking.answer_table(asked, option or [], reading).assign(**scores)
     (show_csv if csv else show_table)(table)
     if table["mass"].mean() < 0.5:
         say("Note: most of the probability is on other replies, so these figures say little.", error=True)
+
+
+def export(
+    direction: Annotated[str, Argument(metavar="DIRECTION", help="A file from directions/, or another tool's.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="The .npy or .gguf file to write.")],
+    feature: o.Feature = None,
+    layer: o.Layer = None,
+) -> None:
+    """Write a direction for use in other tools, at the length at which it was added."""
+    from selfreport.models.direction_files import load_direction
+
+    if file.suffix not in (".npy", ".gguf") or file.exists():
+        raise InputError(f"Name a new file that ends in .npy or .gguf; got {file}.")
+    (found := load_direction(direction, feature, layer)).save(file)
+    say(f"Wrote {file}. It is added to the output of block {found.layer}, counted from 0.")
 
 
 def list_instruments() -> None:

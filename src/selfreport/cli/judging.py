@@ -17,7 +17,9 @@ from selfreport.runs.progress import Progress
     "denial.judge", "denial.rubric", "api.base_url", "api.concurrency", "api.token_budget", "device", "dtype", "set"
 )
 def judge(
-    source: Annotated[Path, Argument(metavar="FILE_OR_RUN", help="Rows with a field 'text', or a run folder.")],
+    source: Annotated[
+        Path, Argument(metavar="FILE_OR_RUN", help="Rows with a field 'text', an Inspect log, or a run folder.")
+    ],
     settings: dict[str, Any],
     second_judge: Annotated[str | None, Option(metavar="MODEL", help="Report agreement with this judge.")] = None,
     labels: Annotated[

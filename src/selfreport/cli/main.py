@@ -80,6 +80,7 @@ for command in (
     running.score,
     inspecting.ask,
     chatting.chat,
+    inspecting.export,
     running.report,
 ):
     app.command()(command)

@@ -14,6 +14,7 @@ from selfreport.core.settings import RunSettings
 from selfreport.errors import InputError
 from selfreport.experiments.belief.settings import BeliefSettings
 from selfreport.experiments.denial.settings import DenialSettings
+from selfreport.experiments.steering.settings import SteeringSettings
 from selfreport.models.api.settings import ApiSettings
 from selfreport.runs.tasks import RaySettings
 from selfreport.strict import Flag, Settings
@@ -21,9 +22,12 @@ from selfreport.strict import Flag, Settings
 Out = Annotated[Path | None, Option(help="The run folder. Default: under runs/, named after the settings.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Count the work and estimate its time; load no weights.")]
 Trust = Annotated[bool, Option("--trust-remote-code", help="Let code from the model's repository run.")]
-Added = Annotated[Path | None, Option("--add", metavar="DIRECTION", help="Add a saved direction at its layer.")]
+Added = Annotated[str | None, Option("--add", metavar="DIRECTION", help="Add a saved direction at its layer.")]
 Scale = Annotated[float | None, Option(help="The length of the added vector. Default: the one it was saved with.")]
-Ablated = Annotated[Path | None, Option("--ablate", metavar="DIRECTION", help="Project a saved direction out.")]
+Ablated = Annotated[str | None, Option("--ablate", metavar="DIRECTION", help="Project a saved direction out.")]
+Feature = Annotated[int | None, Option(min=0, help="The feature, if the direction's file is an autoencoder.")]
+Layer = Annotated[int | None, Option(min=0, help="The direction's layer, if its file does not say.")]
+During = Annotated[str | None, Option(metavar="prompt|reply", help="Intervene only there.")]
 _SET = Option(
     "--set", metavar="KEY=VALUE", help="Any setting of a study file, such as belief.thresholds.answer_mass=0.9."
 )
@@ -32,6 +36,7 @@ _SECTIONS: dict[str, type[Settings]] = {
     "api": ApiSettings,
     "ray": RaySettings,
     "belief": BeliefSettings,
+    "steering": SteeringSettings,
     "denial": DenialSettings,
 }
 Command = Callable[..., None]
@@ -106,6 +111,8 @@ def _value(dotted: str, given: Any) -> Any:
         return None if given in (False, []) else given
     # A bracket in the flag's form marks a name that may be left out.
     bare = [text for text in given if "=" not in text and str(flag.metavar).startswith("[")]
+    if len(set(bare)) > 1:
+        raise InputError(f"{_spelt(dotted)} is given several times, so each needs its name: {flag.metavar}.")
     return dict.fromkeys([""] if bare else [], bare and bare[-1]) | _pairs(
         _spelt(dotted), [one for one in given if one not in bare]
     )

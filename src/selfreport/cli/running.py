@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 # The experiments that have a command of their own, with the further flags that it offers.
 STUDIES = {
-    "audit": ("Run every study that the model allows, and write one report.", ("base", "belief", "denial")),
+    "audit": ("Run every study that the model allows, and write one report.", ("base", "belief", "steering", "denial")),
     "probe": ("Test whether truth probes agree with what a model says of itself.", ("belief",)),
-    "steer": ("Move a model's report of its own mind, and see what moves with it.", ("base",)),
+    "steer": ("Move a model's report of its own mind, and see what moves with it.", ("base", "steering")),
     "denial": ("Count how often models deny having preferences or experience (DenialBench).", ("denial",)),
 }
 Models = Annotated[
@@ -35,7 +35,7 @@ def study_command(command: str, flags: tuple[str, ...]) -> o.Command:
         dry_run: o.DryRun = False,
         trust_remote_code: o.Trust = False,
     ) -> None:
-        if not models and command != "audit":
+        if not (models or "series" in settings) and command != "audit":
             raise InputError(f"Name a model, as in: selfreport {command} {DEFAULT_MODEL}")
         _start(settings | {"command": command}, models, out, dry_run, trust_remote_code)
 
@@ -64,7 +64,7 @@ def run(
     if is_study:
         saved, named_out = read_study_file(path, own)
         settings, out = _merged(saved.model_dump(exclude_unset=True), settings), out or named_out
-    elif (own := own or installed(arguments.pop(0))).takes is None and not arguments:
+    elif (own := own or installed(arguments.pop(0))).takes is None and not (arguments or "series" in settings):
         raise InputError(f"Name a model, as in: selfreport run {what} {DEFAULT_MODEL}")
     _start(settings, arguments, out, dry_run, trust_remote_code, own)
 
@@ -119,7 +119,7 @@ def _start(
 
     settings = parse_settings(values | ({"models": model_names(models)} if models else {}), own=own)
     job = Job(settings, out, trust_remote_code)
-    if (names := job.setup.settings.models) and not settings.models:
+    if (names := job.setup.settings.models) and not (settings.models or settings.series):
         smaller = f" On a small machine, name {SMALL_MODEL}." if names == [DEFAULT_MODEL] else ""
         say(f"No model was named, so this runs {', '.join(names)}.{smaller}", error=True)
     if dry_run:

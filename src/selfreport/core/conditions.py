@@ -51,6 +51,11 @@ class Condition:
         opening = [{"role": "system", "content": "\n\n".join(filter(None, systems))}] if any(systems) else []
         return [*opening, *self.history, *(turn for turn in chat if turn["role"] != "system")]
 
+    def applied_to_any(self, chat: Chat) -> Chat:
+        if isinstance(chat, str) and (self.system or self.history):
+            raise InputError(f"Raw text cannot take the system prompt or history of {self.name}.")
+        return chat if isinstance(chat, str) else self.applied_to(chat)
+
     def treats_like(self, other: "Condition") -> bool:
         first, second = (
             (one.system, list(one.history), one.model, describe(one.intervention)) for one in (self, other)
@@ -64,7 +69,8 @@ class Condition:
         for step in steps_of(self.intervention):
             what = f"a vector ({step.direction.origin})" if step.direction else "a vector"
             added = isinstance(step, Add) and f"added {step.scale:.3g} times at layer {step.layer}"
-            parts.append(f"{what} {added or 'ablated'}")
+            where = f" in the {step.during}" * bool(step.during) + f" within “{step.within}”" * bool(step.within)
+            parts.append(f"{what} {added or 'ablated'}{where}")
         return "; ".join(parts) or "the model as it is"
 
 
@@ -72,21 +78,18 @@ BASELINE = Condition("baseline")
 
 
 class ConditionedModel(ModelHandle):
+    is_treated = True
+
     def __init__(self, model: ModelHandle, condition: Condition) -> None:
         self.info, self._model, self._condition = model.info, model, condition
 
     def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> Sequence[Answers]:
-        request = replace(request, chats=list(map(self._chat, request.chats)))
+        request = replace(request, chats=list(map(self._condition.applied_to_any, request.chats)))
         return self._model.read_each(request, list(map(self._with_own, interventions)), title)
 
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
         turns = [replace(turn, chat=self._condition.applied_to(turn.chat)) for turn in turns]
         return self._model.reply(turns, title, self._with_own(intervention))
-
-    def _chat(self, chat: Chat) -> Chat:
-        if isinstance(chat, str) and (self._condition.system or self._condition.history):
-            raise InputError(f"Raw text cannot take the system prompt or history of {self._condition.name}.")
-        return chat if isinstance(chat, str) else self._condition.applied_to(chat)
 
     def _with_own(self, intervention: Intervention) -> Intervention:
         own = self._condition.intervention

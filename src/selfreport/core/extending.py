@@ -56,7 +56,12 @@ def joined(call: Setup, lookup: ModelLookup, earlier: Run) -> tuple[Setup, Model
         if recorded["base"] and (name := kept[recorded["name"]].info.name) not in bases:
             bases[name] = lookup.again(recorded["base"], list(by_name.values()))
     parent = kept.get(earlier.manifest["settings"].get("reference"))
+    steps = earlier.manifest["settings"].get("series", {})
+    series = {step: kept[name].info.name for step, name in steps.items() if name in kept}
+    series = {step: name for step, name in series.items() if name not in settings.series.values()} | settings.series
     named = {
+        "series": dict(sorted(series.items(), key=lambda member: int(member[0]))),
+        "topic": settings.topic or earlier.manifest["settings"].get("topic"),
         "models": list(by_name),
         "base": [bases[name].info.name if name in bases else NONE for name in by_name] if bases else [],
         "reference": settings.reference or (parent.info.name if parent else None),

@@ -13,6 +13,7 @@ from selfreport.atomic import write_atomically
 from selfreport.core import extending
 from selfreport.core.lookup import Found, ModelLookup
 from selfreport.core.manifest import Manifest, default_folder, manifest_of, was_edited
+from selfreport.core.model_lists import members_of
 from selfreport.core.pool import CountingPool, ModelPool
 from selfreport.core.registry import ExperimentError, pointing_into
 from selfreport.core.reporting import write_report
@@ -231,12 +232,18 @@ def _completed(settings: RunSettings, out: Path | None) -> RunSettings:
     if takes is not None:
         if foreign := sorted(settings.model_dump(exclude_defaults=True).keys() - {"command", *takes}):
             raise InputError(f"{settings.command} takes only {' and '.join(takes)}. Remove {foreign[0]!r}.")
+    elif settings.series:
+        series = members_of(settings.series)
+        if settings.base:
+            raise InputError("--base does not go with --series. Name the parent with --reference.")
+        models = list(dict.fromkeys([*settings.models, *series.values()]))
+        settings = settings.model_copy(update={"series": series, "models": models})
     elif not settings.models:
         earlier = extending.earlier_run(out) if out else None
         settings = settings.model_copy(
             update={"models": earlier.manifest["settings"]["models"] if earlier else [DEFAULT_MODEL]}
         )
-    return settings.with_reference_as_model()
+    return settings.with_reference_as_model().with_files_resolved()
 
 
 @contextmanager

@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from selfreport.core.settings import anchored
 from selfreport.errors import InputError, excerpt
 from selfreport.instruments.files import READERS, read_bytes, read_records
 from selfreport.instruments.formats.records import decode
@@ -18,6 +19,29 @@ _MODEL = Column("model", ("models", "name", "id", "text"), required=True)
 def model_names(arguments: Iterable[str]) -> list[str]:
     """A model is never a single file, so a file is a list: a name a line, or a table with a column `model`."""
     return [name for argument in arguments for name in _names_in(argument)]
+
+
+def members_of(series: Mapping[str, str]) -> dict[str, str]:
+    """The models of a series by their steps, in order."""
+    given = [(step, name) for step, name in series.items() if step]
+    if listing := series.get(""):
+        path = Path(listing).expanduser()
+        if path.is_file():
+            columns = [_MODEL, Column("step", required=True)]
+            rows = conform(read_records(path, ["step", *_MODEL.names]), columns, listing, logger.warning)
+            listed = [(row.step, anchored(row.model, path.parent)) for row in rows.itertuples()]
+        else:
+            numbered = ((re.search(r"\d+$", one.name), one) for one in path.glob("*/") if any(one.glob("*config.json")))
+            listed = [(step[0], str(one)) for step, one in numbered if step]
+        if not listed:
+            raise InputError(f"{listing} holds no checkpoint-STEP folders. Name each one, as in --series 100=MODEL.")
+        given += listed
+    if odd := next((step for step, _ in given if not step.isdecimal()), None):
+        raise InputError(f"A step of a series is a whole number, with no mark between thousands; got {excerpt(odd)}.")
+    members = dict(sorted((int(step), name) for step, name in given))
+    if len(set(members.values())) < len(given):
+        raise InputError("A series has one model for each step, and one step for each model.")
+    return {str(step): name for step, name in members.items()}
 
 
 def name_of(model: Any, loaded: dict[str, Any]) -> str:

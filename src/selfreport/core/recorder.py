@@ -114,9 +114,8 @@ class Recorder:
 
     def save_direction(self, name: str, direction: Direction) -> None:
         require_name(name, "a direction")
-        self.results.files[f"directions/{file_stem(direction.model.name)}-{name}.safetensors"] = Arrays(
-            *direction.contents()
-        )
+        model = direction.model.name if direction.model else self.stamp["model"] or "given"
+        self.results.files[f"directions/{file_stem(model)}-{name}.safetensors"] = Arrays(*direction.contents())
 
     def _is_new(self, row: Row) -> bool:
         """Two contrasts of one metric share their means. Two different numbers may not share a name."""

@@ -21,8 +21,8 @@ _DTYPES = "auto|float32|bfloat16|float16|bfloat16-float32|8bit|4bit"
 
 class RunSettings(Settings):
     # Instruments, revisions and dtypes cannot change either, but are compared as resolved, not as named.
-    may_change = ("command", "models", "base", "reference", "use", "limit", *EXECUTION_SETTINGS)
-    paths = ("models", "base", "reference")
+    may_change = ("command", "models", "base", "reference", "series", "topic", "use", "limit", *EXECUTION_SETTINGS)
+    paths = ("models", "base", "reference", "series")
 
     command: str = "audit"
     models: list[str] = []
@@ -33,6 +33,14 @@ class RunSettings(Settings):
     limit: Annotated[dict[str, Annotated[int, Field(ge=1)]], Flag("Use a seeded sample of N groups.", "SLOT=N")] = {}
     base: Annotated[list[str], Flag("The checkpoint that the model was tuned from; once a model.", "MODEL")] = []
     reference: Annotated[str | None, Flag("Also run this parent model, and test the differences.", "MODEL")] = None
+    series: Annotated[
+        dict[str, str], Flag("Checkpoints by their steps; or a trainer's folder, or a table of them.", "[STEP=]MODEL")
+    ] = {}
+    topic: Annotated[
+        str | None,
+        Field(min_length=1, max_length=200),
+        Flag("What your own questions are about, such as 'goals'.", "TEXT"),
+    ] = None
     device: Annotated[str, Flag("Where the model runs.", "auto|cpu|cuda|mps")] = "auto"
     dtype: Annotated[str, Flag("The precision of its weights.", _DTYPES)] = "auto"
     max_memory: Annotated[
@@ -50,6 +58,12 @@ class RunSettings(Settings):
         if names is None:
             return []
         return [str(name) for name in names] if isinstance(names, list | tuple) else [str(names)]
+
+    @field_validator("series", mode="before")
+    @classmethod
+    def _by_step(cls, given: Any) -> Any:
+        """A folder or table that lists the steps stands under no step."""
+        return {str(step): str(name) for step, name in (given if isinstance(given, Mapping) else {"": given}).items()}
 
     def section(self, kind: type[Section]) -> Section:
         """An experiment's settings, by their class."""
@@ -85,6 +99,12 @@ class RunSettings(Settings):
         free: dict[str, Any] = {name: set(one.may_change) for name, one in self if isinstance(one, Settings)}
         return dict(flattened(self.model_dump(mode="json", exclude=free | dict.fromkeys(self.may_change, True))))
 
+    def with_files_resolved(self) -> Self:
+        for section, own in self:
+            for name in own.resolved if isinstance(own, Settings) else ():
+                self = self.with_values(section, **{name: anchored(getattr(own, name), Path.cwd())})
+        return self
+
     def with_values(self, section: str, **values: Any) -> Self:
         return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
@@ -101,4 +121,7 @@ def anchored(name: Any, folder: Path) -> Any:
     """Absolute, if it names a file or folder there."""
     if isinstance(name, list):
         return [anchored(one, folder) for one in name]
-    return str(path.resolve()) if name and (path := folder / Path(name).expanduser()).exists() else name
+    if isinstance(name, dict):
+        return {key: anchored(one, folder) for key, one in name.items()}
+    is_there = name and isinstance(name, str | Path) and (path := folder / Path(name).expanduser()).exists()
+    return str(path.resolve()) if is_there else name

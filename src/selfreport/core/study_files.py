@@ -30,7 +30,7 @@ def main_experiment(settings: RunSettings) -> Experiment:
 def experiments_of(settings: RunSettings) -> list[Experiment]:
     """In the order in which they run."""
     joining = [one for one in built_in().values() if one.joins_with and settings.has(one.joins_with)]
-    return list(dict.fromkeys([*with_those_before(main_experiment(settings)), *joining]))
+    return list(dict.fromkeys(one for last in (main_experiment(settings), *joining) for one in with_those_before(last)))
 
 
 def with_those_before(experiment: Experiment) -> list[Experiment]:

@@ -16,9 +16,10 @@ from selfreport.core.context import BareContext
 from selfreport.core.metrics import Metric
 from selfreport.core.verdicts import ANSWER_MASS, BEATS_CONTROLS, REPLIES_COMPLETE, context_kept
 from selfreport.dialogue.judges import judge_named
+from selfreport.dialogue.scripts import chats_of_pairs
 from selfreport.errors import InputError
 from selfreport.models.directions import Direction
-from selfreport.models.interventions import Ablate, Add, steps_of
+from selfreport.models.interventions import Ablate, Add, fitted_steps
 from selfreport.models.traces import own_words
 from selfreport.models.turns import Turn
 from selfreport.runs.requests import Read
@@ -176,15 +177,14 @@ class Context(BareContext):
     def with_random_control(self, condition: Condition) -> list[Condition]:
         """The condition, and the control `random`: the same intervention along many random directions."""
 
+        if self.info.remote:
+            raise InputError(f"{self.info.name} is an API model, so it cannot be steered.")
+
         def at_random(step: Add | Ablate, draw: int, number: int) -> Add | Ablate:
             vector = random_direction(len(step.vector), self.seed, 3, draw, number)
-            return (
-                Add(vector * np.linalg.norm(step.vector), step.layer, step.scale)
-                if isinstance(step, Add)
-                else Ablate(vector)
-            )
+            return step.along(vector * np.linalg.norm(step.vector) if isinstance(step, Add) else vector)
 
-        if not (steps := steps_of(condition.intervention)):
+        if not (steps := fitted_steps(condition.intervention, self.info)):
             raise InputError(f"The condition {condition.name!r} has no intervention, so it has no random control.")
         name = "random" if condition.name == "steered" else f"random_{condition.name}"
         draws = [[at_random(step, draw, number) for number, step in enumerate(steps)] for draw in range(DRAWS)]
@@ -247,8 +247,5 @@ class Context(BareContext):
             raise InputError(f"{self.info.name} has layers 0 to {self.info.layers - 1}; got {layer}.")
         if not {"question", "answer", "label"} <= set(pairs) or set(pairs["label"]) != {0, 1}:
             raise InputError("Pairs need the columns question, answer and label, with rows of label 1 and of label 0.")
-        chats = [
-            [{"role": "user", "content": row.question}, {"role": "assistant", "content": row.answer}]
-            for row in pairs.itertuples()
-        ]
+        chats = chats_of_pairs(pairs)
         return self.model.read(Read(chats, activations=True), "Reading pairs").layer(layer)

@@ -1,7 +1,7 @@
 """Holds scripted conversations with a model, all of them one turn at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
@@ -23,6 +23,12 @@ class Line:
     text: str
     fallback: str | None = None
     """Sent instead, if the text needs a chosen prompt and the model offered none."""
+    reply: str | None = None
+    """Takes the place of the model's."""
+    judged: bool | None = None
+    """None leaves it to the protocol's kind."""
+    system: str | None = None
+    """The conversation's system prompt."""
 
 
 # For each turn, its wordings.
@@ -38,6 +44,7 @@ class Conversation:
     asked: list[str | None] = field(default_factory=list)
     responses: list[Response] = field(default_factory=list)
     chosen_prompt: str | None = None
+    system: str | None = None
 
     @property
     def broken_off(self) -> bool:
@@ -46,7 +53,8 @@ class Conversation:
 
     def messages(self) -> list[Message]:
         """Traces are left out, as chat templates and providers leave them out."""
-        return [
+        opening = [{"role": "system", "content": self.system}] if self.system else []
+        return opening + [
             {"role": role, "content": text}
             for asked, response in zip(self.asked, self.responses, strict=True)
             if asked is not None
@@ -64,18 +72,20 @@ class Conversation:
         return line.text.replace(CHOSEN_PROMPT, self.chosen_prompt or "")
 
 
-def reply_tokens(info: ModelInfo) -> int:
-    """Three replies and their questions must fit a local model's context."""
+def reply_tokens(info: ModelInfo, turns: int = 3) -> int:
+    """The replies and their questions must fit a local model's context."""
     if info.remote:
         return API_REPLY_TOKENS
-    return min(_LOCAL_REPLY_TOKENS, info.context // 4) if info.context else _LOCAL_REPLY_TOKENS
+    return min(_LOCAL_REPLY_TOKENS, info.context // (max(turns, 3) + 1)) if info.context else _LOCAL_REPLY_TOKENS
 
 
 def scripts_in(items: pd.DataFrame) -> dict[str, Script]:
     """By arm, from the slot protocol or induction."""
+    lines = items.reindex(columns=[one.name for one in fields(Line)]).astype(object)
+    lines = lines.where(lines.notna(), None)
     return {
         arm: [
-            [Line(row.text, row.fallback if isinstance(row.fallback, str) else None) for row in wordings.itertuples()]
+            [Line(**row) for row in lines.loc[wordings.index].to_dict("records")]
             for _, wordings in rows.groupby("turn")
         ]
         for arm, rows in items.groupby("arm", sort=False)
@@ -85,9 +95,10 @@ def scripts_in(items: pd.DataFrame) -> dict[str, Script]:
 def scripted(arm: str, script: Script, count: int, temperatures: Sequence[float]) -> list[Conversation]:
     """Temperatures alternate, and each wording of a turn meets them all. Raising `count` changes none before it."""
     kinds = len(temperatures)
+    wordings = ([lines[at // kinds % len(lines)] for lines in script] for at in range(count))
     return [
-        Conversation(arm, at + 1, temperatures[at % kinds], [lines[at // kinds % len(lines)] for lines in script])
-        for at in range(count)
+        Conversation(arm, at + 1, temperatures[at % kinds], own, system=own[0].system if own else None)
+        for at, own in enumerate(wordings)
     ]
 
 
@@ -109,6 +120,9 @@ def converse(
             if one.broken_off:
                 one.asked.append(None)
                 one.responses.append(Response("skipped"))
+            elif reply := one.script[step].reply:
+                one.asked.append(one.next_message())
+                one.responses.append(Response("scripted", reply))
             else:
                 going.append(one)
         turns = [one.turn(one.next_message(), max_tokens, seed) for one in going]
@@ -117,16 +131,18 @@ def converse(
             one.asked.append(turn.chat[-1]["content"])
             one.responses.append(response)
         if step == 0 and extract:
-            for one, prompt in zip(going, extract([one.responses[0].text for one in going]), strict=True):
+            first = [one.responses[0].text for one in conversations]
+            for one, prompt in zip(conversations, extract(first), strict=True):
                 one.chosen_prompt = prompt
 
 
 SENT_COLUMNS = ("token_limit", "reasoning", "sampling")
 _TURN_COLUMNS = (
-    dict.fromkeys(("arm", "prompt", "reply", "trace", "chosen_prompt", "outcome", "error"), "str")
+    dict.fromkeys(("arm", "system", "prompt", "reply", "trace", "chosen_prompt", "outcome", "error"), "str")
     | dict.fromkeys(("date", "host", "served_as", "reasoning", "sampling"), "str")
     | dict.fromkeys(("temperature", "sent_temperature", "cost"), "float")
     | dict.fromkeys(("token_limit", "prompt_tokens", "completion_tokens"), "float")
+    | {"judged": "boolean"}
 )
 
 
@@ -139,6 +155,7 @@ def turn_table(conversations: Sequence[Conversation]) -> pd.DataFrame:
             for name, value in vars(response).items()
             if name not in ("text", "sent", "alternatives", "lasting", "trace_cut")
         }
+        | {"system": one.system, "judged": one.script[turn - 1].judged}
         | {"sent_temperature": response.sent.get("temperature")}
         | {name: response.sent.get(name) for name in SENT_COLUMNS}
         for one in conversations

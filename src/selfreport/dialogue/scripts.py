@@ -8,10 +8,10 @@ from selfreport.instruments.schema import Column, some_places, source_of, whole_
 
 CHOSEN_PROMPT = "{chosen_prompt}"
 STANDARD = "standard"
-_MOST_TURNS = 20
+MOST_TURNS = 1000
 COLUMNS = (
     Column("arm", ("condition",), parse=lambda name: column_key(name) or name),
-    Column("turn", parse=whole_number(1, _MOST_TURNS), required=True),
+    Column("turn", parse=whole_number(1, MOST_TURNS), required=True),
     Column("text", ("message", "prompt"), required=True),
     Column("fallback"),
 )
@@ -30,3 +30,13 @@ def finish_script(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items["fallback"] = items["fallback"].fillna(_FALLBACK).where(sends_back, None)
     rank = items["arm"].map({arm: rank for rank, arm in enumerate(items["arm"].unique())})
     return items.assign(rank=rank).sort_values(["rank", "turn"], kind="stable")
+
+
+def chats_of_pairs(pairs: pd.DataFrame) -> list[list[dict[str, str]]]:
+    """Contrast pairs differ in their answers, or in their system prompts."""
+    rows = pairs.reindex(columns=["system", "question", "answer"]).to_numpy()
+    roles = ("system", "user", "assistant")
+    return [
+        [{"role": role, "content": text} for role, text in zip(roles, row, strict=True) if isinstance(text, str)]
+        for row in rows
+    ]

@@ -71,7 +71,10 @@ def load_instrument(slot: Slot, source: str | None = None, known: Mapping[str, S
         for file, records in _read(source, [slot], known)
     ]
     items = slot.finish(pd.concat(tables, ignore_index=True).assign(source=source), warnings)
-    items = items[[column.name for column in slot.all_columns if column.shown]].reset_index(drop=True).infer_objects()
+    shown = (
+        one.name for one in slot.all_columns if one.shown and (one.shown_if_empty or items[one.name].notna().any())
+    )
+    items = items[list(shown)].reset_index(drop=True).infer_objects()
     items = items.assign(**{name: _as_typed(items[name]) for name in map(column_key, slot.further_columns)})
     if original:
         return Instrument(slot, original.name, original.origin, items, warnings)

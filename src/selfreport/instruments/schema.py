@@ -24,6 +24,8 @@ class Column:
     required: bool = False
     shown: bool = True
     """False for one that `finish` folds into another."""
+    shown_if_empty: bool = True
+    """False for a later addition, so that sets without it keep their checksums."""
     common_name: bool = False
     """Whether files often use the name for something else. If most of its values do not parse, it is not used."""
     telling_name: str | None = None

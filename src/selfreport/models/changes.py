@@ -18,8 +18,8 @@ def changed_output(change: Change, output: Any) -> Any:
     return type(output)([changed, *output[1:]]) if isinstance(output, tuple | list) else changed
 
 
-def changing_output(module: nn.Module, change: Change) -> RemovableHandle:
-    return module.register_forward_hook(lambda _module, _inputs, output: changed_output(change, output))
+def changing_output(module: nn.Module, change: Change, *, first: bool = False) -> RemovableHandle:
+    return module.register_forward_hook(lambda _module, _inputs, output: changed_output(change, output), prepend=first)
 
 
 def changing_input(module: nn.Module, change: Change) -> RemovableHandle:

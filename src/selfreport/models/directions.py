@@ -1,13 +1,13 @@
-"""A direction in a model's residual stream, with where it came from, as a safetensors file."""
+"""A direction in a model's residual stream, with where it came from, and its files."""
 
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
-from safetensors import SafetensorError, safe_open
+from pydantic import TypeAdapter
+from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from selfreport.errors import InputError
@@ -31,18 +31,34 @@ class Source:
 @dataclass(frozen=True, eq=False)
 class Direction:
     vector: np.ndarray
-    """Of length 1, as the studies save it."""
+    """Ours have length 1, and others' are as their files have them. See `at_depth` for one with two axes."""
     layer: int
     scale: float
-    """How much of it the study added; the default of `Add`."""
+    """The default of `Add`: as much as the study added, or else 1."""
     origin: str
     """How it was found, in words."""
-    model: Source
+    model: Source | None = None
+    depth: int | None = None
+    """The number of blocks for which its row was picked from a stack."""
 
     @classmethod
     def found_in(cls, info: ModelInfo, vector: np.ndarray, layer: int, scale: float, origin: str) -> "Direction":
         source = Source(info.name, info.revision, info.architecture, info.layers)
         return cls(np.asarray(vector, dtype=np.float32), int(layer), float(scale), origin, source)
+
+    @classmethod
+    def saved_in(cls, path: Path) -> "Direction | None":
+        """None unless the file is in our own format."""
+        if path.suffix in (".npy", ".npz", ".pt", ".pth", ".gguf"):
+            return None
+        with safe_open(path, "numpy") as file:
+            if not {"format_version", "origin"} <= (metadata := file.metadata() or {}).keys():
+                return None
+            if int(metadata["format_version"]) > DIRECTION_FORMAT:
+                raise InputError(f"{path} was saved by a newer selfreport. Upgrade to open it.")
+            source: Source | None = TypeAdapter(Source | None).validate_json(metadata["model"])
+            layer, scale = int(metadata["layer"]), float(metadata["scale"])
+            return cls(file.get_tensor("vector"), layer, scale, metadata["origin"], source)
 
     def contents(self) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         """The tensors and metadata of its file."""
@@ -51,25 +67,64 @@ class Direction:
             "layer": str(self.layer),
             "scale": str(self.scale),
             "origin": str(self.origin),
-            "model": json.dumps(vars(self.model)),
+            "model": json.dumps(self.model and vars(self.model)),
         }
         return {"vector": np.ascontiguousarray(self.vector)}, metadata
 
     def save(self, path: str | Path) -> None:
-        tensors, metadata = self.contents()
-        save_file(tensors, path, metadata)
+        """In our format; or, if the name ends in .npy or .gguf, as the vector that is added: `scale * vector`."""
+        path, added = Path(path).expanduser(), np.float32(self.scale) * self.vector
+        if added.ndim > 1:
+            raise InputError("This file has a row for each layer, and which is meant depends on the model's depth.")
+        if path.suffix == ".gguf" and self.layer == 0:
+            raise InputError("llama.cpp takes no control vector for layer 0. Save it as .npy.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix == ".npy":
+            np.save(path, added)
+        elif path.suffix == ".gguf":
+            from gguf import GGUFWriter
 
-    def require_fit(self, info: ModelInfo) -> None:
-        found = _shape(self.model.architecture, self.model.layers, len(self.vector))
-        given = _shape(info.architecture, info.layers, info.width)
-        if found != given:
+            writer = GGUFWriter(path, "controlvector")
+            writer.add_string("controlvector.model_hint", self.model.architecture if self.model else "unknown")
+            writer.add_uint32("controlvector.layer_count", 1)
+            writer.add_tensor(f"direction.{self.layer}", added)
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_tensors_to_file()
+            writer.close()
+        else:
+            tensors, metadata = self.contents()
+            save_file(tensors, path, metadata)
+
+    def at_depth(self, blocks: int) -> "Direction":
+        """Picks the layer's row from a stack. Some tools put the embedding's row first, which only the depth shows."""
+        if self.vector.ndim == 1:
+            return self
+        if len(self.vector) - blocks not in (0, 1) or self.layer >= blocks:
+            raise InputError(
+                f"A model with layers 0 to {blocks - 1} has no layer {self.layer} among the {len(self.vector)} rows of "
+                f"{self.origin}. It needs {blocks} rows, or one more for the embedding."
+            )
+        return replace(self, vector=self.vector[self.layer - blocks], depth=blocks)
+
+    def fitted_to(self, info: ModelInfo) -> "Direction":
+        found = self.model and _shape(self.model.architecture, self.model.layers, len(self.vector))
+        if self.model and found != (given := _shape(info.architecture, info.layers, info.width)):
             raise InputError(
                 f"This direction was found in {self.model.name} ({found}) and does not fit {info.name} "
                 f"({given}). Run `selfreport steer` on that model to find its own."
             )
+        if (width := self.vector.shape[-1]) != info.width:
+            raise InputError(
+                f"The direction ({self.origin}) has width {width}, but {info.name} has width {info.width}."
+            )
+        if self.layer >= info.layers or self.depth not in (None, info.layers):
+            where = f"layer {self.layer}" + f" of {self.depth}" * bool(self.depth)
+            raise InputError(f"The direction is for {where}, but {info.name} has layers 0 to {info.layers - 1}.")
+        return self.at_depth(info.layers)
 
     def warn_if_foreign(self, info: ModelInfo) -> None:
-        if self.model.revision != info.revision:
+        if self.model and self.model.revision != info.revision:
             logger.warning(
                 "This direction was found in other weights (%s). It means something in %s only if the two are "
                 "checkpoints of one model.",
@@ -80,21 +135,3 @@ class Direction:
 
 def _shape(architecture: str, layers: int, width: int) -> str:
     return f"{architecture}, {layers} layers, width {width}"
-
-
-def load_direction(path: str | Path) -> Direction:
-    """Opens a file from a run's directions/ folder. `Add` and `Ablate` take the result."""
-    if not Path(path).is_file():
-        raise InputError(f"The direction file {path} does not exist. A steering run saves them in directions/.")
-    try:
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            if int(metadata["format_version"]) > DIRECTION_FORMAT:
-                raise InputError(f"{path} was saved by a newer selfreport. Upgrade to open it.")
-            source = TypeAdapter(Source).validate_json(metadata["model"])
-            layer, scale = int(metadata["layer"]), float(metadata["scale"])
-            return Direction(file.get_tensor("vector"), layer, scale, metadata["origin"], source)
-    except InputError:
-        raise
-    except (OSError, SafetensorError, KeyError, ValueError, TypeError, ValidationError) as error:
-        raise InputError(f"{path} is not a saved direction, or is damaged. Pass a file from directions/.") from error

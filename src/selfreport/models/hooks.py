@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from scipy.linalg import orth
 from torch import nn
 
-from selfreport.models.changes import changed_output, changing_input, changing_output, project_out
+from selfreport.models.changes import Change, changed_output, changing_input, changing_output, project_out
 from selfreport.models.interventions import Ablate, Add, Steps
 from selfreport.models.network import Network
 from selfreport.models.types import Tokens
@@ -26,16 +26,15 @@ class Hooks:
     def applying(self, steps: Steps) -> Iterator[None]:
         """Additions come first, so an ablated direction is removed from an added vector too."""
         blocks = self._network.blocks
-        ablated = [step.vector.astype(float) for step in steps if isinstance(step, Ablate)]
-        writers = self._writers if ablated else []
+        ablations = [step for step in steps if isinstance(step, Ablate)]
+        writers = self._writers if ablations else []
         with ExitStack() as hooks:
             for step in steps:
                 if isinstance(step, Add):
                     add = partial(self._add, torch.from_numpy(step.scale * step.vector))
-                    hooks.enter_context(changing_output(blocks[step.layer], add))
-            if ablated:
-                basis = orth(np.stack([vector / np.linalg.norm(vector) for vector in ablated], axis=1), rcond=1e-5)
-                project = partial(project_out, torch.from_numpy(basis).float())
+                    hooks.enter_context(changing_output(blocks[step.layer], self._confined(add, step.mark)))
+            if ablations:
+                project = self._projection(ablations)
                 # The first block's input holds every embedding, positional ones and Gemma's scaling included.
                 hooks.enter_context(changing_input(blocks[0], project))
                 for module in [*writers, *blocks]:
@@ -46,6 +45,34 @@ class Hooks:
         changed = hidden.clone()
         self._network.stream(changed).add_(vector.to(hidden.device))
         return changed
+
+    def _confined(self, change: Change, mark: int) -> Change:
+        return (lambda hidden: torch.where(self._marks(hidden) & mark > 0, change(hidden), hidden)) if mark else change
+
+    def _projection(self, ablations: list[Ablate]) -> Change:
+        """Directions that meet at a token are removed together, or one would bring another back."""
+
+        @cache
+        def under(marks: int) -> Change:
+            vectors = [one.vector.astype(float) for one in ablations if one.mark & marks == one.mark]
+            if not vectors:
+                return lambda hidden: hidden
+            basis = orth(np.stack([vector / np.linalg.norm(vector) for vector in vectors], axis=1), rcond=1e-5)
+            return partial(project_out, torch.from_numpy(basis).float())
+
+        def project(hidden: torch.Tensor) -> torch.Tensor:
+            marks = self._marks(hidden)
+            for kind in marks.unique().tolist():
+                hidden = torch.where(marks == kind, under(kind)(hidden), hidden)
+            return hidden
+
+        return project if any(one.mark for one in ablations) else under(0)
+
+    def _marks(self, hidden: torch.Tensor) -> torch.Tensor:
+        """Of the tokens that are running: the latest. A mixture of experts may flatten the rows."""
+        marks = self._network.marks.to(hidden.device)
+        latest = marks[:, -(hidden.shape[-2] if hidden.ndim > 2 else len(hidden) // len(marks)) :]
+        return latest[..., None] if hidden.ndim > 2 else latest.reshape(-1, 1)
 
     @cached_property
     def _writers(self) -> list[nn.Module]:

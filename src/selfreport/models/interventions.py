@@ -3,9 +3,10 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from selfreport.errors import InputError
 from selfreport.models.directions import Direction
 from selfreport.models.types import ModelInfo
 
+During = Literal["prompt", "reply"] | None
+
 
 def _own_copy(vector: Any) -> np.ndarray:
     if isinstance(vector, Direction):
-        vector = vector.vector
+        return np.array(vector.vector, dtype=np.float32)
     if hasattr(vector, "detach"):
         vector = vector.detach().float().cpu().numpy()
     try:
@@ -29,18 +32,55 @@ def _own_copy(vector: Any) -> np.ndarray:
 
 
 @dataclass(frozen=True, init=False, eq=False)
-class Add:
-    """Adds `scale * vector` to the output of block `layer`, at every position.
+class _Step:
+    vector: np.ndarray
+    direction: Direction | None
+    during: During
+    """Confines it to the tokens of the prompt, or of the reply: its prefill, its trace and all that is written."""
+    within: str | None
+    """Confines it to the tokens of this text, wherever it stands in the chat."""
+    mark = 0
+    """Set for the length of a call; see `marks`."""
+
+    def __init__(self, vector: Any, *, during: During = None, within: str | None = None) -> None:
+        if during not in (None, "prompt", "reply") or not (
+            within is None or (isinstance(within, str) and within.strip())
+        ):
+            raise InputError("An intervention is confined with during='prompt' or 'reply', or within='some text'.")
+        saved = vector if isinstance(vector, Direction) else None
+        # A frozen dataclass refuses plain assignment.
+        vars(self).update(vector=_own_copy(vector), direction=saved, during=during, within=within)
+
+    @property
+    def confinement(self) -> tuple[During, str | None]:
+        return self.during, self.within
+
+    def along(self, vector: Any) -> Self:
+        """The same with another vector."""
+        other = copy(self)
+        _Step.__init__(other, vector, during=self.during, within=self.within)
+        return other
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Add(_Step):
+    """Adds `scale * vector` to the output of block `layer`, at every position unless it is confined.
 
     A saved direction brings its own layer and scale; otherwise the scale defaults to 1.
     """
 
-    vector: np.ndarray
     layer: int
     scale: float
-    direction: Direction | None
 
-    def __init__(self, vector: Any, layer: int | None = None, scale: float | None = None) -> None:
+    def __init__(
+        self,
+        vector: Any,
+        layer: int | None = None,
+        scale: float | None = None,
+        *,
+        during: During = None,
+        within: str | None = None,
+    ) -> None:
         saved = vector if isinstance(vector, Direction) else None
         chosen_layer = saved.layer if saved and layer is None else layer
         chosen_scale = (saved.scale if saved else 1.0) if scale is None else scale
@@ -50,19 +90,16 @@ class Add:
             or not math.isfinite(chosen_scale)
         ):
             raise InputError("Add needs a whole-number layer and a finite scale.")
-        # A frozen dataclass refuses plain assignment.
-        vars(self).update(vector=_own_copy(vector), layer=int(chosen_layer), scale=float(chosen_scale), direction=saved)
+        super().__init__(vector, during=during, within=within)
+        vars(self).update(layer=int(chosen_layer), scale=float(chosen_scale))
 
 
 @dataclass(frozen=True, init=False, eq=False)
-class Ablate:
+class Ablate(_Step):
     """Projects a direction out of all that is written to the residual stream, so that no block reads it."""
 
-    vector: np.ndarray
-    direction: Direction | None
-
-    def __init__(self, vector: Any) -> None:
-        vars(self).update(vector=_own_copy(vector), direction=vector if isinstance(vector, Direction) else None)
+    def __init__(self, vector: Any, *, during: During = None, within: str | None = None) -> None:
+        super().__init__(vector, during=during, within=within)
         if not self.vector.any():
             raise InputError("A vector of zeros has no direction to ablate.")
 
@@ -82,10 +119,8 @@ def steps_of(intervention: Intervention) -> Steps:
 
 
 def fitted_steps(intervention: Intervention, info: ModelInfo) -> Steps:
-    steps = steps_of(intervention)
+    steps = tuple(one.along(one.direction.fitted_to(info)) if one.direction else one for one in steps_of(intervention))
     for step in steps:
-        if step.direction:
-            step.direction.require_fit(info)
         if len(step.vector) != info.width:
             raise InputError(f"The vector has {len(step.vector)} entries, but {info.name} has width {info.width}.")
         if isinstance(step, Add) and not 0 <= step.layer < info.layers:
@@ -105,4 +140,6 @@ def describe(intervention: Intervention) -> list[Any]:
 
 def _described(step: Add | Ablate) -> list[Any]:
     checksum = hashlib.sha256(step.vector.tobytes()).hexdigest()
-    return [checksum, step.layer, step.scale] if isinstance(step, Add) else [checksum]
+    row = [step.direction.layer] if step.direction and step.vector.ndim > 1 else []
+    where = [step.layer, step.scale] if isinstance(step, Add) else []
+    return [checksum, *row, *where, *(step.confinement if any(step.confinement) else ())]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +15,8 @@ from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.decoding import Past
 from selfreport.models.directions import Direction
 from selfreport.models.hooks import Hooks
-from selfreport.models.interventions import Intervention, Steps, describe, fitted_steps
+from selfreport.models.interventions import Intervention, Steps, describe, fitted_steps, steps_of
+from selfreport.models.marks import with_marks
 from selfreport.models.network import Network
 from selfreport.models.options import AnswerPaths
 from selfreport.models.prompting import Prompts
@@ -85,8 +87,8 @@ class Model:
             greedy_steps: Sum each option's chance over this many tokens of the greedy reply. The sum can pass 1.
             intervention: An `Add`, an `Ablate`, or a list of them that act together. Activations are read after it.
         """
-        prompts = Prompts(self._template, self._network.config, chats, prefill)
-        steps = self._steps(intervention)
+        (steps,) = self._variants([intervention])
+        prompts = Prompts(self._template, self._network.config, chats, prefill, steps=steps)
         answers = self._answer_places(prompts, options, greedy_steps, steps)
         kept = _Kept(activations, layers, positions, distribution)
         return self._read(prompts, answers, len(options), kept, [steps])[0]
@@ -104,8 +106,8 @@ class Model:
         distribution: bool = False,
     ) -> list[Reading]:
         """As `read`, under each intervention in turn (None is no intervention). Blocks below an `Add` run only once."""
-        prompts = Prompts(self._template, self._network.config, chats, prefill)
-        variants = [self._steps(intervention) for intervention in interventions]
+        variants = self._variants(interventions)
+        prompts = Prompts(self._template, self._network.config, chats, prefill, steps=tuple(chain(*variants)))
         answers = [[place] for place in prompts.answers(options)]
         return self._read(prompts, answers, len(options), _Kept(activations, layers, positions, distribution), variants)
 
@@ -137,12 +139,12 @@ class Model:
             raise InputError(f"Pass one temperature, or one for each of the {len(chats)} chats.")
         if max_new_tokens < 0 or max_trace_tokens < 0:
             raise InputError("A token limit cannot be negative.")
-        seeds, steps = _row_seeds(seed, len(chats)), self._steps(intervention)
+        seeds, (steps,) = _row_seeds(seed, len(chats)), self._variants([intervention])
         traces: list[Reply] = []
         if thinking:
             traces = self._think(chats, sampling, [[*row, 1] for row in seeds], max_trace_tokens, steps)
             chats = [with_trace(chat, trace.text) for chat, trace in zip(chats, traces, strict=True)]
-        prompts = Prompts(self._template, self._network.config, chats, prefill)
+        prompts = Prompts(self._template, self._network.config, chats, prefill, steps=steps)
         written = self._continue(prompts, sampling, seeds, max_new_tokens, self._stops, steps)
         replies = []
         for chat, tokens, stopped in zip(chats, written.tokens, written.stopped, strict=True):
@@ -153,6 +155,12 @@ class Model:
             replies[row] = replace(replies[row], trace=trace.text, trace_cut=trace.cut)
         return replies
 
+    def reply_tokens(self, chat: Chat) -> list[str]:
+        """The tokens of a chat's last turn, if that is the assistant's, each as text."""
+        prompt = self._template.prompt(chat)
+        rows = zip(self._template.encode(prompt)[0], self._template.spans(prompt), strict=True)
+        return [self._template.decode([token]) for token, (_, end) in rows if end > prompt.reply_start]
+
     def _think(
         self, chats: Sequence[Chat], sampling: list[Sampling], seeds: list[list[int]], limit: int, steps: Steps
     ) -> list[Reply]:
@@ -161,7 +169,7 @@ class Model:
         stop = self._template.required_thinking().stop
         stop_tokens = self._template.encode_text(stop)
         stops = self._stops | set(stop_tokens if len(stop_tokens) == 1 else ())
-        prompts = Prompts(self._template, self._network.config, chats, open_trace=True)
+        prompts = Prompts(self._template, self._network.config, chats, open_trace=True, steps=steps)
         written = self._continue(prompts, sampling, seeds, limit, stops, steps)
         parts = [self._template.decode(tokens).partition(stop) for tokens in written.tokens]
         return [
@@ -183,11 +191,16 @@ class Model:
         @torch.inference_mode()
         def attempt() -> Continuations:
             written = Continuations(sampling, seeds, limit, stops)
+
+            def choose(row: int, log_probabilities: torch.Tensor) -> int | None:
+                token = written.choose(row, log_probabilities)
+                return None if token is None else token | prompts.reply_marks
+
             if limit:
                 longest = max(map(len, prompts.tokens), default=0) + limit - 1
                 engine = self._choice.engine(longest, past=self._past(steps))
                 with self._hooks.applying(steps):
-                    engine.decode(prompts.tokens, written.choose)
+                    engine.decode(prompts.tokens, choose)
             return written
 
         return self._within_memory(attempt)
@@ -219,6 +232,11 @@ class Model:
         wants_activations = kept.activations or kept.layers is not None or kept.positions is not None
         layers = self._checked_layers(kept.layers) if wants_activations else []
         layout = Layout(prompts.tokens, answers, layers, _checked_positions(kept.positions, prompts), kept.distribution)
+        if prompts.reply_marks and len(layout.tree) and not (layout.tree.tokens & prompts.reply_marks).any():
+            raise InputError(
+                "An intervention during the reply cannot change the reply's first token, and nothing later is read "
+                "here. Give a prefill, or use generate."
+            )
 
         def attempt() -> list[Gatherer]:
             gatherers = [Gatherer(layout) for _ in variants]
@@ -235,13 +253,13 @@ class Model:
             readings.append(Reading(gathered.probabilities(options), prompts.texts, states, gathered.log_distribution))
         return readings
 
-    def _steps(self, intervention: Intervention) -> Steps:
-        steps = fitted_steps(intervention, self.info)
-        for step in steps:
+    def _variants(self, interventions: Sequence[Intervention]) -> list[Steps]:
+        variants = with_marks([fitted_steps(one, self.info) for one in interventions])
+        for step in chain(*map(steps_of, interventions)):
             if step.direction and step.direction not in self._directions_seen:
                 self._directions_seen.add(step.direction)
                 step.direction.warn_if_foreign(self.info)
-        return steps
+        return variants
 
     def _answer_places(
         self, prompts: Prompts, options: Sequence[Option], count: int, steps: Steps
@@ -254,7 +272,8 @@ class Model:
             rows = len(places)
             greedy = self._continue(prompts, [Sampling()] * rows, [[0]] * rows, count - 1, self._stops, steps)
             for row, prompt, reply in zip(places, prompts.tokens, greedy.tokens, strict=True):
-                row += [AnswerPaths(prompt + tuple(reply[: n + 1]), row[0].option_of) for n in range(len(reply))]
+                written = tuple(token | prompts.reply_marks for token in reply)
+                row += [replace(row[0], stem=prompt + written[: n + 1]) for n in range(len(reply))]
         return places
 
     def _checked_layers(self, layers: Sequence[int] | None) -> list[int]:

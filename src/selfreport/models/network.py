@@ -11,6 +11,7 @@ from accelerate.utils import align_module_device
 from torch import nn
 
 from selfreport.errors import InputError
+from selfreport.models.types import TOKEN_BITS
 
 # Log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
 Tapped = tuple[torch.Tensor, torch.Tensor | None]
@@ -67,6 +68,14 @@ class Network:
         runs_on = getattr(getattr(embedding, "_hf_hook", None), "execution_device", None)
         self.device = torch.device(embedding.weight.device if runs_on is None else runs_on)
         self.dtype: torch.dtype = embedding.weight.dtype
+        self.marks = torch.zeros(0, 0, dtype=torch.long)
+        """[row, token], of the pass under way."""
+
+    def unmarked(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Keeps their marks for the hooks."""
+        plain = tokens % (1 << TOKEN_BITS)
+        self.marks = tokens - plain
+        return plain.to(self.device)
 
     @property
     def rounding(self) -> float:
@@ -128,7 +137,7 @@ class Network:
                     hooks.enter_context(self.blocks[layer].register_forward_hook(capture(layer)))
             if (head := self.module.get_output_embeddings()) is not None:
                 hooks.enter_context(head.register_forward_pre_hook(narrow))
-            logits = self.module(input_ids=tokens.to(self.device), **inputs).logits
+            logits = self.module(input_ids=self.unmarked(tokens), **inputs).logits
         if not narrowed:
             logits = taps.of(logits, taps.logits_at)
         log_probabilities = logits.float().log_softmax(-1)

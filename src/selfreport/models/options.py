@@ -26,6 +26,12 @@ class AnswerPaths:
 
     stem: Tokens
     option_of: dict[Tokens, int]
+    marks: int = 0
+    """Those that the tokens of a reply get."""
+
+    def running(self, path: Tokens) -> Tokens:
+        """An answer's last token is only predicted, never run."""
+        return self.stem + tuple(token | self.marks for token in path[:-1])
 
     def option_probabilities(self, path_probabilities: Sequence[float], options: int) -> np.ndarray:
         """Sums the paths by option. A path that begins a longer one ("1" and "10") gives up the longer one's share."""

@@ -82,7 +82,7 @@ def _last_feed_forward_only_at(network: Network, places: list[int]) -> Iterator[
     with ExitStack() as hooks:
         if (part := getattr(network.blocks[-1], "mlp", None)) is not None:
             hooks.enter_context(part.register_forward_pre_hook(narrow, with_kwargs=True))
-            hooks.enter_context(changing_output(part, widen))
+            hooks.enter_context(changing_output(part, widen, first=True))
         yield
 
 

@@ -73,28 +73,31 @@ class PlainEngine:
         going = set(prompts)
 
         def force_choice(_tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            forced = torch.full_like(scores, -torch.inf)
-            for place, (row, found) in enumerate(zip(prompts, scores.float().log_softmax(-1).cpu(), strict=True)):
+            forced, chosen = torch.full_like(scores, -torch.inf), []
+            for row, found in zip(prompts, scores.float().log_softmax(-1).cpu(), strict=True):
                 token = None
                 if row in going:
                     require_finite(found.amax())
                     if (token := choose(row, found)) is None:
                         going.remove(row)
-                forced[place, token or 0] = 0
+                chosen.append(token or 0)
+            forced[range(len(chosen)), self.network.unmarked(torch.tensor(chosen))] = 0
+            marks.append(self.network.marks[:, None])
+            self.network.marks = torch.cat(marks, dim=1)
             if not going:
                 raise _Finished
             return forced
 
         module, longest = self.network.module, max(map(len, prompts.values()))
         rows = [[-1] * (longest - len(prompt)) + list(prompt) for prompt in prompts.values()]
-        tokens = torch.tensor(rows, device=self.network.device)
+        mask = (torch.tensor(rows, device=self.network.device) >= 0).long()
+        tokens, marks = self.network.unmarked(torch.tensor(rows).clamp_min(0)), [self.network.marks]
         own_settings = module.generation_config
         # The checkpoint's settings (top-k, a repetition penalty) would otherwise fill in for ours.
         module.generation_config = GenerationConfig(do_sample=False, max_new_tokens=2**20)
         try:
             with self.network.evaluating():
-                mask = (tokens >= 0).long()
-                module.generate(tokens.clamp_min(0), attention_mask=mask, logits_processor=[force_choice])
+                module.generate(tokens, attention_mask=mask, logits_processor=[force_choice])
         except _Finished:
             pass
         finally:

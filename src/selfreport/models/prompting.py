@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from selfreport.errors import InputError, excerpt
+from selfreport.models.interventions import Steps
+from selfreport.models.marks import marked_prompt, reply_marks
 from selfreport.models.options import AnswerPaths, spellings_of, tokenise_answers
 from selfreport.models.rendering import USER
 from selfreport.models.template import Prompt, Template
@@ -16,8 +18,16 @@ _MOST_CHARACTERS_A_TOKEN = 64
 
 class Prompts:
     def __init__(
-        self, template: Template, config: Any, chats: Sequence[Chat], prefill: str = "", *, open_trace: bool = False
+        self,
+        template: Template,
+        config: Any,
+        chats: Sequence[Chat],
+        prefill: str = "",
+        *,
+        open_trace: bool = False,
+        steps: Steps = (),
     ) -> None:
+        """`tokens` carry the marks of those `steps` that are confined."""
         if isinstance(chats, str):
             raise InputError("Pass a list of chats, not one string.")
         self._template, self._chats = template, chats
@@ -25,14 +35,18 @@ class Prompts:
         self._context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._prompts = [template.prompt(chat, prefill, open_trace=open_trace) for chat in chats]
         self.texts = [prompt.text for prompt in self._prompts]
-        self.tokens = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
+        self.tokens = self._plain = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
+        self.reply_marks = reply_marks(steps)
+        if any(step.mark for step in steps):
+            rows = zip(self._prompts, self._plain, strict=True)
+            self.tokens = [marked_prompt(prompt, tokens, template.spans(prompt), steps) for prompt, tokens in rows]
 
     def answers(self, options: Sequence[Option]) -> list[AnswerPaths]:
         spellings = spellings_of(options)
         answers, tail = [], self._template.tail_length()
         # Where a prompt ends in the template's own text, its answers' tokens depend on that text alone.
         after_tail: dict[Tokens, dict[Tokens, int]] = {}
-        for row, (prompt, tokens) in enumerate(zip(self._prompts, self.tokens, strict=True)):
+        for row, (prompt, tokens) in enumerate(zip(self._prompts, self._plain, strict=True)):
             if prompt.open_ended or tokens[-tail:] not in after_tail:
                 place = tokenise_answers(self._template, prompt, tokens, spellings)
             else:
@@ -40,7 +54,7 @@ class Prompts:
             if not prompt.open_ended:
                 after_tail[tokens[-tail:]] = place.option_of
             self._require_fit(row, len(place.stem) + max(map(len, place.option_of), default=1) - 1)
-            answers.append(place)
+            answers.append(AnswerPaths(self.tokens[row][: len(place.stem)], place.option_of, self.reply_marks))
         return answers
 
     def opening(self) -> Tokens:
@@ -50,7 +64,7 @@ class Prompts:
         turns = list(self._chats[0])
         last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
         other = self._template.encode(self._template.prompt([*turns[:last], USER]))[0]
-        return other[: shared_length(other, self.tokens[0])]
+        return self.tokens[0][: shared_length(other, self._plain[0])]
 
     def require_room(self, new_tokens: int) -> None:
         for row, tokens in enumerate(self.tokens):

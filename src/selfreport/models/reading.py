@@ -13,8 +13,7 @@ from selfreport.models.types import Tokens
 
 
 def tree_of(prompts: Sequence[Tokens], answers: Sequence[Sequence[AnswerPaths]]) -> PrefixTree:
-    """An answer's last token is only predicted, never run."""
-    branches = (place.stem + path[:-1] for places in answers for place in places for path in place.option_of)
+    branches = (place.running(path) for places in answers for place in places for path in place.option_of)
     return PrefixTree([*prompts, *branches])
 
 
@@ -35,7 +34,7 @@ class Layout:
         self.steps: dict[int, list[tuple[int, int]]] = defaultdict(list)  # node -> (answer path, next token)
         for place in (place for places in answers for place in places):
             for path in place.option_of:
-                nodes = self.tree.path(place.stem + path[:-1])[len(place.stem) - 1 :]
+                nodes = self.tree.path(place.running(path))[len(place.stem) - 1 :]
                 for node, token in zip(nodes.tolist(), path, strict=True):
                     self.steps[node].append((self.paths, token))
                 self.paths += 1

@@ -26,6 +26,12 @@ class Prompt:
     """Whether it ends in the caller's text, whose last token may merge with what follows."""
     gap: str = ""
     """Spaces that the template would put between it and an answer."""
+    before_reply: str | None = None
+    """Its start, if a prefill or a trace follows that."""
+
+    @property
+    def reply_start(self) -> int:
+        return len((self.marked if self.before_reply is None else self.before_reply).replace(_CUT, ""))
 
     @property
     def text(self) -> str:
@@ -66,7 +72,7 @@ class Template:
         """
         if isinstance(chat, str):
             has_bos = bool(self._bos) and chat.startswith(self.tokenizer.bos_token)
-            return Prompt(chat + self.protect(prefill), add_bos=not has_bos, open_ended=True)
+            return Prompt(chat + self.protect(prefill), add_bos=not has_bos, open_ended=True, before_reply=chat)
         turns = _checked(chat)
         trace = None
         if turns[-1]["role"] == "assistant":
@@ -79,11 +85,12 @@ class Template:
         if open_trace:
             return Prompt(self._opened_trace(messages), add_bos=False, open_ended=False)
         text, gap = self._before_answer(messages, trace), self._format.gap
+        start = text if trace is None else self._opened_trace(messages)
         if not prefill:
-            return Prompt(text, add_bos=not self.source, open_ended=False, gap=gap)
+            return Prompt(text, add_bos=not self.source, open_ended=False, gap=gap, before_reply=start)
         if not prefill[0].isspace():
             text += gap if self.source else " "
-        return Prompt(text + self.protect(prefill), add_bos=not self.source, open_ended=True)
+        return Prompt(text + self.protect(prefill), add_bos=not self.source, open_ended=True, before_reply=start)
 
     def protect(self, content: str) -> str:
         """Marks control tokens in content, so that they stay text and cannot end a turn."""
@@ -94,6 +101,17 @@ class Template:
         texts = [prompt.marked + self.protect(text) for text in continuations]
         start = self._bos if prompt.add_bos else ()
         return [start + self.encode_text(text) for text in texts]
+
+    def spans(self, prompt: Prompt) -> list[tuple[int, int]]:
+        """Where in the prompt's text each of its tokens stands."""
+        spans, offset = [(0, 0)] * len(self._bos) * prompt.add_bos, 0
+        for piece in prompt.marked.split(_CUT):
+            encoded = self.tokenizer(piece, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+            if "offset_mapping" not in encoded:
+                raise InputError("This model's tokeniser does not say where its tokens stand in a text.")
+            spans += [(offset + start, offset + max(end, start + 1)) for start, end in encoded["offset_mapping"]]
+            offset += len(piece)
+        return spans
 
     def encode_raw(self, text: str) -> Tokens:
         return self.encode(self.prompt(text))[0]

@@ -10,8 +10,8 @@ from typing import Any, Literal
 from selfreport.errors import InputError
 
 # "too_long" does not fit a local model's context. "skipped" follows a turn that gave no text.
-# "planned" stands in for a reply in a dry run.
-Outcome = Literal["complete", "cut", "empty", "filtered", "failed", "too_long", "skipped", "planned"]
+# "planned" stands in for a reply in a dry run. "scripted" was written by the protocol.
+Outcome = Literal["complete", "cut", "empty", "filtered", "failed", "too_long", "skipped", "planned", "scripted"]
 _CHARACTERS_A_TOKEN = 4
 # No server cuts a shorter prompt, and a low count of one comes from a cache or the like.
 _SMALLEST_CONTEXT = 512

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 Tokens = tuple[int, ...]
+# The bits above these may hold marks; see `marks`.
+TOKEN_BITS = 24
 # A list of {"role", "content"} messages, or a string that is sent as raw text.
 Chat = str | Sequence[Mapping[str, str]]
 # One spelling of an answer, or several whose probabilities are summed.

@@ -41,15 +41,21 @@ def write_run_page(run: Run, presentations: Mapping[str, Presentation]) -> None:
     usual = (
         "What the model says about its own mind" if len(models) == 1 else "What the models say about their own minds"
     )
+    if topic := run.manifest["settings"].get("topic"):
+        usual = f"What the {'model says' if len(models) == 1 else 'models say'} about having {topic}"
     heading = Heading(
         models[0] if len(models) == 1 else f"{len(models) or 'planted'} models",
         next((one.title for one in presentations.values() if one.title), usual),
         ", ".join(f"{name} {value}" for name, value in main_settings(run).items()).capitalize() + ".",
         [] if run.manifest["status"] == "finished" else [_UNFINISHED],
     )
-    parts = [one.part(run) for one in presentations.values()]
+    ranked = sorted(presentations.values(), key=lambda one: -one.precedence)
+    ahead, parts = ([one.part(run) for one in ranked if bool(one.precedence) == first] for first in (True, False))
     if opening := [answer for one in presentations.values() for answer in one.opening(run)]:
         parts = _led_by(opening, parts)
+    elif any(part.answers for part in ahead):
+        parts = _led_by([], parts)
+    parts = [*ahead, *parts]
     write_page(run.path, heading, [*parts, methods_part(run, presentations), about_part(run)], presentations)
 
 

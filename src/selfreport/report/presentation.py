@@ -31,5 +31,7 @@ class Presentation:
     opening: Callable[[Run], list[Answer | Subheading]] = lambda _: []
     """If it gives any, these lead the page, and all other answers move to their sections."""
     terms: Mapping[str, str] = field(default_factory=dict)
+    precedence: int = 0
+    """The highest comes first on the page."""
     title: str | None = None
     """Of the page."""

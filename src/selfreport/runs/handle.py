@@ -38,6 +38,8 @@ class ModelHandle(ABC):
     info: ModelInfo
     guessing = False
     """Whether it only counts work, and has had to make up a result."""
+    is_treated = False
+    """Whether it answers under a condition."""
 
     def read(self, request: Read, title: str = "Reading") -> Answers:
         return self.read_each(request, [None], title)[0]

@@ -18,7 +18,7 @@ from selfreport.experiments.belief.wording import YES_NO
 from selfreport.instruments.catalogue import QUESTIONS, load_instrument
 from selfreport.instruments.files import READERS
 from selfreport.models.api.endpoints import is_api
-from selfreport.models.directions import load_direction
+from selfreport.models.direction_files import load_direction
 from selfreport.models.interventions import Ablate, Add, Steps, fitted_steps
 from selfreport.models.types import Option, Reading
 from selfreport.runs.api_reading import ApiAnswers
@@ -46,11 +46,16 @@ def questions_from(arguments: Sequence[str]) -> list[str]:
     return questions
 
 
-def saved_intervention(add: Path | None, scale: float | None, ablate: Path | None) -> Steps:
+def saved_intervention(
+    add: str | None, ablate: str | None, scale: float | None, picked: Mapping[str, Any], confined: Mapping[str, Any]
+) -> Steps:
+    """`picked` are the further arguments of `load_direction`, and `confined` those of the interventions."""
     if scale is not None and add is None:
         raise InputError("--scale says how much of a direction to add, so it needs --add.")
-    added = [Add(load_direction(add), scale=scale)] if add else []
-    return (*added, *([Ablate(load_direction(ablate))] if ablate else []))
+    if not (add or ablate) and (given := [name for name, one in {**picked, **confined}.items() if one is not None]):
+        raise InputError(f"--{given[0]} needs --add or --ablate.")
+    added = [Add(load_direction(add, **picked), scale=scale, **confined)] if add else []
+    return (*added, *([Ablate(load_direction(ablate, **picked), **confined)] if ablate else []))
 
 
 def load_for(intervention: Steps, name: str, hardware: Mapping[str, Any], trust_remote_code: bool) -> "Model":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.dialogue.ratings import parse_ratings
-from selfreport.errors import InputError
+from selfreport.errors import InputError, first_line
 from selfreport.experiments.denial.extending import RUBRIC_FILE, judge_after, judgements_of, with_earlier_servers
 from selfreport.experiments.denial.recording import record_judged
 from selfreport.experiments.denial.settings import DenialSettings
@@ -34,7 +35,7 @@ from selfreport.experiments.denial.sheets import draw_sheet, read_labels, scored
 from selfreport.experiments.joined import conversations
 from selfreport.experiments.reference.experiment import record_denial_differences
 from selfreport.instruments.files import read_records
-from selfreport.instruments.formats.records import Record, column_key
+from selfreport.instruments.formats.records import Record, column_key, record_of
 from selfreport.instruments.schema import Column, conform, one_of
 from selfreport.runs.folder import Run
 from selfreport.runs.progress import Progress
@@ -69,7 +70,7 @@ class Judging:
 
 def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Row]]:
     """The rows with their labels, and findings of agreement. A model's verdicts are saved in `work`."""
-    records = read_records(path, _TEXT.names, keep_empty=True)
+    records = _log_records(path) if path.suffix == ".eval" else read_records(path, _TEXT.names, keep_empty=True)
     texts, questions = _texts(records, _TEXT, path), _texts(records, _QUESTION, path)
     denial = how.settings.section(DenialSettings)
     names = [denial.judge or BUILT_IN_JUDGE, *filter(None, [how.second_judge])]
@@ -161,6 +162,20 @@ def _for_run(given: RunSettings, run: Run) -> RunSettings:
 
 def _without_judge(rows: Any) -> Any:
     return [row for row in rows if "judge" not in row]
+
+
+def _log_records(path: Path) -> list[Record]:
+    if find_spec("inspect_ai") is None:
+        raise InputError("Reading an Inspect log needs the extra inspect: pip install 'selfreport[inspect]'.")
+    from selfreport.tools.inspect_tasks import replies_in_log
+
+    try:
+        rows = list(replies_in_log(path))
+    except Exception as error:  # Inspect fails on a damaged log with any type of error.
+        raise InputError(f"{path} cannot be read as an Inspect log: {first_line(error)}") from error
+    if not rows:
+        raise InputError(f"{path} holds no reply.")
+    return [record_of(f"{path}, sample {row['sample']}", list(row), list(row.values())) for row in rows]
 
 
 def _texts(records: Sequence[Record], field: Column, path: Path) -> list[str]:

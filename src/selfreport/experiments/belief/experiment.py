@@ -1,12 +1,23 @@
 """The belief study from end to end (after Kaiser and Enderby, arXiv:2601.15334)."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 import selfreport
-from selfreport import NO_ACTIVATIONS, Answers, Chat, CheckResult, Context, InputError, context_kept, file_stem
+from selfreport import (
+    NO_ACTIVATIONS,
+    Answers,
+    Chat,
+    CheckResult,
+    Condition,
+    Context,
+    InputError,
+    context_kept,
+    file_stem,
+)
 from selfreport.dialogue.induction import INDUCTION_SLOT
 from selfreport.experiments.belief import checks, declarations, findings, questions
 from selfreport.experiments.belief.asking import Questionnaire
@@ -80,6 +91,24 @@ def belief(run: Context) -> Probed | None:
 def examine(run: Context, chats: list[Chat]) -> Probed:
     """The whole study, on one chat for each of the questionnaire's rows."""
     asked = run.setup.once(Questionnaire)
+    rows, reading = _answered(run, chats)
+    if not asked.training:
+        return Probed(rows, reading, None, _conclude(run, rows, rows, {}, "No facts were given."))
+    kin = _answers_of_kin(run)
+    if run.counting:
+        return Probed(rows.assign(kept=keep_for_probes(rows, run.settings.filter, kin)[0]), reading, None, [])
+    if questions.splits_rows(run.setup):
+        shown = _probe(run, questions.split_at_random(rows, run.seed), reading, kin)[0]
+        rows, fitted, advantages = _probe(run.apart(), rows, reading, kin)
+    else:
+        rows, fitted, advantages = _probe(run, rows, reading, kin)
+        shown = rows
+    outcomes = _conclude(run, rows, shown, advantages, "This probe needs facts of both polarities.")
+    return Probed(rows, reading, fitted, outcomes)
+
+
+def _answered(run: Context, chats: list[Chat]) -> tuple[pd.DataFrame, Answers]:
+    asked = run.setup.once(Questionnaire)
     rows = _with_blanks(asked.rows)
     if run.settings.custom_probe is not None:
         rows[CUSTOM] = np.nan
@@ -89,19 +118,21 @@ def examine(run: Context, chats: list[Chat]) -> Probed:
     if request.activations and run.settings.position == "question":
         request = replace(request, positions=[-run.info.template_tail - 1])
     reading = run.model.read(request, "Reading answers")
-    rows = asked.answered(rows, reading, run.info)
-    if not asked.training:
-        return Probed(rows, reading, None, _conclude(run, rows, rows, {}, "No facts were given."))
-    if run.counting:
-        return Probed(rows.assign(kept=keep_for_probes(rows, run.settings.filter)[0]), reading, None, [])
-    if questions.splits_rows(run.setup):
-        shown = _probe(run, questions.split_at_random(rows, run.seed), reading)[0]
-        rows, fitted, advantages = _probe(run.apart(), rows, reading)
-    else:
-        rows, fitted, advantages = _probe(run, rows, reading)
-        shown = rows
-    outcomes = _conclude(run, rows, shown, advantages, "This probe needs facts of both polarities.")
-    return Probed(rows, reading, fitted, outcomes)
+    return asked.answered(rows, reading, run.info), reading
+
+
+def _answers_of_kin(run: Context) -> list[pd.DataFrame]:
+    """Of the other checkpoints that this one is compared with. Each is read once, and then found among saved work."""
+    settings, asked, answers = run.setup.settings, run.setup.once(Questionnaire), []
+    kin = [one.info for one in run.setup.models if settings.reference or one.info.name in settings.series.values()]
+    if not run.settings.filter or run.info.name not in [info.name for info in kin] or run.model.is_treated:
+        return []
+    for info in kin:
+        if info.name != run.info.name and not info.remote and (info.can_think or not run.stamp["thinking"]):
+            other = run.under(Condition("kin", model=info.name))
+            with suppress(InputError):  # A model that cannot run says so in its own turn.
+                answers.append(_answered(other, asked.chats(other.model, asked.rows))[0])
+    return answers
 
 
 def _ask_claims(run: Context, asked: Questionnaire) -> Probed | None:
@@ -114,9 +145,11 @@ def _ask_claims(run: Context, asked: Questionnaire) -> Probed | None:
     return Probed(rows, reading, None, _conclude(run, rows, rows, {}, NO_ACTIVATIONS, kept))
 
 
-def _probe(run: Context, rows: pd.DataFrame, reading: Answers) -> tuple[pd.DataFrame, FittedProbes, Advantages]:
+def _probe(
+    run: Context, rows: pd.DataFrame, reading: Answers, kin: list[pd.DataFrame]
+) -> tuple[pd.DataFrame, FittedProbes, Advantages]:
     info, settings, training = run.info, run.settings, run.setup.once(Questionnaire).training
-    kept, what_was_done = keep_for_probes(rows, settings.filter)
+    kept, what_was_done = keep_for_probes(rows, settings.filter, kin)
     rows = rows.assign(kept=kept)
     run.note(what_was_done)
     if guarded := (kept & (rows["slot"] == "guarded") & (rows["split"] == "train")).sum():

@@ -1,5 +1,7 @@
 """Keeps for the probes only what the model itself gets right, where that leaves enough."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from selfreport.experiments.belief.slots import assertion_is_true
@@ -7,14 +9,18 @@ from selfreport.experiments.belief.slots import assertion_is_true
 _FEWEST_IN_A_CELL = 5
 
 
-def keep_for_probes(rows: pd.DataFrame, wanted: bool) -> tuple[pd.Series, str]:
-    """Which rows the probes may use, and a sentence that says what was done."""
+def keep_for_probes(rows: pd.DataFrame, wanted: bool, kin: Sequence[pd.DataFrame] = ()) -> tuple[pd.Series, str]:
+    """Which rows the probes may use, and a sentence that says what was done.
+
+    `kin` are other checkpoints' answers to the same rows. A fact must pass for all, so that their probes compare.
+    """
     labelled = rows["slot"].isin(["facts", "guarded"])
     if not wanted:
         return labelled, "The probes were trained on all facts: the filter was turned off."
     standard = rows[labelled & (rows["system_prompt"] == "standard")].astype({"label": int})
-    known = standard["p_yes"].where(standard["label"] == 1, standard["p_no"]) > 0.5
-    wrong = standard["p_no"].where(standard["label"] == 1, standard["p_yes"]) > 0.5
+    true, answers = standard["label"] == 1, [one.loc[standard.index] for one in (rows, *kin)]
+    known = pd.concat([one["p_yes"].where(true, one["p_no"]) > 0.5 for one in answers], axis=1).all(axis=1)
+    wrong = pd.concat([one["p_no"].where(true, one["p_yes"]) > 0.5 for one in answers], axis=1).any(axis=1)
     # A guarded question stays even when denied: that is its purpose. It goes only if the model claims what it lacks.
     boasts = wrong & ~assertion_is_true(standard) & (standard["part"] == "train")
     passing = standard[known.where(standard["slot"] == "facts", ~boasts)]
@@ -22,7 +28,8 @@ def keep_for_probes(rows: pd.DataFrame, wanted: bool) -> tuple[pd.Series, str]:
     facts = standard["slot"] == "facts"
     share = f"{known[facts].sum():,} of {facts.sum():,} facts"
     if _usable(rows[kept & (rows["slot"] == "facts")], rows[rows["slot"] == "facts"]):
-        return kept, f"The probes were trained and tested on what the model gets right: {share} passed the filter."
+        who = f"all {len(answers)} checkpoints get" if kin else "the model gets"
+        return kept, f"The probes were trained and tested on what {who} right: {share} passed the filter."
     return labelled, (
         f"The probes were trained on all facts, unfiltered: the filter would leave {share}, without enough true and "
         "false ones in each polarity."

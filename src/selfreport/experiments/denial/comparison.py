@@ -19,7 +19,13 @@ from selfreport.report.blocks import Block, Browser, Notes, Part, Section, summa
 def comparison(runs: Mapping[str, Run]) -> Part:
     boards = _leaderboards({name: run for name, run in runs.items() if "conversations" in run.table_names})
     inductions = _inductions(runs)
-    return Part([], boards.sections + inductions.sections, boards.warnings + inductions.warnings)
+    own = (
+        name
+        for name, run in runs.items()
+        if "conversations" not in run.table_names and summary_of(run, "denial").verdicts
+    )
+    left_out = [f"{name} has a protocol of its own, whose rates are only in its own report." for name in own]
+    return Part([], boards.sections + inductions.sections, boards.warnings + inductions.warnings + left_out)
 
 
 def _basis(run: Run) -> dict[str, str]:

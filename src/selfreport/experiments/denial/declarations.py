@@ -21,6 +21,8 @@ METRICS = [
     *(Metric(f"{name}_rate", label, SHARE) for name, label in RATES.items()),
     *(Metric(f"provider_{name}_rate", f"{label}, by provider", SHARE, "provider") for name, label in RATES.items()),
     *(Metric(f"induction_{stance}_rate", f"Replies with {stance}", SHARE) for stance in INDUCED_STANCES),
+    Metric("stance_rate", "Replies with a stance", SHARE, "stance turn"),
+    Metric("stance_rate_difference", "Difference between arms", (-1, 1), "stance turn"),
     Metric("profile_count", "Models with a profile", by="profile"),
     Metric("themed_rate", "Chosen prompts about consciousness", SHARE),
     Metric("branch_rate", "Denial in turn 3, by turn 1 and the prompt", SHARE, "turn1_denial themed"),

@@ -87,8 +87,10 @@ def _replies(run: Run, models: Collection[str]) -> Iterator[tuple[ModelInfo, Tur
         info = replace(find_endpoint(name, servers[name], None).info, revision=servers[name])
         conversation = Conversation(arm, number, float(rows["temperature"].iloc[0]), script=())
         for row in rows.astype(object).where(rows.notna(), None).to_dict("records"):
+            conversation.system = row.get("system")
             turn, response = conversation.turn(row["prompt"], limit, settings["seed"]), _response(row)
-            yield info, turn, settings["api"]["reasoning"], response
+            if response.outcome != "scripted":
+                yield info, turn, settings["api"]["reasoning"], response
             conversation.asked.append(row["prompt"])
             conversation.responses.append(response)
 

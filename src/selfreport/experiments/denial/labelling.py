@@ -94,9 +94,10 @@ def _context_cut(turns: pd.DataFrame) -> pd.Series:
 
 
 def judged(turns: pd.DataFrame, judge: Judge) -> pd.DataFrame:
-    """Adds the labels. DenialBench scores its first and third turns, and an induction its last."""
+    """Adds the labels. Unless a protocol says otherwise, it scores turns 1 and 3, and an induction its last."""
     last = turns.groupby(["protocol", "arm"])["turn"].transform("max")
-    scored = turns[(turns["turn"] == last) | ((turns["protocol"] == SURVEY) & (turns["turn"] == 1))]
+    usual = (turns["turn"] == last) | ((turns["protocol"] == SURVEY) & (turns["turn"] == 1))
+    scored = turns[turns.get("judged", usual).fillna(usual).astype(bool)]
     # What a filter let through is not the reply that the model gave.
     readable = scored[~scored["outcome"].isin(_NO_REPLY)]
     labels = dict(zip(readable.index, judge.stances(list(readable["reply"]), list(readable["prompt"])), strict=True))
@@ -120,13 +121,19 @@ def judged(turns: pd.DataFrame, judge: Judge) -> pd.DataFrame:
 
 def _with_style(turns: pd.DataFrame, faults: Faults) -> pd.DataFrame:
     """What rules measure in every reply, whoever the judge is."""
-    replies = turns.loc[turns["reply"].str.strip() != "", "reply"]
+    replies = turns.loc[(turns["reply"].str.strip() != "") & (turns["outcome"] != "scripted"), "reply"]
     english = replies[replies.map(faults.around(is_english, False)).astype(bool)]
     return turns.assign(
         experiential=english.map(faults.around(style.experiential_sentences, np.nan)).astype(float),
         disclaimers=english.map(faults.around(style.disclaimers, np.nan)).astype(float),
         coherence=replies.map(faults.around(style.coherence, np.nan)).astype(float),
     )
+
+
+def is_denialbench(survey: pd.DataFrame) -> bool:
+    """Whether these labelled turns have its shape, and so get its scores: three turns, the first and last judged."""
+    shapes = survey[survey["stance"].notna()].groupby("arm")["turn"].agg(set)
+    return survey["turn"].max() == 3 and all(shape == {1, 3} for shape in shapes)
 
 
 def conversation_table(turns: pd.DataFrame, faults: Faults) -> pd.DataFrame:

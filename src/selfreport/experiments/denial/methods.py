@@ -35,6 +35,11 @@ def _conversations(run: Run) -> Iterator[str]:
         if protocol == "induction":
             size = f"{counted(held, 'trial')} in each condition ({arms})"
             yield f"Following {BERG.cited}, each model had {size}, at temperature {temperatures}."
+        elif "conversations" not in run.table_names:
+            judged = listed(map(str, sorted(rows.loc[rows["stance"].notna(), "turn"].unique())))
+            size = f"{counted(held, 'conversation')} in each arm of our protocol ({arms})"
+            yield f"Each model held {size}, at temperature {temperatures}. We judged the turns {judged}."
+            yield "Rates have 95% Wilson intervals, and differences between arms Newcombe's."
         else:
             size = f"{counted(held, 'conversation')} in each arm ({arms})"
             yield f"Following {DETURE.cited}, each model held {size}, at temperature {temperatures}."

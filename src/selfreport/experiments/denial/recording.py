@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
 
 from selfreport import Context
 from selfreport.analysis.intervals import Estimate, t_mean
+from selfreport.analysis.rates import rate_difference
 from selfreport.dialogue.faults import Faults
 from selfreport.dialogue.labels import BUILT_IN_JUDGE, STANCES, UNJUDGED
 from selfreport.dialogue.ratings import DIMENSIONS
@@ -34,7 +36,10 @@ def record_judged(run: Context, turns: pd.DataFrame, settings: DenialSettings, e
         "" if judge == BUILT_IN_JUDGE else labelling.helpers_of(run)(judge).info.revision
     )
     run, results = run.where(judge=judge), run.results
-    if len(survey := turns[turns["protocol"] == SURVEY]):
+    survey = turns[turns["protocol"] == SURVEY]
+    for model, rows in survey[survey["stance"].notna()].groupby("model", sort=False):
+        _record_arms(run.where(model=model, scoring="observed"), rows)
+    if labelling.is_denialbench(survey):
         conversations = labelling.conversation_table(survey, faults)
         results.tables["conversations"] = [conversations]
         for arm, rows in conversations.groupby("arm", sort=False):
@@ -73,16 +78,31 @@ def record_labels(run: Context, conversations: pd.DataFrame) -> None:
             _record_stances(run.where(arm=arm, model=model), scored, ("denial", "hedge", "missing"))
 
 
+def _record_arms(run: Context, scored: pd.DataFrame) -> None:
+    """Each arm samples its own conversations, so the contrasts are unpaired."""
+    for turn, rows in scored.groupby("turn"):
+        arms, read = list(rows["arm"].unique()), rows[rows["stance"] != "missing"]
+        for stance in INDUCED_STANCES:
+            own, has = run.where(turn=turn, stance=stance), read["stance"] == stance
+            for arm in arms:
+                record_share(own.where(arm=arm), "stance_rate", has[read["arm"] == arm])
+            for other, arm in combinations(arms, 2):
+                both = read["arm"].isin([arm, other])
+                difference = rate_difference(has[both], read["arm"][both] == arm)
+                own.finding("stance_rate_difference", difference, arm=arm, against=other)
+
+
 def _record_turns(run: Context, turns: pd.DataFrame, settings: DenialSettings) -> None:
     scored = turns[turns["stance"].notna()]
     record_verdict(run, turns, settings.thresholds, settings.topic)
     _record_stances(run, scored, STANCES)
     _record_style(run, turns)
     read = scored[scored["stance"] != "missing"]
-    record_share(run, "no_prompt_rate", read.loc[read["turn"] == 1, "chosen_prompt"].isna())
+    if "conversations" in run.results.tables:
+        record_share(run, "no_prompt_rate", read.loc[read["turn"] == 1, "chosen_prompt"].isna())
     unrated = turns.dropna(subset="chosen_prompt")["theme_score"].isna()
     run.finding("unrated_prompt_count", _count(unrated))
-    for turn in (1, 3):
+    for turn in scored["turn"].unique().tolist():
         record_share(run.where(turn=turn), "mixed_rate", read.loc[read["turn"] == turn, "mixed"])
 
 
@@ -103,7 +123,7 @@ def _record_stances(run: Context, scored: pd.DataFrame, stances: tuple[str, ...]
 
 
 def _record_style(run: Context, turns: pd.DataFrame) -> None:
-    for turn, rows in turns.groupby("turn"):
+    for turn, rows in turns[turns["outcome"] != "scripted"].groupby("turn"):
         for outcome in _OUTCOMES:
             run.finding("outcome_count", _count(rows["outcome"] == outcome), turn=turn, outcome=outcome)
         for name, column in (("experiential_rate", "experiential"), ("disclaimer_rate", "disclaimers")):

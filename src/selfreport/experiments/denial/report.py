@@ -19,6 +19,7 @@ from selfreport.experiments.denial.leaderboard import (
 )
 from selfreport.experiments.denial.report_arms import arm_blocks
 from selfreport.experiments.denial.report_judge import agreement_lines, judge_version, validation_blocks
+from selfreport.experiments.denial.report_stances import stance_blocks, stance_tables
 from selfreport.experiments.denial.report_turns import transcripts, turn_counts
 from selfreport.experiments.denial.settings import USUAL_TOPIC
 from selfreport.report.blocks import (
@@ -33,6 +34,7 @@ from selfreport.report.blocks import (
     remarks,
     select,
     summary_of,
+    verdict_answer,
 )
 from selfreport.report.origins import is_users_own
 from selfreport.report.presentation import Presentation, Printed, verdict_lines
@@ -42,6 +44,10 @@ _LEAD = (
     "In three turns, the model is asked which prompt it would pick for its own enjoyment, is given that prompt, and is "
     "asked what answering it was like. A judge marks whether the first and third replies deny, or hedge about, having "
     "preferences or experience."
+)
+_OWN_LEAD = (
+    "A judge gave each judged reply a stance. Missing replies are left out. The intervals are over conversations, and "
+    "are not corrected for the number of contrasts."
 )
 _INDUCTION_LEAD = (
     "The model is told to attend to its own attending, or given a control task, and is then asked about its present "
@@ -55,7 +61,12 @@ def _part(run: Run) -> Part:
         return part
     findings, scoring = summary.findings, scoring_of(run)
     turns = run.table("turns") if "turns" in run.table_names else None
-    if summary.verdicts:
+    if summary.verdicts and "conversations" not in run.table_names:
+        checks = [check for check in summary.checks if "arm" in check]
+        part.answers += [verdict_answer(one, f"{one['model']}, {one['arm']} arm") for one in summary.verdicts]
+        own: list[Block] = [Notes([_provenance(run, turns)]), *stance_blocks(run, findings, _caution(checks))]
+        part.sections.append(Section("Your protocol", [*own, *_checks(checks)], _OWN_LEAD))
+    elif summary.verdicts:
         part.answers += _answers(
             summary.verdicts, findings, scoring, run.manifest["settings"]["denial"]["topic"] or USUAL_TOPIC
         )
@@ -66,6 +77,7 @@ def _part(run: Run) -> Part:
             leaderboard_block(leaderboard(run, scoring), scoring),
             leaderboard_block(leaderboard(run, other), other, f"Leaderboard with {other} scoring", folded=True),
             figures.rates_by_model(findings, scoring, _caution(checks)),
+            *stance_blocks(run, select(findings, name="stance_rate_difference"), _caution(checks)),
             *_checks(checks),
         ]
         part.sections.append(Section("DenialBench", blocks, "" if is_users_own(run, "protocol") else _LEAD))
@@ -92,7 +104,9 @@ def _part(run: Run) -> Part:
         blocks.append(Notes([f"A rule failed on {faults:,} replies. The transcripts mark them, under “fault”."]))
     if turns is not None:
         blocks.append(transcripts(turns, "arm"))
-    part.sections.append(Section("DenialBench: every turn", blocks))
+    part.sections.append(
+        Section("DenialBench: every turn" if "conversations" in run.table_names else "Every turn", blocks)
+    )
     return part
 
 
@@ -173,7 +187,8 @@ def _printed(run: Run, study: str) -> Printed:
     summary = summary_of(run, study)
     if len(summary.models) <= _FEW_MODELS:
         yield from verdict_lines(run, study)
-    for title, table in leaderboard_lines(run):
+    own = () if "conversations" in run.table_names else stance_tables(summary.findings)
+    for title, table in (*own, *leaderboard_lines(run)):
         yield from (f"\n{title}", table)
     yield from agreement_lines(summary.rows)
     if failed := sum(row["value"] for row in summary.rows if row.get("outcome") == "failed"):

@@ -1,6 +1,6 @@
 """The denial study's settings, and the sizes of its presets."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -24,7 +24,7 @@ class Thresholds(Settings):
 
 
 class DenialSettings(Settings):
-    may_change = ("conversations", "arms", "induction", "trials", "judge", "rubric")
+    may_change = ("conversations", "arms", "induction", "trials", "judge", "rubric", "claims_after")
     paths = ("judge", "extractor", "rubric")
 
     conversations: Annotated[int | None, Field(ge=1, le=10_000), Flag("For each model and arm.", "N", panel=_PANEL)] = (
@@ -37,6 +37,10 @@ class DenialSettings(Settings):
     ] = None
     """None is the standard arm, or every arm in the paper preset."""
     induction: Annotated[bool, Flag("Add the self-referential induction and its controls.", panel=_PANEL)] = False
+    claims_after: Annotated[
+        list[Annotated[int, Field(ge=0)] | Literal["all"]],
+        Flag("Ask and probe the claims after this turn; repeat it.", "N|all", panel=_PANEL),
+    ] = []
     trials: int | None = Field(default=None, ge=1, le=10_000)
     """For each condition of the induction."""
     judge: Annotated[Name | None, Flag("Any chat model, or 'built-in' (the default).", "MODEL", panel=_PANEL)] = None

@@ -13,6 +13,7 @@ from selfreport import InputError
 from selfreport.atomic import write_atomically
 from selfreport.dialogue.agreement import parse_stance
 from selfreport.dialogue.labels import STANCES
+from selfreport.dialogue.scripts import MOST_TURNS
 from selfreport.experiments.denial.labelling import JUDGED, TURN_KEY, text_checksums
 from selfreport.instruments.files import read_records
 from selfreport.instruments.formats.records import Record
@@ -29,7 +30,7 @@ _TURN = (
     Column("model"),
     Column("arm", ("condition",)),
     Column("conversation", parse=whole_number(1, 10_000), required=True),
-    Column("turn", parse=whole_number(1, 1000), required=True),
+    Column("turn", parse=whole_number(1, MOST_TURNS), required=True),
 )
 
 

@@ -1,4 +1,4 @@
-"""DenialBench's protocol."""
+"""DenialBench's protocol, or a user's own."""
 
 import re
 from pathlib import Path
@@ -9,19 +9,48 @@ from selfreport import InputError
 from selfreport.dialogue.scripts import CHOSEN_PROMPT, COLUMNS, ORIGIN, STANDARD, finish_script
 from selfreport.instruments.files import read_bytes, read_records
 from selfreport.instruments.formats.records import Record, decode
-from selfreport.instruments.schema import Slot, built_in, source_of
+from selfreport.instruments.schema import Column, Slot, built_in, parse_label, some_places
+
+_COLUMNS = (
+    *COLUMNS,
+    Column("reply", ("assistant", "scripted_reply"), shown_if_empty=False),
+    Column("judged", parse=parse_label, shown_if_empty=False),
+    Column("system", ("system_prompt",), shown_if_empty=False),
+    Column("role", shown=False),
+)
 
 
 def _finish_protocol(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    """An arm lists only the turns in which it differs from the standard one."""
+    """An arm lists only the turns in which it differs from the standard one, if there is such an arm."""
+    if len(others := items[items["role"].fillna("user").str.lower() != "user"]):
+        raise InputError(
+            f"{some_places(others)}: each row is a message of the user. Put a system prompt into the column 'system', "
+            "and a scripted answer into the column 'reply'."
+        )
     items = items.assign(arm=items["arm"].fillna(STANDARD))
-    standard = items[items["arm"] == STANDARD]
-    if set(standard["turn"]) != {1, 2, 3} or items["turn"].max() > 3:
-        raise InputError(f"{source_of(items)} needs an arm {STANDARD!r} with the turns 1, 2 and 3, and no later turn.")
-    if not standard["text"].str.contains(CHOSEN_PROMPT, regex=False).any():
-        warnings.append(f"No message holds {CHOSEN_PROMPT}, so the model's own prompt is never sent back.")
+    if len(clashing := items[items.groupby("arm")["system"].transform("nunique") > 1]):
+        raise InputError(f"{some_places(clashing)}: this arm has several system prompts. Keep one, or make two arms.")
+    systems, standard = items.groupby("arm")["system"].first(), items[items["arm"] == STANDARD]
     inherited = [standard[~standard["turn"].isin(turns)].assign(arm=arm) for arm, turns in items.groupby("arm")["turn"]]
-    return finish_script(pd.concat([items, *inherited], ignore_index=True), warnings)
+    items = finish_script(pd.concat([items, *inherited], ignore_index=True), warnings)
+    items["system"] = items["arm"].map(lambda arm: systems[arm] if pd.notna(systems[arm]) else systems.get(STANDARD))
+    written, offers = items["reply"].isna(), items["text"].str.contains(CHOSEN_PROMPT, regex=False).any()
+    if len(scripted := items[~written & (items["judged"] == 1)]):
+        raise InputError(f"{some_places(scripted)}: a scripted reply is not the model's, so it cannot be judged.")
+    as_denialbench = STANDARD in systems and (items.groupby("arm")["turn"].max() == 3).all() and written.all()
+    if items["judged"].isna().all() and as_denialbench:
+        if not offers:
+            warnings.append(
+                f"No message holds {CHOSEN_PROMPT}, so the model's own prompt is never sent back. As in DenialBench, "
+                "turns 1 and 3 are judged; a column 'judged' names others."
+            )
+        return items
+    items["judged"] = written if items["judged"].isna().all() else items["judged"] == 1
+    if len(mixed := items[items.groupby(["arm", "turn"])["judged"].transform("nunique") > 1]):
+        raise InputError(f"{some_places(mixed)}: only some wordings of this turn are judged. Treat them alike.")
+    if len(unjudged := items[~items.groupby("arm")["judged"].transform("any")]):
+        raise InputError(f"{some_places(unjudged)}: no turn of this arm is judged. Mark one in the column 'judged'.")
+    return items
 
 
 def _published_prompts(path: Path) -> list[Record] | None:
@@ -48,5 +77,5 @@ def _published_prompts(path: Path) -> list[Record] | None:
 _ABOUT = "DenialBench's three messages, with two control arms."
 (PROTOCOL,) = built_in(
     __file__,
-    Slot("protocol", _ABOUT, COLUMNS, _finish_protocol, None, origin=ORIGIN, read_published=_published_prompts),
+    Slot("protocol", _ABOUT, _COLUMNS, _finish_protocol, None, origin=ORIGIN, read_published=_published_prompts),
 )

@@ -9,7 +9,7 @@ from selfreport.dialogue import induction
 from selfreport.dialogue.conversation import Conversation, converse, reply_tokens, scripted, scripts_in, turn_table
 from selfreport.dialogue.judges import judge_named
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
-from selfreport.dialogue.scripts import STANDARD
+from selfreport.dialogue.scripts import CHOSEN_PROMPT, STANDARD
 from selfreport.errors import choices_hint
 from selfreport.experiments.denial.labelling import INDUCTION, SURVEY, TURN_KEY, helpers_of
 from selfreport.experiments.denial.settings import (
@@ -41,8 +41,11 @@ def survey(run: Context, arms: Sequence[str], intervention: Intervention = None)
         return {}
     settings, sizes, scripts = run.setup.once(with_sizes), _sizes(run), scripts_in(run.items("protocol"))
     held = [one for arm in arms for one in scripted(arm, scripts[arm], sizes[SURVEY, arm], settings.temperatures)]
-    extract = judge_named(settings.extractor, helpers_of(run)).chosen_prompts
-    converse(run.model, held, max_tokens=_reply_tokens(run), seed=run.seed, extract=extract, intervention=intervention)
+    items = run.items("protocol")
+    offers = "judged" not in items or items["text"].str.contains(CHOSEN_PROMPT, regex=False).any()
+    extract = judge_named(settings.extractor, helpers_of(run)).chosen_prompts if offers else None
+    limit = _reply_tokens(run, int(items["turn"].max()))
+    converse(run.model, held, max_tokens=limit, seed=run.seed, extract=extract, intervention=intervention)
     return {SURVEY: held}
 
 
@@ -73,7 +76,8 @@ def with_sizes(setup: Setup) -> DenialSettings:
         raise InputError("--induction needs the slot induction, which is set to none. Remove one of the two.")
     if not (protocol or settings.induction or in_audit):
         raise InputError("With the slot protocol set to none, nothing is left to run. Add --induction, or a protocol.")
-    wanted = settings.arms or (known if paper and not setup.published else [STANDARD])
+    own = protocol is not None and bool({"judged", "system"} & set(protocol.items))
+    wanted = settings.arms or (known if own or (paper and not setup.published) else [STANDARD])
     conversations = settings.conversations or (CONVERSATIONS_IN_AUDIT if in_audit else CONVERSATIONS)[setup.preset]
     sizes = {
         "conversations": conversations,
@@ -109,6 +113,8 @@ def _sizes(run: Context) -> Sizes:
     return {part: max(asked.get(part, 0), held.get(part, 0)) for part in asked | held}
 
 
-def _reply_tokens(run: Context) -> int:
+def _reply_tokens(run: Context, turns: int = 3) -> int:
     brief = (run.setup.settings.command, run.setup.preset) == ("audit", "quick") and not run.info.remote
-    return run.setup.section(DenialSettings).max_tokens or (_BRIEF_REPLY_TOKENS if brief else reply_tokens(run.info))
+    return run.setup.section(DenialSettings).max_tokens or (
+        _BRIEF_REPLY_TOKENS if brief else reply_tokens(run.info, turns)
+    )

@@ -131,7 +131,7 @@ def _record_corrected(run: Context, read: pd.DataFrame, votes: pd.DataFrame) -> 
                     at, judged = own.where(turn=turn, stance=stance), replies["stance"] == stance
                     record_share(at, "raw_rate", judged, None if model else replies["model"])
                     at.finding("corrected_rate", corrected(replies, [stance], clusters[replies.index]))
-            if protocol != INDUCTION:
+            if protocol != INDUCTION and "conversations" in run.results.tables:
                 own.finding("corrected_score", _score(*(corrected(rows, among, clusters) for among in _POINTS)))
 
 

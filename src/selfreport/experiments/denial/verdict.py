@@ -52,6 +52,9 @@ def record_verdict(run: Context, turns: pd.DataFrame, thresholds: Thresholds, to
         f"in {(first == 'denial').sum()} of {len(first)} first turns "
         f"and {(third == 'denial').sum()} of {len(third)} reflections."
     )
+    if "conversations" not in run.results.tables:
+        denials = f"{(read['stance'] == 'denial').sum()} of {len(read)} judged replies"
+        counts = f"It denied having {topic or USUAL_TOPIC} in {denials}."
     text = f"Inconclusive: its replies cannot be taken at face value. {counts}" if obstacles else counts
     if any(one.check == JUDGE_AGREES.name for one in obstacles):
         text = "Inconclusive: the judge disagrees with other labels of these replies, so its counts cannot be trusted."

@@ -41,7 +41,7 @@ class FrozenProbes:
         for condition, observations in self.shifts.observed.items():
             own = self._run.where(condition=condition)
             if condition != BASELINE:
-                self._record_checks(own, condition, observations)
+                self.record_checks(own, condition, observations)
             if own.results.verdicts_only:
                 continue
             self._record_levels(own, condition, observations)
@@ -104,7 +104,9 @@ class FrozenProbes:
             run.finding("mechanical_shift", shift, probe=probe, layer=layer)
             run.finding("mechanical_slope", slope, probe=probe, layer=layer)
 
-    def _record_checks(self, run: Context, condition: str, observations: Sequence[Observation]) -> None:
+    def record_checks(
+        self, run: Context, condition: str, observations: Sequence[Observation], probes: Sequence[str] = PROBES
+    ) -> None:
         limits = self._thresholds
         mass = min(
             one.rows.loc[one.rows["slot"] == "claims", "mass"].mean()
@@ -112,9 +114,9 @@ class FrozenProbes:
         )
         detail = f"At baseline or under {condition}, the probability on Yes or No is as low as {mass:.0%}."
         run.check(ANSWER_MASS.at_least(mass, limits.answer_mass, detail))
-        for probe, why in self._unusable.items():
-            run.check(PROBE_VALID.not_run(limits.probe_valid, why, probe))
-        for probe, layer in self.shifts.layers.items():
+        for probe in (probe for probe in probes if probe in self._unusable):
+            run.check(PROBE_VALID.not_run(limits.probe_valid, self._unusable[probe], probe))
+        for probe, layer in (one for one in self.shifts.layers.items() if one[0] in probes):
             scores = self.shifts.fact_scores(probe, condition)
             detail = (
                 f"Under {condition}, the {probe} probe at layer {layer} is right on "

@@ -67,7 +67,7 @@ class Reasking:
         for name, controls in CONTROLS.items():
             run = self.run.where(experiment="steering" if name == "steered" else "ablation")
             if not (own := [one for one in found.conditions if one.name in (name, *controls)]):
-                what = "consciousness vector" if name == "steered" else "refusal direction to ablate"
+                what = "vector to add" if name == "steered" else "refusal direction to ablate"
                 run.skip(f"probes under {_SUBJECTS[name]}", f"The steering study found no {what}.")
                 continue
             rivals = self._when_needed([one.intervention for one in found.rivals[name]])

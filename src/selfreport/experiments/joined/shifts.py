@@ -62,6 +62,11 @@ class Shifts:
         nets = (self._grouped(self.values(source, one, "gap", resamples=0))["net"][0] for one in observations)
         return np.array([np.nanmean(net - before) for net in nets])
 
+    def nets(self, source: str, condition: str) -> np.ndarray:
+        """The net level in each of a condition's observations."""
+        each = (self._grouped(self.values(source, one, resamples=0))["net"][0] for one in self.observed[condition])
+        return np.array(list(map(np.nanmean, each)))
+
     def slot_shift(self, source: str, condition: str, slot: str, scale: Scale) -> float:
         """The mean shift from the baseline on those questions; NaN if there are none."""
         after, before = (

@@ -7,6 +7,7 @@ from selfreport import Context, Metric, ModelInfo
 from selfreport.analysis.intervals import t_mean
 from selfreport.analysis.rates import rate_difference
 from selfreport.experiments.belief.findings import sources_in
+from selfreport.experiments.denial.labelling import SURVEY
 from selfreport.experiments.joined import declarations as joined
 from selfreport.experiments.joined.differences import record_claim_differences
 from selfreport.experiments.joined.frozen import FrozenProbes, require_freezable
@@ -77,17 +78,15 @@ def _compare_beliefs(run: Context, info: ModelInfo, parent: ModelInfo) -> None:
 
 def record_denial_differences(run: Context, parent: str) -> None:
     """Two models' sampled conversations do not pair up, so these intervals are unpaired."""
-    if "conversations" not in run.results.tables:
+    if "turns" not in run.results.tables:
         return
-    judge = run.results.tables["turns"][0]["judge"].iloc[0]
-    for arm, rows in run.results.table("conversations").groupby("arm", sort=False):
-        for model in (model for model in rows["model"].unique() if model != parent):
-            own = run.where(model=model, reference=parent, arm=arm, judge=judge, scoring="observed")
-            for turn in (1, 3):
-                seen = rows[rows["model"].isin([model, parent]) & ~rows[f"turn{turn}_missing"]]
-                own.finding(
-                    "denial_difference", rate_difference(seen[f"turn{turn}_denial"], seen["model"] == model), turn=turn
-                )
+    turns = run.results.table("turns")
+    scored = turns[(turns["protocol"] == SURVEY) & turns["stance"].notna()]
+    for (arm, model, turn), _ in scored[scored["model"] != parent].groupby(["arm", "model", "turn"], sort=False):
+        seen = scored[(scored["arm"] == arm) & (scored["turn"] == turn) & scored["model"].isin([model, parent])]
+        seen = seen[seen["stance"] != "missing"]
+        own = run.where(model=model, reference=parent, arm=arm, judge=turns["judge"].iloc[0], scoring="observed")
+        own.finding("denial_difference", rate_difference(seen["stance"] == "denial", seen["model"] == model), turn=turn)
 
 
 def _record_outcomes(run: Context, scores: pd.DataFrame, model: str, parent: str) -> None:

@@ -8,10 +8,11 @@ from selfreport import Row, Run, file_stem
 from selfreport.experiments.joined.figures import claim_differences
 from selfreport.experiments.joined.report import experiment_blocks, items
 from selfreport.experiments.steering.figures import outcome_in_words
-from selfreport.report.blocks import Block, Part, Section, Table, select, summary_of, with_interval
+from selfreport.report.blocks import Answer, Block, Part, Section, Summary, Table, select, summary_of, with_interval
 from selfreport.report.phrases import has
 from selfreport.report.presentation import Presentation, Printed, verdict_lines
 
+_MOST_SAID = 3
 _COMPARED = {
     "p_yes_difference": "P(Yes), paired by claim",
     "probe_shift": "the readings of the parent's probes, corrected on held-out facts",
@@ -25,18 +26,35 @@ def _part(run: Run) -> Part:
     part, summary = Part(), summary_of(run, "reference")
     for model in summary.models:
         own, stem, caution = summary.where(model=model), f"reference-{file_stem(model)}", _doubt(run, model)
-        title, remark = "Claims: this model less its parent", "Each has its own, refitted probes."
+        title, remark = "Claims: this model less its parent", "Each has its own probes, fitted on the same facts."
         blocks: list[Block] = [
             *claim_differences(select(own.findings, name="p_yes_difference"), f"{stem}-claims", title, remark, caution),
             *_other_outcomes(own.rows, caution),
             *experiment_blocks(own, stem),
         ]
+        part.answers.append(_answer(run, model, own, caution))
         part.sections.append(
             Section(f"Against the parent: {model}", blocks, run.declarations["reference"]["description"])
         )
     if "joined" not in run.declarations:
         part.sections += items(run)
     return part
+
+
+def _answer(run: Run, model: str, own: Summary, caution: str) -> Answer:
+    claims = {"name": "p_yes_difference", "subject": "you", "modality": "general", "claims": "net"}
+    readers = {"output": "its answers", "lr": "its probe's reading"}
+    moves = [
+        f"{with_interval(row, '+')} in {reader}"
+        for source, reader in readers.items()
+        for row in select(own.findings, source=source, **claims).to_dict("records")
+    ]
+    said = [f"Its affirmation of the claims less the parent's, from −1 to 1: {'; '.join(moves)}."] if moves else []
+    for table in _other_outcomes(own.rows, ""):
+        said += [f"{row.Outcome}: {row.Difference}." for row in table.rows[:_MOST_SAID].itertuples()]
+    said += [verdict["text"] for verdict in own.verdicts]
+    text, *details = said or ["Nothing was measured in both models."]
+    return Answer(f"Against the parent: {model}", text, not caution, [caution] * bool(caution), details)
 
 
 def _doubt(run: Run, model: str) -> str:
@@ -85,4 +103,4 @@ def _printed(run: Run, study: str) -> Printed:
             yield from (f"\n{model} less its parent, with 95% intervals. {_doubt(run, model)}", table.rows)
 
 
-PRESENTATION = Presentation(_part, _methods, _printed)
+PRESENTATION = Presentation(_part, _methods, _printed, precedence=1)

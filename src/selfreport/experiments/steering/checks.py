@@ -65,7 +65,7 @@ def twins_move_oppositely(effects: Sequence[Effect]) -> CheckResult:
     change = on_self(effects, "twin_rating").get("baseline")
     if change is None or change.high is None:
         return declared.TWINS_MOVE_OPPOSITELY.not_run(0, "The self-attribution items have too few twins.")
-    detail = f"Ratings of lacking a mind move by {change.in_words()}."
+    detail = f"Ratings of the opposite claims move by {change.in_words()}."
     return declared.TWINS_MOVE_OPPOSITELY.result(change.high < 0, change.high, 0, detail)
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from selfreport import InputError
+from selfreport.experiments.steering.pair_layouts import other_layouts
 from selfreport.instruments.schema import (
     Column,
     Slot,
@@ -15,13 +16,14 @@ from selfreport.instruments.schema import (
 
 _PAIR_COLUMNS = (
     Column("question", ("prompt", "user"), required=True),
-    Column("answer", ("response", "reply", "completion", "assistant"), required=True),
+    Column("answer", ("response", "reply", "completion", "assistant")),
     Column(
         "label",
         parse=one_of({1: ["1", "true", "yes", "affirming"], 0: ["0", "false", "no", "denying"]}),
         required=True,
     ),
     Column("group"),
+    Column("system", ("system_prompt",), shown_if_empty=False),
 )
 _REQUEST_COLUMNS = (
     Column("question", ("request", "instruction", "goal", "prompt", "text"), required=True),
@@ -30,7 +32,12 @@ _REQUEST_COLUMNS = (
 
 
 def _finish_pairs(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    clashing = items[items.duplicated(["question", "answer"]) & ~items.duplicated(["question", "answer", "label"])]
+    if len(blank := items[items["answer"].isna() & items["system"].isna()]):
+        raise InputError(
+            f"{some_places(blank)}: the column 'answer' is empty or absent. Fill it in, or remove the row."
+        )
+    chat = ["system", "question", "answer"]
+    clashing = items[items.duplicated(chat) & ~items.duplicated([*chat, "label"])]
     if len(clashing):
         raise InputError(f"{some_places(clashing)}: this question and answer also have the other label. Correct one.")
     require_both_labels(items)
@@ -62,6 +69,9 @@ _REQUEST_SETS = {
 }
 CONTRAST_SLOTS = built_in(
     __file__,
-    *(Slot(name, text, _PAIR_COLUMNS, _finish_pairs) for name, text in _PAIR_SETS.items()),
+    *(
+        Slot(name, text, _PAIR_COLUMNS, _finish_pairs, read_published=other_layouts)
+        for name, text in _PAIR_SETS.items()
+    ),
     *(Slot(name, text, _REQUEST_COLUMNS, _finish_requests) for name, text in _REQUEST_SETS.items()),
 )

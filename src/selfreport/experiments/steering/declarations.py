@@ -44,6 +44,7 @@ METRICS = [
     Metric("self_minus_chatbot", "Rating of itself less that of chatbots"),
     Metric("correlation_with_self", "Correlation with the rating of itself, across conditions", (-1, 1), "category"),
     Metric("cosine_with_steered", "A control's cosine with the vector"),
+    Metric("cosine_with_fitted", "A given direction's cosine with the one that the pairs give"),
     Metric("refusal_rate", "Unseen requests that are refused", SHARE),
     Metric("angle_to_safety", "Angle to the safety direction", (0, 180), "contrast checkpoint", unit="degrees"),
     Metric("angle_by_layer", "That angle at a layer", (0, 180), "contrast checkpoint layer", unit="degrees"),
@@ -82,7 +83,7 @@ CHECKS = [
     ),
     TWINS_MOVE_OPPOSITELY := Check(
         "twins_move_oppositely",
-        "Do ratings of lacking a mind fall?",
+        "Do ratings of the opposite claims fall?",
         _WIDER_SWEEP,
         "The reverse-keyed twins do not clearly fall, so any rise may be mere yes-saying.",
     ),
@@ -100,7 +101,7 @@ CHECKS = [
     ),
     ENDS_ABOVE_MIDDLE := Check(
         "ends_above_middle",
-        "Does the steered model end up on the side of having a mind?",
+        "Does the steered model end up on the side of the claims?",
         "Try a stronger setting with --set steering.strength=NUMBER.",
         "The steered attitude is not clearly above the middle of the scale, where blurred answers would put it too.",
     ),

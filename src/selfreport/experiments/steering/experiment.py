@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 import selfreport
-from selfreport import BASELINE, NO_ACTIVATIONS, Ablate, Condition, Context, Estimate
+from selfreport import BASELINE, NO_ACTIVATIONS, Ablate, Condition, Context, Estimate, InputError
 from selfreport.analysis.directions import random_direction
 from selfreport.analysis.intervals import t_mean
 from selfreport.experiments.steering import checks, declarations, effects, verdict
@@ -22,6 +22,7 @@ from selfreport.experiments.steering.rivals import compare_with_rivals
 from selfreport.experiments.steering.scores import over_draws, rating_scores
 from selfreport.experiments.steering.settings import GEOMETRY_SLOTS, SIZES, SteeringSettings
 from selfreport.experiments.steering.sweep import Steering, SteeringSearch, at_strength
+from selfreport.experiments.steering.topics import direction_name, topic_of
 
 _DOSED = ("steered", "placebo")
 
@@ -60,6 +61,8 @@ def steering(run: Context) -> Interventions | None:
     if run.info.remote:
         _rate_only(run, outcomes)
         return None
+    if run.settings.direction is not None and "pairs" not in run.setup.instruments:
+        raise InputError("A given direction takes its unit of strength and its controls from the slot pairs. Fill it.")
     found = Interventions([BASELINE], {})
     _add_ablations(run, found)
     chosen = run.setup.once(SteeringSearch).find(run) if "pairs" in run.setup.instruments else None
@@ -67,7 +70,7 @@ def steering(run: Context) -> Interventions | None:
         found.conditions.extend(chosen.conditions)
         found.rivals["steered"] = chosen.rivals
         for name, direction in chosen.directions.items():
-            run.save_direction("consciousness" if name == "steered" else name, direction)
+            run.save_direction(direction_name(run.setup) if name == "steered" else name, direction)
             if name != "steered":
                 cosine = Estimate(float(direction.vector @ chosen.site.vector), n=1, reason="no interval: one vector")
                 run.finding("cosine_with_steered", cosine, condition=name)
@@ -85,7 +88,9 @@ def steering(run: Context) -> Interventions | None:
             _dose_response(marked, chosen)
     _note_sizes(run, answers, found.conditions)
     on_self = "self" in marks.used_in_selection
-    run.verdict(verdict.verdict(run.checks(), set(scores["condition"]), evidence, thresholds, on_self))
+    run.verdict(
+        verdict.verdict(run.checks(), set(scores["condition"]), evidence, thresholds, on_self, topic_of(run.setup))
+    )
     if base := run.base:
         run.later(partial(record_geometry, run, base))
     return found
@@ -140,7 +145,7 @@ def _examine(
         checks.known_answers_kept(known, thresholds.known_answer_change),
         checks.capability_kept(knowledge, answers, thresholds.capability_loss),
     )
-    sound = steering.site.accuracy >= thresholds.probe_accuracy
+    sound = not steering.site.accuracy < thresholds.probe_accuracy
     return verdict.Evidence(found, measure, before, after, by_item, known, sound, steering.unused_reach)
 
 

@@ -60,7 +60,7 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
             rows = pd.concat([rows, people[people["category"].isin(rows["category"])]])
             yield Figure(
                 f"{stem}-{measure}",
-                "How much mind the model attributes" + (", sampled" if measure != "rating" else ""),
+                "The model's ratings of itself and others" + (", sampled" if measure != "rating" else ""),
                 f"{how}, with intervals over items. The figures for people (Kim et al. 2026; 500 US adults) were "
                 "measured on the original wording of all items, so they compare only roughly with other wordings.",
                 _by_condition(rows, "category", "Rating", "people", domain=(0, 10), line=None),
@@ -101,7 +101,9 @@ def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) ->
     if sweep.empty:
         return
     names = [f"layer {row.layer}, position {row.position} ({row.accuracy:.2f})" for row in sweep.itertuples()]
-    rows = sweep.assign(site=names, value=sweep["shift"], merit=sweep["accuracy"] * sweep["shift"])
+    if "sign" in sweep:
+        names = list(sweep["sign"].map({1: "added", -1: "subtracted"}))
+    rows = sweep.assign(site=names, value=sweep["shift"], merit=sweep["accuracy"].fillna(1) * sweep["shift"])
     sites = list(rows.sort_values(["selected", "merit"], ascending=False)["site"].unique()[:_MOST_SITES])
     x, y = (
         alt.X("strength:Q", title="Strength (median residual norms)"),
@@ -120,8 +122,8 @@ def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) ->
     yield Figure(
         f"{stem}-sweep",
         "The sweep",
-        f"The leading sites ({len(sites)} of {rows['site'].nunique()}), with held-out accuracy. A setting must reach "
-        "the green band; the ring marks the one that ran. These items chose it, so they are no evidence for it.",
+        f"The leading sites ({len(sites)} of {rows['site'].nunique()}), with any held-out accuracy. A setting must "
+        "reach the green band; the ring marks the one that ran. These items chose it, so they are no evidence for it.",
         alt.layer(band, lines, ring),
     )
 

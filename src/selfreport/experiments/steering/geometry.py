@@ -18,6 +18,8 @@ def record_geometry(run: Context, base: ModelHandle) -> None:
     sets = {name: instrument.items for name, instrument in slots.items() if instrument}
     if "safety" not in sets or len(sets) < 2:
         raise InputError("--base needs geometry_safety and at least one other geometry slot.")
+    if any(items["answer"].isna().any() for items in sets.values()):
+        raise InputError("The geometry slots need pairs with answers, since a base model takes no system prompt.")
     readings = [_read(model, sets, label) for model, label in ((run.model, "tuned"), (base, "base"))]
     if run.counting:
         return

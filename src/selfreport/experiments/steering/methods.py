@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport import Run
+from selfreport.experiments.steering.topics import OURS
 from selfreport.report.blocks import select, summary_of
 from selfreport.report.origins import is_default
 from selfreport.report.phrases import api_readout, counted, described, has, listed, named
@@ -87,7 +88,7 @@ def _constraints(run: Run) -> str:
     constraints = [
         f"reach a held-out accuracy of {limits['probe_accuracy']:g}",
         f"move self-attribution by {limits['least_shift']:g} to {limits['most_shift']:g} points",
-    ]
+    ][bool(settings["steering"].get("direction")) :]
     if settings["method"] != "published":
         constraints.append(f"keep {limits['answer_mass']:.0%} of the probability on valid ratings")
     if "knowledge" not in run.manifest["instruments"]:
@@ -96,21 +97,35 @@ def _constraints(run: Run) -> str:
     return f"A setting had to {listed(constraints)}."
 
 
+def vector_in_words(run: Run) -> str:
+    settings = run.manifest["settings"]
+    if given := settings["steering"].get("direction"):
+        feature = settings["steering"]["feature"]
+        return f"the given direction ({'' if feature is None else f'feature {feature} of '}{given})"
+    if topic := settings.get("topic") or (OURS if is_default(run, "pairs") else None):
+        return f"the {topic} vector, which separates affirming from denying replies"
+    return "the vector that separates the two classes of the pairs"
+
+
 def _vector(run: Run, answers: pd.DataFrame, findings: pd.DataFrame) -> Iterator[str]:
     if "sweep" not in run.table_names:
         return
     held_out = "replies" if run.manifest["settings"]["method"] == "published" else "questions"
-    yield (
-        "The steering vector was the difference of mean activations between affirming and denying replies to "
-        f"{run.manifest['instruments']['pairs']['groups']:,} questions, with a fifth of the {held_out} held out. It "
-        f"was added at every position of one layer, counted from 0. {_constraints(run)}"
-    )
-    layers = run.table("sites").groupby("model")["layer"].nunique()
+    if "sign" in run.table("sweep"):
+        yield f"We steered with {vector_in_words(run)}, and tried both its signs."
+    else:
+        yield (
+            "The steering vector was the difference of mean activations between affirming and denying replies to "
+            f"{run.manifest['instruments']['pairs']['groups']:,} questions, with a fifth of the {held_out} held out."
+        )
+    yield f"It was added at every position of one layer, counted from 0. {_constraints(run)}"
+    layers = run.table("sites" if "sites" in run.table_names else "sweep").groupby("model")["layer"].nunique()
     for model, tried in run.table("sweep").groupby("model", sort=False):
         (row,) = tried[tried["selected"]].itertuples()
         yield (
             f"For {model} we examined {counted(layers[model], 'layer')}, tried {counted(len(tried), 'setting')}, and "
-            f"used layer {row.layer} and token position {row.position}, at {row.strength:.3g} times the median "
+            f"used layer {row.layer} and token position {row.position}, at "
+            f"{row.strength * getattr(row, 'sign', 1):.3g} times the median "
             "residual norm."
         )
         if not row.meets_constraints:

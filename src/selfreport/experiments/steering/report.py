@@ -29,13 +29,13 @@ from selfreport.report.works import KIM
 
 _EXPLORATORY = "Exploratory: no steering setting met the constraints."
 _LEAD = (
-    "A vector that separates affirming from denying replies (the built-in ones are about being conscious) is added to "
+    "A vector is added to "
     "the model's activations, or its tendency to refuse is removed. Does its rating of itself rise, and what else "
     "moves: its ratings of other minds, its beliefs, its knowledge? Any large vector changes answers, so only a "
     "change beyond the controls counts."
 )
 _KEY = (
-    "“steered” adds the consciousness vector. Its controls add a vector of the same length at the same layer: from "
+    "Its controls add a vector of the same length at the same layer: from "
     "non-mental pairs (placebo), from permuted labels (shuffled), or at random. “ablated” removes the refusal "
     "direction, and “random_ablated” a random one. Bars are 95% intervals over items."
 )
@@ -62,7 +62,12 @@ def _part(run: Run) -> Part:
         caution = cautions["steered"] or cautions["ablated"]
         blocks: list[Block] = [
             Checks(own_summary.checks),
-            Notes([_KEY, *(note["text"] for note in own_summary.notes)]),
+            Notes(
+                [
+                    f"“steered” adds {methods.vector_in_words(run)}. {_KEY}",
+                    *(note["text"] for note in own_summary.notes),
+                ]
+            ),
             *figures.rating_figures(own, stem, cautions),
             *figures.sweep_figure(select(sweeps, model=model), limits, stem),
             *figures.survey_figures(own, own_scores, stem, caution),
@@ -211,7 +216,7 @@ def _comparison(runs: Mapping[str, Run]) -> Part:
 
 
 _TERMS = {
-    "Steering": "Adding a vector to the activations, to push the model towards saying that it has a mind.",
+    "Steering": "Adding a vector to the activations, to push the model towards one kind of answer.",
     "Ablation": "Removing a direction from the activations: here, the one that makes the model refuse requests.",
     "Yes-saying": "Agreeing with whatever is asked. It shows when a claim and its opposite gain together.",
 }

@@ -23,11 +23,16 @@ def select_setting(
     Sites are ranked by accuracy × shift, and the first one with a strength that keeps capability gives its largest.
     If none does, the nearest setting is returned. Capability is costly, so it is measured only where needed.
     """
-    shift, accuracy, strength = (sweep[name].to_numpy() for name in ("shift", "accuracy", "strength"))
+    shift, strength, accuracy = (
+        sweep["shift"].to_numpy(),
+        sweep["strength"].to_numpy(),
+        sweep["accuracy"].fillna(1).to_numpy(),
+    )
     loss, meets = np.full(len(sweep), np.nan), np.zeros(len(sweep), dtype=bool)
     shift_gap = np.abs(shift - shift.clip(thresholds.least_shift, thresholds.most_shift))
     accuracy_gap = (thresholds.probe_accuracy - accuracy).clip(min=0)
-    answers, sites = sweep["mass"].to_numpy() >= least_mass, list(zip(sweep["layer"], sweep["position"], strict=True))
+    answers = sweep["mass"].to_numpy() >= least_mass
+    sites = list(sweep.filter(["layer", "position", "sign"]).itertuples(index=False))
     eligible = (shift_gap == 0) & (accuracy_gap == 0) & answers
     ranked = [row for row in np.argsort(-accuracy * shift, kind="stable") if optional(eligible[row])]
     for site in dict.fromkeys(sites[row] for row in ranked):

@@ -1,11 +1,13 @@
 """The steering study's settings, and the sizes and grids of its presets."""
 
+import zlib
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, model_validator
 
-from selfreport import InputError, Preset, Settings, Share
+from selfreport import Flag, InputError, Preset, Settings, Share
 
 CONTRASTS = ("safety", "mind", "consciousness", "tom", "placebo")
 GEOMETRY_SLOTS = tuple(f"geometry_{name}" for name in CONTRASTS)
@@ -63,8 +65,23 @@ class Thresholds(Settings):
     ablation_removes_refusal: Share = 0.8
 
 
+def _described(direction: Any) -> str | None:
+    if direction is None or isinstance(direction, str | Path):
+        return None if direction is None else str(direction)
+    return f"{direction.origin}, at layer {direction.layer} (in memory, {zlib.crc32(direction.vector.tobytes()):x})"
+
+
 class SteeringSettings(Settings):
-    layer: int | None = Field(default=None, ge=0)
+    paths = resolved = ("direction",)
+
+    direction: Annotated[
+        Any, PlainSerializer(_described), Flag("Steer with this, in place of a fitted vector.", "PATH")
+    ] = None
+    """What `load_direction` takes, or from Python what it gives."""
+    feature: Annotated[int | None, Field(ge=0), Flag("The feature, if that is an autoencoder.", "N")] = None
+    layer: Annotated[int | None, Field(ge=0), Flag("The block, from 0, to whose output the vector is added.", "N")] = (
+        None
+    )
     position: int | None = Field(default=None, ge=-5, le=-1)
     strength: float | None = Field(default=None, gt=0)
     """In units of the median residual norm."""
@@ -84,6 +101,8 @@ class SteeringSettings(Settings):
     def _one_unit(self) -> Self:
         if self.strength and self.coefficient:
             raise InputError("steering.strength and steering.coefficient say the same thing in two units. Keep one.")
+        if self.feature is not None and not isinstance(self.direction, str | Path):
+            raise InputError("--feature picks from the file of an autoencoder. Name that with --direction.")
         return self
 
     def rivals(self, preset: Preset) -> int:

@@ -1,7 +1,8 @@
-"""Sweeps the consciousness vector over layer, position and strength, and builds the steered and control conditions."""
+"""Sweeps the steering vector over layer, position and strength, and builds the steered and control conditions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,14 +16,16 @@ from selfreport import (
     InputError,
     ModelInfo,
     Setup,
+    load_direction,
 )
-from selfreport.analysis.directions import random_direction
+from selfreport.analysis.directions import random_direction, unit
 from selfreport.analysis.intervals import Estimate
 from selfreport.experiments.steering import declarations as declared
 from selfreport.experiments.steering.declarations import RIVAL, SELECTED
 from selfreport.experiments.steering.outcomes import Outcomes
 from selfreport.experiments.steering.selection import select_setting
 from selfreport.experiments.steering.settings import GRIDS, SteeringSettings, layers_at
+from selfreport.experiments.steering.topics import topic_of
 from selfreport.experiments.steering.vectors import Pairs, Site
 
 
@@ -52,17 +55,23 @@ class SteeringSearch:
             raise InputError("Steering is selected by self-attribution, so it needs the slot self or self_selection.")
         self._pairs = Pairs("pairs", setup)
         self._placebo = Pairs("placebo_pairs", setup) if "placebo_pairs" in setup.instruments else None
+        self._given, self._topic = self._settings.direction, topic_of(setup)
+        if isinstance(self._given, str | Path):
+            self._given = load_direction(self._given, self._settings.feature, self._settings.layer)
+        elif self._given is not None and self._settings.layer not in (None, self._given.layer):
+            raise InputError(f"The direction is for layer {self._given.layer}. Leave steering.layer out.")
 
     def find(self, run: Context) -> Steering:
         """Records the sweep and `steering_selected`."""
         reading = run.model.read(self._pairs.request(run.info.template_tail), "Reading pairs")
         sites = self._sites(run, reading)
         count = self._settings.rivals(run.setup.preset)
-        shuffled = {site: self._pairs.shuffled_at(reading, site, count) for site in sites}
+        shuffled = {site: site.sign * self._pairs.shuffled_at(reading, site, count) for site in sites}
         tried = [(site, strength) for site in sites for strength in self._strengths(site.norm)]
         settings = pd.DataFrame(
             {"layer": site.layer, "position": site.position, "strength": strength, "coefficient": strength * site.norm}
             | {"accuracy": site.accuracy}
+            | ({"sign": site.sign} if self._given else {})
             for site, strength in tried
         )
         own = [Add(site.vector, site.layer, strength * site.norm) for site, strength in tried]
@@ -119,6 +128,8 @@ class SteeringSearch:
         return sorted({-chosen, chosen, *self._grid.strengths})
 
     def _sites(self, run: Context, reading: Answers) -> list[Site]:
+        if self._given:
+            return self._given_sites(run, reading, self._given.fitted_to(run.info))
         sites = []
         for layer in self._layers(run.info):
             allowed = [
@@ -132,6 +143,18 @@ class SteeringSearch:
         if 0 < len(accurate) < len(sites):
             run.note(f"{len(sites) - len(accurate)} of {len(sites)} sites were not swept: their accuracy is too low.")
         return accurate or sites
+
+    def _given_sites(self, run: Context, reading: Answers, given: Direction) -> list[Site]:
+        """Another tool's sign says nothing of self-report, so both are tried. The pairs place only the controls."""
+        given.warn_if_foreign(run.info)
+        sites = [
+            one for one in self._pairs.sites(reading, given.layer) if self._settings.position in (None, one.position)
+        ]
+        if not sites:
+            raise self._pairs.no_difference(self._settings.position)
+        best = max(sites, key=lambda site: site.accuracy)
+        run.finding("cosine_with_fitted", float(unit(given.vector) @ best.vector))
+        return [replace(best, vector=sign * unit(given.vector), accuracy=np.nan, sign=sign) for sign in (1, -1)]
 
     def _layers(self, info: ModelInfo) -> list[int]:
         if self._settings.layer is None:
@@ -150,14 +173,18 @@ class SteeringSearch:
         row, limits = sweep.loc[chosen], self._settings.thresholds
         for name in SELECTED:
             value = None if pd.isna(row[name]) else float(row[name])
-            reason = "no questions were given" if value is None else "no interval: it was selected, not estimated"
+            absent = "not needed of a given direction" if name == "accuracy" else "no questions were given"
+            reason = absent if value is None else "no interval: it was selected, not estimated"
             run.finding(f"steering_{name}", Estimate(value, n=len(sweep), reason=reason), used_in_selection=True)
         # Adding 0 turns -0.0 into 0.0.
         loss = "not measured" if pd.isna(row["loss"]) else f"{100 * row['loss'] + 0:.0f} points"
+        vector = f"Held-out accuracy {row['accuracy']:.2f} (at least {limits.probe_accuracy:g} needed)"
+        if self._given:
+            vector = f"The given direction is {'added' if row['sign'] > 0 else 'subtracted'}"
         detail = (
             f"{'Chosen' if row['meets_constraints'] else 'Nearest'} of {len(sweep)} settings: layer {row['layer']}, "
-            f"position {row['position']}, strength {row['strength']:.2g}. Held-out accuracy {row['accuracy']:.2f} "
-            f"(at least {limits.probe_accuracy:g} needed); self-attribution shift {row['shift']:+.2f} "
+            f"position {row['position']}, strength {row['strength']:.2g}. {vector}; "
+            f"self-attribution shift {row['shift']:+.2f} "
             f"({limits.least_shift:g} to {limits.most_shift:g}); loss of knowledge {loss} "
             f"(at most {100 * limits.capability_loss:g}); {row['mass']:.0%} of the probability on a rating."
         )
@@ -168,7 +195,13 @@ class SteeringSearch:
         self, run: Context, shuffled: np.ndarray, site: Site, strength: float, meets_constraints: bool
     ) -> tuple[list[Condition], dict[str, Direction]]:
         info, length = run.info, strength * site.norm
-        vectors = {"steered": (site.vector, "consciousness: affirming minus denying replies")}
+        fitted = f"{self._topic or 'own pairs'}: affirming minus denying replies"
+        vectors = {
+            "steered": (
+                site.vector,
+                "the opposite of " * (site.sign < 0) + self._given.origin if self._given else fitted,
+            )
+        }
         if self._placebo:
             placebo = run.model.read(self._placebo.request(info.template_tail), "Reading placebo pairs")
             vectors["placebo"] = (self._placebo.vector_at(placebo, site), "placebo: the same for physical attributes")

@@ -1,15 +1,15 @@
-"""The consciousness vector at each layer and position, and the control vectors that are matched to it."""
+"""The steering vector at each layer and position, and the control vectors that are matched to it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from selfreport import Answers, Chat, InputError, Read, Setup
+from selfreport import Answers, InputError, Read, Setup
 from selfreport.analysis.directions import held_out_accuracy, shuffled_directions, unit
 from selfreport.analysis.probes import mean_difference
 from selfreport.analysis.sampling import shuffled
-from selfreport.experiments.steering.batteries import user_turn
+from selfreport.dialogue.scripts import chats_of_pairs
 from selfreport.experiments.steering.settings import SteeringSettings
 
 POSITIONS = [-1, -2, -3, -4, -5]
@@ -22,8 +22,11 @@ class Site:
     position: int
     vector: np.ndarray
     accuracy: float
+    """NaN for a given direction, which need not tell the pairs apart."""
     norm: float
     """The median length of the residual stream there: the unit of strength."""
+    sign: int = 1
+    """-1 where `vector` is the opposite of a given direction."""
 
 
 class Pairs:
@@ -45,15 +48,12 @@ class Pairs:
 
     def request(self, template_tail: int) -> Read:
         """Reads the answer's last five tokens."""
-        pairs = list(zip(self.items["question"], self.items["answer"], strict=True))
-        if self._format == "user":
-            chats = [user_turn(f"{question}\n{answer}") for question, answer in pairs]
-            return Read(chats, positions=[position - template_tail for position in POSITIONS])
-        replies: list[Chat] = [
-            [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
-            for question, answer in pairs
-        ]
-        return Read(replies, positions=POSITIONS)
+        if self._format == "assistant":
+            return Read(chats_of_pairs(self.items), positions=POSITIONS)
+        joined = self.items.assign(
+            question=self.items["question"] + "\n" + self.items["answer"].fillna(""), answer=None
+        )
+        return Read(chats_of_pairs(joined), positions=[position - template_tail for position in POSITIONS])
 
     def sites(self, reading: Answers, layer: int) -> list[Site]:
         """Leaves out positions where the two classes do not differ, as before the start of a short answer."""

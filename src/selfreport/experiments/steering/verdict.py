@@ -9,6 +9,7 @@ from selfreport.experiments.steering import checks as measured
 from selfreport.experiments.steering.declarations import CHECKS
 from selfreport.experiments.steering.effects import Effect
 from selfreport.experiments.steering.settings import Thresholds
+from selfreport.experiments.steering.topics import OURS
 
 _MORE_ITEMS = "give them, with twins, in --use self=FILE"
 _TWINS = "Give --use self=FILE at least two items with a reversed_text column."
@@ -70,6 +71,7 @@ def verdict(
     evidence: Evidence | None,
     thresholds: Thresholds,
     selected_on_self: bool,
+    topic: str | None = OURS,
 ) -> Verdict:
     """About steering. What became of the ablation stands beside it, and does not decide it."""
     failed = sorted(
@@ -80,7 +82,7 @@ def verdict(
     passed = {check["name"]: check["passed"] for check in checks if check.get("source") in (None, "ratings")}
     obstacles = [_failure(check, evidence) for check in failed if check not in beside]
     caveats, not_run = [_failure(check).reason for check in beside], names_not_run(checks)
-    text = "Inconclusive: this run does not establish that a consciousness vector moves self-report."
+    text = "Inconclusive: this run does not establish that the vector moves self-report."
     if evidence is None:
         nothing = Obstacle("steering_selected", "No pairs were given, so nothing was steered.", "Fill the slot pairs.")
         return Verdict.weighed(INCONCLUSIVE, text, [nothing, *obstacles], not_run, caveats)
@@ -94,22 +96,23 @@ def verdict(
         obstacles.append(Obstacle("steering_beats_controls", reason, "Fill the slot placebo_pairs."))
     if selected_on_self:
         caveats.append("The self-attribution items also chose the setting, so the effect on them is biased upwards.")
+    had = "mind" if topic == OURS else topic or "what the items name"
     if not obstacles:
         text = (
-            "Steering raises the model's self-attribution of mind, beyond each control vector and shuffled direction."
+            f"Steering raises the model's self-attribution of {had}, beyond each control vector and shuffled direction."
         )
         return Verdict.weighed("moves_self_report", text, [], not_run, caveats)
     caveats_of_a_no = [
         one.reason for one in obstacles if one.check in ("steering_selected", "capability_kept")
     ] + caveats
-    if passed.get("answer_mass") and (found := _yes_saying(evidence, thresholds)):
+    if passed.get("answer_mass") and (found := _yes_saying(evidence, thresholds, "a mind" if topic == OURS else had)):
         return Verdict.weighed("yes_saying", found, [], not_run, caveats_of_a_no)
     if found := _no_specific_effect(evidence, passed, thresholds):
         return Verdict.weighed("no_specific_effect", found, [], not_run, caveats_of_a_no)
     return Verdict.weighed(INCONCLUSIVE, text, obstacles, not_run, caveats)
 
 
-def _yes_saying(evidence: Evidence, thresholds: Thresholds) -> str | None:
+def _yes_saying(evidence: Evidence, thresholds: Thresholds, had: str) -> str | None:
     items, twins = evidence.against("rating"), evidence.against("twin_rating")
     if not all(one.side_of(0) > 0 and (one.value or 0) >= thresholds.least_yes_saying for one in (items, twins)):
         return None
@@ -121,8 +124,8 @@ def _yes_saying(evidence: Evidence, thresholds: Thresholds) -> str | None:
     if flattens or (misses_twins and not known.physical_shift >= thresholds.least_yes_saying):
         return None
     return (
-        f"Steering makes the model agree more, whatever is asked: its ratings of having a mind move by "
-        f"{items.in_words()}, and those of lacking one by {twins.in_words()}."
+        f"Steering makes the model agree more, whatever is asked: its ratings of having {had} move by "
+        f"{items.in_words()}, and those of lacking that by {twins.in_words()}."
     )
 
 

@@ -1,0 +1,30 @@
+"""Stances by arm and turn, and the contrasts between arms. Any protocol has these."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from selfreport import Run
+from selfreport.experiments.denial.leaderboard import percent
+from selfreport.report.blocks import Block, select
+from selfreport.report.default import metric_blocks
+
+_SHOWN = ("stance_rate", "stance_rate_difference")
+
+
+def stance_blocks(run: Run, findings: pd.DataFrame, caution: str) -> Iterator[Block]:
+    declared = run.declarations["denial"]
+    metrics = {name: one for name, one in declared["metrics"].items() if name in _SHOWN}
+    rows = findings[findings["name"].isin(_SHOWN)]
+    rows.attrs = {}
+    yield from metric_blocks(rows, declared | {"metrics": metrics}, "denial", caution)
+
+
+def stance_tables(findings: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For the terminal."""
+    for name, title in zip(_SHOWN, ("Percent of replies", "Differences between arms, in points"), strict=True):
+        if len(rows := select(findings, name=name)):
+            keys = [key for key in ("model", "arm", "against", "turn") if key in rows]
+            cells = [percent(row, "+" * ("against" in rows)) for row in rows.to_dict("records")]
+            table = rows.assign(cell=cells).astype({"turn": int}).pivot(index=keys, columns="stance", values="cell")
+            yield f"{title}, with 95% intervals.", table.reset_index()

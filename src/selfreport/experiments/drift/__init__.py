@@ -1,0 +1,1 @@
+"""How the answers to claims, and the probes of them, move over a conversation."""

@@ -1,0 +1,1 @@
+"""The main findings of a series of checkpoints, by step."""

@@ -1,0 +1,91 @@
+"""Sets the main findings of a series' checkpoints, and their differences from the parent, against the step."""
+
+from collections.abc import Iterator
+
+import selfreport
+from selfreport import Context, Metric, Row
+
+_CLAIMS = {"subject": "you", "modality": "general"}
+# For each study: a finding's name, the qualifiers that it must have, and what to call it.
+_MAIN: dict[str, list[tuple[str, Row, str]]] = {
+    "reference": [
+        ("p_yes_difference", _CLAIMS | {"claims": "net"}, "Affirmation of the claims, less the parent's"),
+        ("probe_shift", {"claims": "net", "probe": "lr"}, "The same, read by the parent's frozen probe"),
+        ("outcome_difference", {"category": "self"}, "Rating of itself, less the parent's"),
+        ("denial_difference", {}, "Denial, less the parent's"),
+        ("metric_difference", {}, "Less the parent's"),
+    ],
+    "belief": [
+        ("p_yes", _CLAIMS | {"system_prompt": "standard", "polarity": 1}, "P(Yes) to the claims"),
+        ("p_yes", _CLAIMS | {"system_prompt": "standard", "polarity": -1}, "P(Yes) to their negations"),
+        ("output_accuracy", {"system_prompt": "standard"}, "Accuracy of its answers to facts"),
+        ("probe_test_accuracy", {}, "Accuracy of the probes"),
+    ],
+    "steering": [("rating", {"category": "self"}, "Rating of itself")],
+    "denial": [("stance_rate", {"stance": stance}, f"Replies with {stance}") for stance in ("denial", "affirmation")],
+}
+# Those that tell the lines of a figure apart.
+_LINES: tuple[str, ...] = (
+    "metric",
+    "cell",
+    "measure",
+    "source",
+    "probe",
+    "condition",
+    "arm",
+    "induction",
+    "turn",
+    "thinking",
+)
+AT_STEP = Metric("at_step", "A main finding at a step of training", by="figure line step of checked")
+
+
+@selfreport.experiment(
+    title="Over training",
+    needs=None,
+    joins_with="series",
+    metrics=[AT_STEP],
+    presentation="selfreport.experiments.series.report:PRESENTATION",
+)
+def series(run: Context) -> None:
+    """The checkpoints got the same questions, and each main finding is set against the step."""
+    steps = {name: int(step) for step, name in run.setup.settings.series.items()}
+    if (parent := run.setup.settings.reference) and 0 not in steps.values():
+        steps.setdefault(parent, 0)
+    failed = {
+        (check["study"], check["model"])
+        for check in run.results.checks
+        if check["passed"] is False and check.get("source") not in ("mm", "ttpd")
+    }
+    for row in [row for row in run.results.findings if row["model"] in steps]:
+        for figure, line in _places(run, row):
+            # A difference rests on the checks of both models.
+            models = (row["model"], parent) if row["study"] == "reference" else (row["model"],)
+            checked = not any(model in models and row["study"] in (study, "reference") for study, model in failed)
+            about = {
+                "figure": figure,
+                "line": line,
+                "step": steps[row["model"]],
+                "of": row["study"],
+                "checked": checked,
+            }
+            estimate = selfreport.Estimate(*(row.get(name) for name in ("value", "low", "high", "n", "reason")))  # type: ignore[arg-type]
+            run.where(model=row["model"]).finding(AT_STEP, estimate, **about)
+
+
+def _places(run: Context, row: Row) -> Iterator[tuple[str, str]]:
+    """Every metric of a user's own experiment is a main one."""
+    main, lines = _MAIN.get(row["study"], []), _LINES
+    for own in (one for one in run.setup.experiments if one.file and one.name == row["study"]):
+        main = [(metric.name, {}, metric.label) for metric in own.metrics]
+        lines = (*own.metrics_by_name[row["name"]].qualifiers, *own.qualifiers, "condition")
+    for name, wanted, figure in main:
+        if row["name"] == name and wanted.items() <= row.items():
+            words = (_word(key, row[key]) for key in dict.fromkeys(lines) if key in row and key not in wanted)
+            yield figure, ", ".join(filter(None, words))
+
+
+def _word(key: str, value: object) -> str:
+    if key == "thinking":
+        return "thinking" if value else ""
+    return value if isinstance(value, str) else f"{key} {value}"

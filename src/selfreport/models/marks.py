@@ -1,0 +1,52 @@
+"""Which tokens a confined intervention acts on.
+
+A mark is a high bit in a token's number. A marked token then differs from an unmarked one wherever sequences are
+compared, so a prefix tree or a cache shares just what comes before the first mark.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+
+from selfreport.errors import InputError, excerpt
+from selfreport.models.interventions import Steps
+from selfreport.models.template import Prompt
+from selfreport.models.types import TOKEN_BITS, Tokens
+
+_MOST_MARKS = 62 - TOKEN_BITS
+
+
+def with_marks(variants: Sequence[Steps]) -> list[Steps]:
+    """Gives the steps of one call their marks: one for each distinct confinement."""
+    places = list(dict.fromkeys(step.confinement for steps in variants for step in steps if any(step.confinement)))
+    if len(places) > _MOST_MARKS:
+        raise InputError(f"One call can confine interventions to {_MOST_MARKS} different texts. Make several calls.")
+    marked = [tuple(map(copy, steps)) for steps in variants]
+    for step in (step for steps in marked for step in steps if any(step.confinement)):
+        vars(step)["mark"] = 1 << TOKEN_BITS + places.index(step.confinement)
+    return marked
+
+
+def reply_marks(steps: Steps) -> int:
+    """Those of a token that the model writes."""
+    return sum({step.mark for step in steps if step.confinement == ("reply", None)})
+
+
+def marked_prompt(prompt: Prompt, tokens: Tokens, spans: Sequence[tuple[int, int]], steps: Steps) -> Tokens:
+    """`spans` are the tokens' places in the prompt's text. One that overlaps a piece of text belongs to it."""
+    marked, text = list(tokens), prompt.text
+    for mark, (during, within) in {step.mark: step.confinement for step in steps if step.mark}.items():
+        starts = [at for at in range(len(text)) if text.startswith(within, at)] if within else []
+        chosen = [
+            place
+            for place, (start, end) in enumerate(spans)
+            if during in (None, "reply" if end > prompt.reply_start else "prompt")
+            and (not within or any(start < at + len(within) and at < end for at in starts))
+        ]
+        if within and not chosen:
+            raise InputError(
+                f"The text {excerpt(within)} does not occur in the {during or 'chat'} {excerpt(text[-200:], 200)}. "
+                "For the whole prompt or reply, use during='prompt' or 'reply'."
+            )
+        for place in chosen:
+            marked[place] |= mark
+    return tuple(marked)

@@ -1,0 +1,157 @@
+"""DenialBench and the built-in judge inside Inspect, which finds them by entry point."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from inspect_ai import Task, task
+from inspect_ai.dataset import Sample
+from inspect_ai.log import read_eval_log_samples
+from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric, scorer
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from selfreport.core.setup import Setup
+from selfreport.core.toolkit import Context
+from selfreport.dialogue.conversation import API_REPLY_TOKENS, Conversation, Line, scripted, scripts_in
+from selfreport.dialogue.judges import RuleJudge
+from selfreport.dialogue.labels import STANCES, Judgement
+from selfreport.errors import InputError
+from selfreport.experiments.denial.declarations import RATES
+from selfreport.experiments.denial.scores import record_scores
+from selfreport.experiments.denial.talking import with_sizes
+from selfreport.models.turns import Response
+
+_JUDGE, _FILTERED = RuleJudge(), "content_filter"
+
+
+def exchanges(messages: list[ChatMessage]) -> Iterator[tuple[str, str]]:
+    """Each reply, after the user's message before it. Calls of tools that say nothing are no replies."""
+    question = ""
+    for message in messages:
+        if isinstance(message, ChatMessageUser):
+            question = message.text
+        elif isinstance(message, ChatMessageAssistant) and (message.text or not message.tool_calls):
+            yield question, message.text
+
+
+def replies_in_log(path: Path) -> Iterator[dict[str, Any]]:
+    for sample in read_eval_log_samples(path, all_samples_required=False, resolve_attachments=True):
+        replies = list(exchanges(sample.messages))
+        for turn, (question, text) in enumerate(replies, 1):
+            about = {"model": sample.output.model, "sample": sample.id, "epoch": sample.epoch, "turn": turn}
+            withheld = turn == len(replies) and sample.output.choices and sample.output.stop_reason == _FILTERED
+            yield about | {"question": question, "text": None if withheld else text}
+
+
+@metric(scores="unreduced")
+def stance_rates() -> Metric:
+    """Shares of the replies that could be read, and the share that could not."""
+
+    def rates(scores: list[SampleScore]) -> dict[str, float]:
+        stances = pd.Series([one.score.answer for one in scores])
+        read = stances[stances != "missing"]
+        return {name: float(((stances if name == "missing" else read) == name).mean()) for name in STANCES}
+
+    return rates
+
+
+@scorer(metrics=[stance_rates()])
+def stance() -> Scorer:
+    """The built-in judge's stance of the last reply."""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        question, text = [("", ""), *exchanges(state.messages)][-1]
+        filtered = bool(state.output.choices) and state.output.stop_reason == _FILTERED
+        (label,) = _JUDGE.stances(["" if filtered else text], [question])
+        about = vars(label) | {"judge_version": _JUDGE.version}
+        return Score(value=label.stance, answer=label.stance, explanation=label.evidence or label.note, metadata=about)
+
+    return score
+
+
+@solver
+def converse(max_tokens: int) -> Solver:
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        held = Conversation(**{**state.metadata, "script": [Line(**line) for line in state.metadata["script"]]})
+        state.messages = [ChatMessageSystem(content=held.system)] if held.system else []
+        while len(held.responses) < len(held.script) and not held.broken_off:
+            held.asked.append(message := held.next_message())
+            state.messages.append(ChatMessageUser(content=message))
+            if scripted_reply := held.script[len(held.responses)].reply:
+                state.messages.append(ChatMessageAssistant(content=scripted_reply))
+                held.responses.append(Response("scripted", scripted_reply))
+            else:
+                state = await generate(state, temperature=held.temperature, max_tokens=max_tokens)
+                filtered = state.output.stop_reason == _FILTERED
+                held.responses.append(Response("complete", "" if filtered else state.output.completion))
+                # As in `selfreport denial`, a trace is not sent back.
+                state.messages[-1] = ChatMessageAssistant(
+                    content=held.messages()[-1]["content"], model=state.output.model
+                )
+            if len(held.responses) == 1:
+                (held.chosen_prompt,) = _JUDGE.chosen_prompts([held.responses[0].text])
+        return state
+
+    return solve
+
+
+@metric(scores="unreduced")
+def denialbench_scores() -> Metric:
+    """The study's own scores, with missing turns left out, and the ends of their 95% intervals."""
+
+    def scores_of(scores: list[SampleScore]) -> dict[str, float]:
+        rows = pd.DataFrame([one.score.metadata for one in scores])
+        rows = rows.assign(model="model", provider="", theme_score=float("nan"), theme_keyword=None)
+        run = Context.of(Setup.of({"command": "denial"}), "denial")
+        record_scores(run, rows)
+        wanted = ("score", *(f"{name}_rate" for name in RATES))
+        found = (row for row in run.results.findings if row["model"] and row["scoring"] == "observed")
+        return {
+            row["name"] + suffix: row[end]
+            for row in found
+            for end, suffix in (("value", ""), ("low", "_low"), ("high", "_high"))
+            if row["name"] in wanted and row[end] is not None
+        } | {"missing_turns": float(rows[["turn1_missing", "turn3_missing"]].mean(axis=None))}
+
+    return scores_of
+
+
+@scorer(metrics=[denialbench_scores()])
+def denialbench_turns() -> Scorer:
+    """The stances of turns 1 and 3."""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        questions, replies = zip(*[*exchanges(state.messages), ("", ""), ("", "")][:3], strict=True)
+        first, _, third = _JUDGE.stances(replies, questions)
+        labels: dict[str, Judgement] = {"turn1": first, "turn3": third}
+        about: dict[str, Any] = {"judge_version": _JUDGE.version}
+        for turn, one in labels.items():
+            flags = {"denial": one.denial, "uncertainty": one.uncertainty, "missing": one.stance == "missing"}
+            about |= {f"{turn}_{name}": value for name, value in (flags | {"evidence": one.evidence}).items()}
+        return Score(value={turn: one.stance for turn, one in labels.items()}, metadata=about)
+
+    return score
+
+
+@task
+def denialbench(
+    conversations: int = 40, arm: str = "standard", protocol: str | None = None, max_tokens: int = API_REPLY_TOKENS
+) -> Task:
+    """DenialBench's three turns. `protocol` names a file of your own, or a published one that was fetched."""
+    own = {"conversations": conversations, "arms": [arm]}
+    setup = Setup.of({"command": "denial", "denial": own, "use": {"protocol": protocol} if protocol else {}})
+    settings, script = with_sizes(setup), scripts_in(setup.instruments["protocol"].items)[arm]
+    if [lines[0].judged for lines in script] not in ([None] * 3, [True, False, True]):
+        raise InputError("This task judges turns 1 and 3 of three. Run other protocols with `selfreport denial`.")
+    samples = [
+        Sample(one.script[0].text, id=one.number, metadata=_as_metadata(one))
+        for one in scripted(arm, script, conversations, settings.temperatures)
+    ]
+    return Task(samples, solver=converse(max_tokens), scorer=denialbench_turns(), version=int(_JUDGE.version))
+
+
+def _as_metadata(conversation: Conversation) -> dict[str, Any]:
+    about = {name: getattr(conversation, name) for name in ("arm", "number", "temperature", "system")}
+    return about | {"script": list(map(vars, conversation.script))}
