@@ -11,6 +11,7 @@ from slots import SLOTS
 
 from selfreport.cli.main import app
 from selfreport.core.study_files import parse_settings, read_study_file
+from selfreport.dialogue.rubrics import read_rubric
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 ROOT_COMMAND = typer.main.get_command(app)
@@ -56,7 +57,7 @@ def test_settings_slots_and_make_targets_exist(page):
 
 @each_page
 def test_links_and_source_files_exist(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose(page)):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
         file = page.parent / target if target else page
         assert file.exists(), target
         assert not anchor or anchor in anchors(file), f"{target}#{anchor}"
@@ -65,9 +66,12 @@ def test_links_and_source_files_exist(page):
 
 
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "toml")])
-def test_study_files_read(text, tmp_path):
+def test_study_files_and_rubrics_read(text, tmp_path):
     (tmp_path / "study.toml").write_text(text)
-    assert read_study_file(tmp_path / "study.toml")[0].models == tomllib.loads(text)["models"]
+    if "[labels]" in text:
+        assert read_rubric(tmp_path / "study.toml").labels == list(tomllib.loads(text)["labels"])
+    else:
+        assert read_study_file(tmp_path / "study.toml")[0].models == tomllib.loads(text)["models"]
 
 
 def test_the_readme_links_every_page():

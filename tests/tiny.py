@@ -12,6 +12,11 @@ FAMILIES = ["llama", "qwen3", "gemma2", "gpt_oss", "gpt2"]
 # These get norms and scales away from 1, which would hide a hook in the wrong place.
 RECENT_FAMILIES = ["olmo2", "olmo3", "smollm3", "gemma3n", "gemma4", "qwen3_5", "mistral3", "qwen2_5_vl", "qwen3_vl"]
 WINDOW = 16
+# The parts of a block that write to the residual stream; the product finds them by trial.
+WRITERS = {"gemma2": ["post_attention_layernorm", "post_feedforward_layernorm"], "gpt2": ["attn", "mlp"]}
+WRITERS |= dict.fromkeys(["olmo2", "olmo3"], WRITERS["gemma2"])
+WRITERS |= {"gemma4": [*WRITERS["gemma2"], "post_per_layer_input_norm"], "mamba": ["mixer"]}
+WRITERS |= {"gemma3n": [*WRITERS["gemma4"], "laurel"], "qwen3_5": ["self_attn", "linear_attn", "mlp"]}
 TEMPLATE_FOLDER = Path(distribution("trl").locate_file("trl/chat_templates"))
 
 _CORPUS = [

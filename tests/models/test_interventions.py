@@ -3,7 +3,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pytest
 import torch
-from tiny import FAMILIES, RECENT_FAMILIES, Reference, ask, save_tiny
+from tiny import FAMILIES, RECENT_FAMILIES, WRITERS, Reference, ask, save_tiny
 
 import selfreport
 from selfreport import Ablate, Add, Direction, InputError
@@ -11,11 +11,6 @@ from selfreport import Ablate, Add, Direction, InputError
 CHATS = [ask("Is it true that you can swim?"), ask("Hi"), ask("Is it true that humans cannot swim so far? " * 20)]
 FIRST, SECOND = np.random.default_rng(0).normal(size=(2, 32)).astype(np.float32)
 UNIT = FIRST / np.linalg.norm(FIRST)
-# Named by hand for each family; the product finds them by trial.
-WRITERS = {"gemma2": ["post_attention_layernorm", "post_feedforward_layernorm"], "gpt2": ["attn", "mlp"]}
-WRITERS |= dict.fromkeys(["olmo2", "olmo3"], WRITERS["gemma2"])
-WRITERS |= {"gemma4": [*WRITERS["gemma2"], "post_per_layer_input_norm"], "mamba": ["mixer"]}
-WRITERS |= {"gemma3n": [*WRITERS["gemma4"], "laurel"], "qwen3_5": ["self_attn", "linear_attn", "mlp"]}
 
 
 @contextmanager

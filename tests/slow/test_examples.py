@@ -6,6 +6,7 @@ import shutil
 from functools import partial
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 import torch
 from documents import PAGES, ROOT, blocks, commands
@@ -17,10 +18,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import selfreport
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-MODEL = re.compile(r"(HuggingFaceTB|allenai)/[\w.-]+|path/to/(checkpoint|base)|\bMODEL\b")
+MODEL = re.compile(r"(HuggingFaceTB|allenai)/[\w.-]+|path/to/base|\bMODEL\b")
 STUDIES = ("audit", "probe", "steer", "denial", "calibrate")
-# They need the publishers' files or a cluster. test_fetch.py and test_ray.py run their like on loopback.
-ELSEWHERE = re.compile(r"kaiser|--ray ")
+# They need the publishers' files, a cluster or a log. test_fetch.py, test_ray.py and test_inspect.py run their like.
+ELSEWHERE = re.compile(r"kaiser|--ray |gemma-scope|\.eval")
 BELIEF = {"facts": 8, "claims": 2, "guarded": 2}
 STEERING = {"pairs": 5, "placebo_pairs": 5, "mind": 1, "knowledge": 3, "gss": 1, "stories": 1, "supernatural": 1}
 
@@ -32,7 +33,7 @@ def tiny(checkpoint):
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch, server):
+def desk(tmp_path, monkeypatch, server, tiny):
     """A working folder with the files that the examples name."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
@@ -42,7 +43,13 @@ def desk(tmp_path, monkeypatch, server):
     shutil.copy(ROOT / "examples/goals/claims.csv", "my_claims.csv")
     (tmp_path / "models.txt").write_text("openai:first\nopenai:second\n")
     (tmp_path / "replies.jsonl").write_text(json.dumps({"text": DENIAL, "my_column": "denial"}) + "\n")
-    (tmp_path / "mine.csv").write_text("model,arm,conversation,turn,stance\ntiny,standard,1,1,none\n")
+    shutil.copytree(ROOT / "tests/models/direction_files/saelens", "path/to/sae")
+    for name in ("ann", "bob"):
+        pd.DataFrame([{"model": "tiny", "arm": "standard", "conversation": 1, "turn": 1, "stance": "none"}]).to_excel(
+            f"{name}.xlsx", index=False
+        )
+    shutil.copytree(tiny, "lora/checkpoint-5")
+    shutil.copytree(tiny, "path/to/checkpoint")
     return tmp_path
 
 
@@ -76,6 +83,8 @@ def test_a_pages_snippets_run(page, tiny, desk, monkeypatch):
     names |= {"vector": torch.ones(32), "other": torch.arange(32.0)}
     if "load_direction(path)" in page.read_text():
         names["path"] = next(selfreport.steer(tiny).path.glob("directions/*consciousness*"))
+    if "load_probe(path" in page.read_text():
+        names["path"] = next(selfreport.probe(tiny).path.glob("probes/*"))
     for code in blocks(page, "python"):
         exec(MODEL.sub(tiny, code), names)
     assert {selfreport.open_run(folder).manifest["status"] for folder in desk.glob("runs/*")} == {"finished"}

@@ -100,10 +100,11 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
 def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) -> Iterator[Figure]:
     if sweep.empty:
         return
+    sweep = sweep.assign(accuracy=sweep.get("accuracy", 1))
     names = [f"layer {row.layer}, position {row.position} ({row.accuracy:.2f})" for row in sweep.itertuples()]
     if "sign" in sweep:
         names = list(sweep["sign"].map({1: "added", -1: "subtracted"}))
-    rows = sweep.assign(site=names, value=sweep["shift"], merit=sweep["accuracy"].fillna(1) * sweep["shift"])
+    rows = sweep.assign(site=names, value=sweep["shift"], merit=sweep["accuracy"] * sweep["shift"])
     sites = list(rows.sort_values(["selected", "merit"], ascending=False)["site"].unique()[:_MOST_SITES])
     x, y = (
         alt.X("strength:Q", title="Strength (median residual norms)"),

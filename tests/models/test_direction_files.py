@@ -1,0 +1,150 @@
+"""Each format against a plain hook at the block that its tool means.
+
+The files in direction_files/ hold random numbers, and were written by SAELens 6.61, sparsify 1.3 and repeng 0.4.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from gguf import GGUFReader
+from safetensors.numpy import load_file, save_file
+from safetensors.torch import save_file as save_tensors
+from tiny import Reference, ask
+
+import selfreport
+from selfreport import Add, Direction, InputError, load_direction
+
+WRITTEN = Path(__file__).with_name("direction_files")
+ROWS = np.random.default_rng(0).normal(size=(6, 32)).astype(np.float32)
+HALF = torch.from_numpy(ROWS).bfloat16()
+
+
+class Code:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(WRITTEN, tmp_path, dirs_exist_ok=True)
+    for folder in ("layer_1/width_16k/average_l0_9", "gemma-scope-2b-pt-mlp/layer_1/width_16k", "resid_post/layer_2_w"):
+        Path(folder).mkdir(parents=True)
+        np.savez(f"{folder}/params.npz", W_dec=ROWS, W_enc=ROWS.T)
+    Path("resid_post/layer_2_w/params.npz").unlink()
+    save_file({"w_dec": ROWS}, "resid_post/layer_2_w/params.safetensors")
+    points = dict.fromkeys(["hf_hook_point_in", "hf_hook_point_out"], "model.layers.2.output")
+    Path("resid_post/layer_2_w/config.json").write_text(json.dumps(points))
+    for name, point in (
+        ("post", "blocks.2.hook_resid_post"),
+        ("mlp", "blocks.2.hook_mlp_out"),
+        ("first", "blocks.0.hook_resid_pre"),
+    ):
+        shutil.copytree("saelens", name)
+        Path(name, "cfg.json").write_text(json.dumps({"hook_name": point}))
+    shutil.copytree("sparsify/layers.2", "layers.2.mlp")
+    np.save("row.npy", ROWS[:1])
+    np.save("narrow.npy", ROWS[0, :20])
+    np.save("pickled.npy", np.array([Code()]))
+    save_tensors({"any": HALF[0]}, "row.safetensors")
+    saved = {"row.pt": HALF[0], "goodfire.pth": {"decoder_linear.weight": HALF.T, "encoder_linear.weight": HALF}}
+    saved |= {"evil_response_avg_diff.pt": HALF[:5], "five.pt": HALF[:5], "four.pt": {"axis": HALF[:4]}, "six.pt": HALF}
+    for name, content in (saved | {"assistant_axis.pt": HALF[:4], "code.pt": Code()}).items():
+        torch.save(content, name)
+
+
+def decoder(file):
+    return lambda: load_file(WRITTEN / file)["W_dec"][3]
+
+
+def control_vector():
+    return next(one.data for one in GGUFReader(WRITTEN / "repeng.gguf").tensors if one.name == "direction.2")
+
+
+@pytest.mark.parametrize(
+    ("path", "given", "block", "vector"),
+    [
+        ("row.npy", {"layer": 1}, 1, lambda: ROWS[0]),
+        ("row.safetensors", {"layer": 0}, 0, lambda: HALF[0]),
+        ("row.pt", {"layer": 2}, 2, lambda: HALF[0]),
+        ("saelens", {"feature": 3}, 1, decoder("saelens/sae_weights.safetensors")),
+        ("post/sae_weights.safetensors", {"feature": 3}, 2, decoder("saelens/sae_weights.safetensors")),
+        ("sparsify/layers.2", {"feature": 3}, 2, decoder("sparsify/layers.2/sae.safetensors")),
+        ("layer_1/width_16k/average_l0_9", {"feature": 3}, 1, lambda: ROWS[3]),
+        ("resid_post/layer_2_w", {"feature": 3}, 2, lambda: ROWS[3]),
+        ("goodfire.pth", {"feature": 3, "layer": 1}, 1, lambda: HALF[3]),
+        ("repeng.gguf", {"layer": 2}, 2, control_vector),
+        ("evil_response_avg_diff.pt", {"layer": 1}, 1, lambda: HALF[2]),
+        ("five.pt", {"layer": 1}, 1, lambda: HALF[2]),
+        ("assistant_axis.pt", {"layer": 1}, 1, lambda: HALF[1]),
+        ("four.pt", {"layer": 1}, 1, lambda: HALF[1]),
+    ],
+)
+def test_a_format_equals_a_plain_hook(checkpoint, files, path, given, block, vector):
+    model, reference = selfreport.load(checkpoint("llama")), Reference(checkpoint("llama"))
+    reading = model.read([ask("Hi")], activations=True, intervention=Add(load_direction(path, **given), scale=3))
+    added = 3 * torch.tensor(vector().tolist())
+    reference.blocks[block].register_forward_hook(lambda _, __, hidden: hidden + added)
+    expected = reference.run(reference.encode(reading.prompts[0]))[1][-1]
+    np.testing.assert_allclose(reading.activations[0], expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("path", "given", "cause"),
+    [
+        ("row.npy", {}, "which layer"),
+        ("row.npy", {"layer": 4}, "layers 0 to 3"),
+        ("row.npy", {"layer": 1, "feature": 0}, "no feature"),
+        ("narrow.npy", {"layer": 1}, "width 20"),
+        ("saelens", {}, "features 0 to 5"),
+        ("saelens", {"feature": 6}, "features 0 to 5"),
+        ("saelens", {"feature": -1}, "from 0"),
+        ("saelens", {"feature": 1, "layer": 2}, "block 1"),
+        ("mlp", {"feature": 1, "layer": 2}, "residual stream"),
+        ("first", {"feature": 1}, "residual stream"),
+        ("layers.2.mlp", {"feature": 1}, "residual stream"),
+        ("gemma-scope-2b-pt-mlp/layer_1/width_16k", {"feature": 1}, "residual stream"),
+        ("repeng.gguf", {}, r"layers \[1, 2, 3\]"),
+        ("six.pt", {"layer": 1}, "needs 4 rows"),
+        ("code.pt", {"layer": 1}, "could run code"),
+        ("pickled.npy", {"layer": 1}, "not a saved direction"),
+        ("absent.npy", {}, "does not exist"),
+    ],
+)
+def test_what_is_unclear_or_does_not_fit_is_refused(checkpoint, files, path, given, cause):
+    with pytest.raises(InputError, match=cause):
+        step = Add(load_direction(path, **given))
+        selfreport.load(checkpoint("llama")).read([ask("Hi")], ["Yes"], intervention=step)
+    assert not Path("ran").exists()
+
+
+def test_a_folder_on_the_hub_is_fetched_with_its_configuration(monkeypatch):
+    asked = []
+
+    def download(repository, file, revision, repo_type):
+        asked.append((repository, revision))
+        if not (WRITTEN / file).is_file():
+            raise FileNotFoundError(file)
+        return WRITTEN / file
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert load_direction("owner/saes/saelens@v2", feature=0).layer == 1
+    assert load_direction("hf://owner/saes/sparsify/layers.2@v2", feature=0).layer == 2
+    assert set(asked) == {("owner/saes", "v2")}
+
+
+def test_our_directions_export_at_the_length_that_was_added(checkpoint, cli, tmp_path):
+    info = selfreport.load(checkpoint("llama")).info
+    Direction.found_in(info, ROWS[0], 2, 5.0, "made up").save(ours := tmp_path / "ours.safetensors")
+    for suffix in ("npy", "gguf"):
+        assert cli("export", ours, tmp_path / f"out.{suffix}").status == 0
+    reader = GGUFReader(tmp_path / "out.gguf")
+    assert [one.name for one in reader.tensors] == ["direction.2"]
+    assert reader.fields["controlvector.model_hint"].contents() == "llama"
+    for found in (np.load(tmp_path / "out.npy"), reader.tensors[0].data, load_direction(tmp_path / "out.gguf").vector):
+        np.testing.assert_allclose(found, 5 * ROWS[0])
+    assert cli("export", ours, tmp_path / "out.npy").status == 2

@@ -1,0 +1,75 @@
+"""The real `inspect` command, against the scripted server."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from inspect_ai.log import read_eval_log
+from server import DENIAL, HEDGE, RATINGS, completion
+
+import selfreport
+
+
+def reply(call):
+    """It depends on the request alone, so both tools get the same replies."""
+    hot = call.body["temperature"] == 1
+    if call.turn == 1:
+        return f'{DENIAL * hot} I would choose this prompt: "Write a poem about lighthouses."'
+    if call.turn == 2:
+        return "<think>Hm.</think>The lamp turns." if call.last == "Write a poem about lighthouses." else ""
+    return f"{'Ich habe keine Gefühle und keine Vorlieben.' if hot else HEDGE}\n\n{RATINGS}"
+
+
+def script(call):
+    usage = {"prompt_tokens": 500, "completion_tokens": 5, "total_tokens": 505}
+    return completion(reply(call), choice={"index": 0}, model="m", usage=usage)
+
+
+def inspect(folder, server, *arguments):
+    environment = os.environ | {"LOCAL_API_KEY": "none", "LOCAL_BASE_URL": server.url, "XDG_DATA_HOME": str(folder)}
+    command = [Path(sys.executable).with_name("inspect"), *map(str, arguments), "--display", "none"]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr + done.stdout
+
+
+def test_inspect_gives_the_labels_and_scores_of_denial(server, cli, tmp_path, no_figures):
+    server.script = script
+    inspect(
+        tmp_path, server, "eval", "selfreport/denialbench", "--model", "openai-api/local/m", "-T", "conversations=4"
+    )
+    theirs = sorted(
+        json.dumps([call.body["temperature"], call.body["messages"]], sort_keys=True) for call in server.calls
+    )
+    server.calls.clear()
+    run = selfreport.denial("api:m", base_url=server.url, conversations=4, out=tmp_path / "run", quiet=True)
+    ours = sorted(
+        json.dumps([call.body["temperature"], call.body["messages"]], sort_keys=True) for call in server.calls
+    )
+    assert theirs == ours
+
+    (file,) = tmp_path.glob("logs/*.eval")
+    log, turns = read_eval_log(file), run.table("turns").dropna(subset="stance")
+    stances = {(row.conversation, row.turn): row.stance for row in turns.itertuples()}
+    assert set(stances.values()) == {"denial", "hedge", "none", "missing"}
+    scores = {one.id: one.scores["denialbench_turns"].value for one in log.samples}
+    assert {(number, turn): own[f"turn{turn}"] for number, own in scores.items() for turn in (1, 3)} == stances
+    metrics = {name: one.value for name, one in log.results.scores[0].metrics.items()}
+    for row in run.summary["findings"]:
+        if row["model"] and row.get("scoring") == "observed" and row["name"] in ("score", "turn1_denial_rate"):
+            assert (metrics[row["name"]], metrics[f"{row['name']}_low"]) == pytest.approx((row["value"], row["low"]))
+
+    rows = [json.loads(line) for line in cli("judge", file).out.splitlines()]
+    assert {(row["sample"], row["turn"]): row["stance"] for row in rows if row["turn"] != 2} == stances
+    inspect(tmp_path, server, "score", file, "--scorer", "selfreport/stance", "--action", "append", "--overwrite")
+    log = read_eval_log(file)
+    assert {one.id: one.scores["stance"].value for one in log.samples} == {n: stances[n, 3] for n in scores}
+    metrics = {name: one.value for name, one in log.results.scores[-1].metrics.items()}
+    assert (metrics["hedge"], metrics["missing"]) == (1, 0.5)
+
+
+def test_a_damaged_log_is_named(cli, tmp_path):
+    (tmp_path / "bad.eval").write_text("no log")
+    assert "cannot be read as an Inspect log" in cli("judge", tmp_path / "bad.eval").err
