@@ -117,7 +117,7 @@ def _answered(run: Context, chats: list[Chat]) -> tuple[pd.DataFrame, Answers]:
     request = asked.request(chats)
     if request.activations and run.settings.position == "question":
         request = replace(request, positions=[-run.info.template_tail - 1])
-    reading = run.model.read(request, "Reading answers")
+    reading = run.model.read(request, "Reading answers" + f" of {run.info.name}" * run.model.is_treated)
     return asked.answered(rows, reading, run.info), reading
 
 
