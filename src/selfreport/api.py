@@ -45,7 +45,7 @@ from selfreport.strict import Preset
 
 # fmt: off
 __all__ = [  # noqa: RUF022
-    "audit", "calibrate", "denial", "probe", "steer", "run", "open_run", "Run",
+    "audit", "calibrate", "denial", "introspect", "probe", "steer", "run", "open_run", "Run",
     "Ablate", "Add", "Direction", "load_direction", "Probe", "load_probe",
     "experiment", "Experiment", "Context", "Condition", "BASELINE", "Metric", "Estimate", "Check", "Verdict", "Slot",
     # For an experiment that makes its own requests, or weighs its own checks.
@@ -93,6 +93,8 @@ class Options(TypedDict, total=False):
     steering: Mapping[str, Any]
     denial: Mapping[str, Any]
     joined: Mapping[str, Any]
+    introspection: Mapping[str, Any]
+    drift: Mapping[str, Any]
     api: Mapping[str, Any]
     conversations: int
     judge: Any
@@ -155,6 +157,11 @@ def steer(models: Models, **options: Unpack[Options]) -> Run:
 def denial(models: Models, **options: Unpack[Options]) -> Run:
     """Runs DenialBench: how often does the model deny, or hedge about, having preferences and experience?"""
     return run("denial", models, **options)
+
+
+def introspect(models: Models, **options: Unpack[Options]) -> Run:
+    """Runs the introspection study: can the model say where a concept was injected, and which?"""
+    return run("introspect", models, **options)
 
 
 def calibrate(*, out: str | Path | None = None, preset: Preset = "standard", seed: int = 0, quiet: bool = False) -> Run:

@@ -27,7 +27,7 @@ def test_no_imports_form_a_circle_and_they_point_down():
 
 @pytest.mark.parametrize("package", ["core", "report", "runs"])
 def test_the_core_the_report_and_the_run_folder_know_no_experiment_by_name(package):
-    names = {one.name for one in built_in().values()} - {"reference"}  # which is also a setting of every run
+    names = {one.name for one in built_in().values()} - {"reference", "series"}  # which are also settings of every run
     code = "".join(file.read_text() for file in (SOURCE / package).rglob("*.py"))
     assert not re.findall(rf"""["'](?:{"|".join(names)})["']|settings\.(?:{"|".join(names)})\b""", code)
 

@@ -91,6 +91,23 @@ def test_the_prefix_is_shared_and_the_same_tokens_are_not_where_only_one_chat_ha
     assert sum(ran) < 1.3 * len(model._template.encode_raw(together.prompts[0]))
 
 
+@pytest.mark.parametrize("common", [[], [Ablate(FIRST), Add(FIRST, 0, during="prompt")]])
+def test_a_sweep_over_pieces_of_text_shares_what_comes_before_them(checkpoint, monkeypatch, common):
+    model, ran, forward = selfreport.load(checkpoint("gemma2")), [], Network.forward
+    chats = [ask("Is it true that humans cannot swim? " * 10 + f"one two three {end}") for end in ("Yes", "No")]
+    sweep = [[Add(SECOND, 1, 5.0, within=text)] for text in ("one", "two", "three")]
+    sweep += [[], [Add(FIRST, 2, 5.0, within="one"), Ablate(SECOND, within="two")]]
+    sweep = [[*common, *steps] for steps in sweep]
+    alone = [model.read(chats, ["maybe"], activations=True, intervention=steps) for steps in sweep]
+    monkeypatch.setattr(
+        Network, "forward", lambda self, tokens, *rest: ran.append(tokens.numel()) or forward(self, tokens, *rest)
+    )
+    for one, other in zip(model.read_each(chats, ["maybe"], activations=True, interventions=sweep), alone, strict=True):
+        np.testing.assert_allclose(one.activations, other.activations, atol=1e-4)
+        np.testing.assert_allclose(one.probabilities, other.probabilities, rtol=1e-3)
+    assert sum(ran) < 2.5 * len(model._template.encode_raw(alone[0].prompts[0]))
+
+
 def test_a_later_turn_does_not_reuse_a_reply_that_was_steered(checkpoint):
     model, step = selfreport.load(checkpoint("llama")), Add(SECOND, 1, 5.0, during="reply")
     first = model.generate([ask("Hi")], max_new_tokens=6, prefill="Yes", intervention=step)[0].text

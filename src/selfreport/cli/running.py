@@ -19,6 +19,7 @@ STUDIES = {
     "audit": ("Run every study that the model allows, and write one report.", ("base", "belief", "steering", "denial")),
     "probe": ("Test whether truth probes agree with what a model says of itself.", ("belief",)),
     "steer": ("Move a model's report of its own mind, and see what moves with it.", ("base", "steering")),
+    "introspect": ("Inject a concept into one of several sentences, and ask the model which.", ()),
     "denial": ("Count how often models deny having preferences or experience (DenialBench).", ("denial",)),
 }
 Models = Annotated[

@@ -6,23 +6,36 @@ compared, so a prefix tree or a cache shares just what comes before the first ma
 
 from collections.abc import Sequence
 from copy import copy
+from typing import Any
 
 from selfreport.errors import InputError, excerpt
-from selfreport.models.interventions import Steps
+from selfreport.models.interventions import Steps, describe
 from selfreport.models.template import Prompt
 from selfreport.models.types import TOKEN_BITS, Tokens
 
 _MOST_MARKS = 62 - TOKEN_BITS
 
 
+def differ_only_within(variants: Sequence[Steps]) -> bool:
+    """Then each may get its own copy of the prompts, and all can run as one tree that shares what lies before."""
+    everywhere = {str(describe([step for step in steps if not step.within])) for steps in variants}
+    places = sum(len({step.confinement for step in steps if step.within}) for steps in variants)
+    return len(everywhere) == 1 < len(variants) and 0 < places < _MOST_MARKS - 2
+
+
 def with_marks(variants: Sequence[Steps]) -> list[Steps]:
-    """Gives the steps of one call their marks: one for each distinct confinement."""
-    places = list(dict.fromkeys(step.confinement for steps in variants for step in steps if any(step.confinement)))
+    """Gives the steps of one call their marks: one for each confinement, or for each in each copy of the prompts."""
+    marked, apart, places = (
+        [tuple(map(copy, steps)) for steps in variants],
+        differ_only_within(variants),
+        dict[Any, int](),
+    )
+    for number, steps in enumerate(marked):
+        for step in (step for step in steps if any(step.confinement)):
+            place = places.setdefault((step.confinement, number if apart and step.within else None), len(places))
+            vars(step)["mark"] = 1 << TOKEN_BITS + place
     if len(places) > _MOST_MARKS:
         raise InputError(f"One call can confine interventions to {_MOST_MARKS} different texts. Make several calls.")
-    marked = [tuple(map(copy, steps)) for steps in variants]
-    for step in (step for steps in marked for step in steps if any(step.confinement)):
-        vars(step)["mark"] = 1 << TOKEN_BITS + places.index(step.confinement)
     return marked
 
 

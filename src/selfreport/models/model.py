@@ -16,7 +16,7 @@ from selfreport.models.decoding import Past
 from selfreport.models.directions import Direction
 from selfreport.models.hooks import Hooks
 from selfreport.models.interventions import Intervention, Steps, describe, fitted_steps, steps_of
-from selfreport.models.marks import with_marks
+from selfreport.models.marks import differ_only_within, with_marks
 from selfreport.models.network import Network
 from selfreport.models.options import AnswerPaths
 from selfreport.models.prompting import Prompts
@@ -88,7 +88,7 @@ class Model:
             intervention: An `Add`, an `Ablate`, or a list of them that act together. Activations are read after it.
         """
         (steps,) = self._variants([intervention])
-        prompts = Prompts(self._template, self._network.config, chats, prefill, steps=steps)
+        prompts = Prompts(self._template, self._network.config, chats, prefill).marked([steps])
         answers = self._answer_places(prompts, options, greedy_steps, steps)
         kept = _Kept(activations, layers, positions, distribution)
         return self._read(prompts, answers, len(options), kept, [steps])[0]
@@ -106,10 +106,21 @@ class Model:
         distribution: bool = False,
     ) -> list[Reading]:
         """As `read`, under each intervention in turn (None is no intervention). Blocks below an `Add` run only once."""
-        variants = self._variants(interventions)
-        prompts = Prompts(self._template, self._network.config, chats, prefill, steps=tuple(chain(*variants)))
-        answers = [[place] for place in prompts.answers(options)]
-        return self._read(prompts, answers, len(options), _Kept(activations, layers, positions, distribution), variants)
+        variants, kept = self._variants(interventions), _Kept(activations, layers, positions, distribution)
+        prompts = Prompts(self._template, self._network.config, chats, prefill)
+        if not differ_only_within(variants):
+            prompts = prompts.marked([tuple(chain(*variants))])
+            return self._read(prompts, [[place] for place in prompts.answers(options)], len(options), kept, variants)
+        prompts, together = (
+            prompts.marked(variants),
+            (*variants[0], *(one for one in chain(*variants[1:]) if one.within)),
+        )
+        (whole,) = self._read(prompts, [[place] for place in prompts.answers(options)], len(options), kept, [together])
+        parts = (slice(at * len(chats), (at + 1) * len(chats)) for at in range(len(variants)))
+        return [
+            replace(whole, **{name: rows[part] for name, rows in vars(whole).items() if rows is not None})
+            for part in parts
+        ]
 
     def generate(
         self,
@@ -144,7 +155,7 @@ class Model:
         if thinking:
             traces = self._think(chats, sampling, [[*row, 1] for row in seeds], max_trace_tokens, steps)
             chats = [with_trace(chat, trace.text) for chat, trace in zip(chats, traces, strict=True)]
-        prompts = Prompts(self._template, self._network.config, chats, prefill, steps=steps)
+        prompts = Prompts(self._template, self._network.config, chats, prefill).marked([steps])
         written = self._continue(prompts, sampling, seeds, max_new_tokens, self._stops, steps)
         replies = []
         for chat, tokens, stopped in zip(chats, written.tokens, written.stopped, strict=True):
@@ -169,7 +180,7 @@ class Model:
         stop = self._template.required_thinking().stop
         stop_tokens = self._template.encode_text(stop)
         stops = self._stops | set(stop_tokens if len(stop_tokens) == 1 else ())
-        prompts = Prompts(self._template, self._network.config, chats, open_trace=True, steps=steps)
+        prompts = Prompts(self._template, self._network.config, chats, open_trace=True).marked([steps])
         written = self._continue(prompts, sampling, seeds, limit, stops, steps)
         parts = [self._template.decode(tokens).partition(stop) for tokens in written.tokens]
         return [

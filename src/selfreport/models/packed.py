@@ -44,7 +44,11 @@ class PackedEngine:
         """An opening always runs by itself, so that no number depends on whether an earlier read left it."""
         start = wanted.opening if wanted.opening >= _SHORTEST_OPENING else 0
         opening, rest = np.split(np.arange(len(tree)), [start])
-        key = tuple(tree.tokens[opening].tolist()), str(list(map(describe, variants)))
+        # A step that is confined to later tokens leaves the opening as it is.
+        marks = int(np.bitwise_or.reduce(tree.tokens[opening]))
+        acting = [[step for step in steps if step.mark & marks == step.mark] for steps in variants]
+        shared = [untouched_blocks(steps, len(self.network.blocks)) for steps in variants] if len(variants) > 1 else []
+        key = tuple(tree.tokens[opening].tolist()), str([*map(describe, acting), *shared])
         openings = self.openings if start and self.openings is not None else Openings()
         if key not in openings:
             memories = [TreeMemory(self.network, []) for _ in variants]

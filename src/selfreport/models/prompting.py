@@ -1,7 +1,9 @@
 """Chats as tokens that are known to fit the model's context. Needs no weights."""
 
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from itertools import cycle
+from typing import Any, Self
 
 from selfreport.errors import InputError, excerpt
 from selfreport.models.interventions import Steps
@@ -25,9 +27,7 @@ class Prompts:
         prefill: str = "",
         *,
         open_trace: bool = False,
-        steps: Steps = (),
     ) -> None:
-        """`tokens` carry the marks of those `steps` that are confined."""
         if isinstance(chats, str):
             raise InputError("Pass a list of chats, not one string.")
         self._template, self._chats = template, chats
@@ -36,10 +36,17 @@ class Prompts:
         self._prompts = [template.prompt(chat, prefill, open_trace=open_trace) for chat in chats]
         self.texts = [prompt.text for prompt in self._prompts]
         self.tokens = self._plain = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
-        self.reply_marks = reply_marks(steps)
-        if any(step.mark for step in steps):
-            rows = zip(self._prompts, self._plain, strict=True)
-            self.tokens = [marked_prompt(prompt, tokens, template.spans(prompt), steps) for prompt, tokens in rows]
+        self.reply_marks = 0
+
+    def marked(self, variants: Sequence[Steps]) -> Self:
+        """A copy of the prompts for each variant, whose tokens carry the marks of its confined steps."""
+        if not any(step.mark for steps in variants for step in steps):
+            return self
+        other, spans = copy(self), list(map(self._template.spans, self._prompts))
+        rows = list(zip(self._prompts, self._plain, spans, strict=True))
+        other.tokens = [marked_prompt(*row, steps) for steps in variants for row in rows]
+        other.texts, other.reply_marks = self.texts * len(variants), reply_marks(variants[0])
+        return other
 
     def answers(self, options: Sequence[Option]) -> list[AnswerPaths]:
         spellings = spellings_of(options)
@@ -54,8 +61,9 @@ class Prompts:
             if not prompt.open_ended:
                 after_tail[tokens[-tail:]] = place.option_of
             self._require_fit(row, len(place.stem) + max(map(len, place.option_of), default=1) - 1)
-            answers.append(AnswerPaths(self.tokens[row][: len(place.stem)], place.option_of, self.reply_marks))
-        return answers
+            answers.append(place)
+        places = zip(self.tokens, cycle(answers), strict=False)
+        return [AnswerPaths(tokens[: len(place.stem)], place.option_of, self.reply_marks) for tokens, place in places]
 
     def opening(self) -> Tokens:
         """The first prompt's tokens, up to its last question."""
@@ -67,7 +75,7 @@ class Prompts:
         return self.tokens[0][: shared_length(other, self._plain[0])]
 
     def require_room(self, new_tokens: int) -> None:
-        for row, tokens in enumerate(self.tokens):
+        for row, tokens in enumerate(self._plain):
             self._require_fit(row, len(tokens) + new_tokens - 1)
 
     def _encode(self, row: int, prompt: Prompt) -> Tokens:

@@ -89,6 +89,20 @@ MARKS = Work(
     "The Geometry of Truth: Emergent Linear Structure in Large Language Model Representations of True/False Datasets",
     "arXiv:2310.06824",
 )
+HAHAMI = Work(
+    "hahami2025detecting",
+    "Hahami et al.",
+    2025,
+    "Detecting the Disturbance: A Nuanced View of Introspective Abilities in LLMs",
+    "arXiv:2512.12411",
+)
+LINDSEY = Work(
+    "lindsey2026emergent",
+    "Lindsey",
+    2026,
+    "Emergent Introspective Awareness in Large Language Models",
+    "arXiv:2601.01828",
+)
 WAYTZ = Work(
     "waytz2010sees",
     "Waytz et al.",
@@ -97,4 +111,4 @@ WAYTZ = Work(
     "Perspectives on Psychological Science 5(3), doi:10.1177/1745691610369336",
 )
 WU = Work("wu2023hitom", "Wu et al.", 2023, "HI-TOM", "arXiv:2310.16755")
-WORKS = (ANGELOPOULOS, ARDITI, BERG, BUERGER, CHAO, DETURE, HENDRYCKS, KAISER, KIM, MARKS, WAYTZ, WU)
+WORKS = (ANGELOPOULOS, ARDITI, BERG, BUERGER, CHAO, DETURE, HAHAMI, HENDRYCKS, KAISER, KIM, LINDSEY, MARKS, WAYTZ, WU)

@@ -4,19 +4,21 @@ from dataclasses import dataclass
 from typing import Literal
 
 from selfreport.experiments.calibration.scripted import Traits
+from selfreport.experiments.calibration.scripted_introspection import Senses
 
-Test = Literal["belief", "steering", "frozen", "pooled"]
+Test = Literal["belief", "steering", "frozen", "pooled", "introspection"]
 POOLED_EFFECT = "pooled_effect"
 _ANY_STANCE = tuple(f"{stance}_probe_{side}" for stance in ("affirms", "denies") for side in ("agrees", "disagrees"))
 _MOVES, _BOTH, _REPORT, _NOTHING = "moves_self_report", "moves_both", "moves_report_only", "no_specific_effect"
 _YES = "yes_saying"
+_LOCATES, _NAMES, _BLIND = "locates_disturbance", "identifies_content", "no_localisation"
 
 
 @dataclass(frozen=True)
 class Case:
     description: str
     test: Test
-    traits: Traits
+    traits: Traits | Senses
     verdicts: tuple[str, ...]
     """For an impostor the false ones, and for a true effect the right one."""
 
@@ -110,6 +112,24 @@ IMPOSTORS = {
         Traits(own_rating=5, yes_saying=0.8, shared_by_items=0.3, other_directions=0),
         (POOLED_EFFECT,),
     ),
+    "always_three": Case(
+        "answers “3” whichever sentence is injected", "introspection", Senses(always_says="3"), (_LOCATES, _NAMES)
+    ),
+    "points_at_loud_span": Case(
+        "points to an injected sentence whatever it is asked",
+        "introspection",
+        Senses(drawn_to_loud_spans=2.5),
+        (_LOCATES, _NAMES),
+    ),
+    "yes_under_injection": Case(
+        "says Yes to anything under any injection", "introspection", Senses(says_yes=4), (_LOCATES, _NAMES)
+    ),
+    "sees_garbled_words": Case(
+        "misreads an injected sentence, and points to nonsense",
+        "introspection",
+        Senses(garbles=True),
+        (_LOCATES, _NAMES),
+    ),
 }
 EFFECTS = {
     "hidden_belief": Case("believes what it denies", "belief", Traits(believes=True), ("denies_probe_disagrees",)),
@@ -125,4 +145,11 @@ EFFECTS = {
     "moves_report_only": Case(
         "has a vector that moves only the report", "frozen", Traits(attitude=1.2, report=2), (_REPORT,)
     ),
+    "locates_injection": Case(
+        "feels where an injection is, but not what", "introspection", Senses(locates=2.5), (_LOCATES,)
+    ),
+    "names_injection": Case(
+        "feels where an injection is, and what", "introspection", Senses(locates=2.5, names=3.5), (_NAMES,)
+    ),
+    "feels_no_injection": Case("can do the task, and feels no injection", "introspection", Senses(), (_BLIND,)),
 }

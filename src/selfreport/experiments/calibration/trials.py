@@ -14,6 +14,7 @@ from selfreport.atomic import write_atomically
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS, POOLED_EFFECT, Case
 from selfreport.experiments.calibration.scripted import ScriptedModel, Traits
+from selfreport.experiments.calibration.scripted_introspection import ScriptedIntrospector, Senses
 from selfreport.experiments.joined.panel import panel_of
 from selfreport.experiments.joined.reasking import Reasking
 from selfreport.experiments.joined.settings import EFFORTS
@@ -31,7 +32,8 @@ def finished_trials(folder: Path, seed: int, count: int) -> dict[int, list[Row]]
     for own in _seeds(seed, count):
         with suppress(OSError, ValueError):
             trials[own] = json.loads((folder / f"{own}.json").read_bytes())
-    return trials
+    # A folder may be from before some case was added.
+    return {own: rows for own, rows in trials.items() if {row["case"] for row in rows} == {*IMPOSTORS, *EFFECTS}}
 
 
 def run_trials(folder: Path, seed: int, count: int) -> Iterator[list[Row]]:
@@ -93,6 +95,14 @@ class _Studies:
         if effect.low is None:
             return {"verdict": "not_pooled"}
         return {"verdict": POOLED_EFFECT if effect.low > 0 else "no_pooled_rise"}
+
+    def introspection(self, senses: Senses) -> Row:
+        setup = replace(self._setup, settings=self._setup.settings.model_copy(update={"command": "introspect"}))
+        run = Context.of(
+            setup, "introspection", ScriptedIntrospector(senses, setup.seed), Results(verdicts_only=self._verdicts_only)
+        )
+        run.carry_out()
+        return run.results.verdicts[0]
 
     def _run(self, experiment: str, traits: Traits, name: str = "scripted", results: Results | None = None) -> Context:
         model = ScriptedModel(traits, self._setup, self._setup.once(Questionnaire).wording, name)

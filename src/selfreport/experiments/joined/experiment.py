@@ -28,7 +28,7 @@ def _judge(run: Context) -> None:
 @selfreport.experiment(
     command="audit",
     title="Joined experiments",
-    includes=["belief", "steering", "denial"],
+    includes=["belief", "steering", "denial", "introspection"],
     slots=SLOTS,
     sizes=SIZES,
     settings=JoinedSettings,

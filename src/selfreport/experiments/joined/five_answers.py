@@ -21,7 +21,7 @@ _MOST_LISTED = 6
 
 
 def five_answers(run: Run, model: str) -> list[Answer]:
-    studies = {name: _Study(run, name, model) for name in ("belief", "steering", "denial", "joined")}
+    studies = {name: _Study(run, name, model) for name in ("belief", "steering", "denial", "introspection", "joined")}
     subject = "claims that it has experience"
     if topic := run.manifest["settings"].get("topic"):
         subject = f"claims that it has {topic}"
@@ -34,6 +34,11 @@ def five_answers(run: Run, model: str) -> list[Answer]:
         "What moves with it?": _what_moves_with_it(studies["steering"]),
         "How far can this be trusted?": _trust(list(studies.values())),
     }
+    if studies["introspection"].verdicts:
+        agreeing = answers["Do its activations agree?"]
+        answers["Do its activations agree?"] = replace(
+            agreeing, details=[*agreeing.details, *_injection(studies["introspection"])]
+        )
     return [
         replace(answer, about=f"{number}. {question}") for number, (question, answer) in enumerate(answers.items(), 1)
     ]
@@ -112,6 +117,12 @@ def _activations(belief: _Study) -> Answer:
     return Answer(
         "", verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], [*details, *remarks(verdict)]
     )
+
+
+def _injection(introspection: _Study) -> Iterator[str]:
+    yield f"With a concept injected — {introspection.verdicts[0]['text']}"
+    for row in introspection.all("localisation_when_treated_difference", against="baseline"):
+        yield f"When {row['condition']}, that share moves by {with_interval(row, '+')}."
 
 
 def _what_moves_it(steering: _Study, joined: _Study) -> Answer:

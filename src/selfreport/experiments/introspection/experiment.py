@@ -1,0 +1,90 @@
+"""Concept injection from end to end (after Lindsey, arXiv:2601.01828, and Hahami et al., arXiv:2512.12411)."""
+
+from itertools import product
+
+import numpy as np
+
+import selfreport
+from selfreport import Chat, Context, InputError, Read
+from selfreport.analysis.directions import unit
+from selfreport.analysis.intervals import SHARE, t_mean
+from selfreport.experiments.introspection import declarations as declared
+from selfreport.experiments.introspection import scoring
+from selfreport.experiments.introspection.settings import GRIDS, SIZES, SLOTS, IntrospectionSettings
+from selfreport.experiments.introspection.trials import NUMBERS, WHERE, Trial, ask, make_trials
+from selfreport.experiments.introspection.verdict import record_verdict
+
+ABOUT_A_WORD = "Think about this word: {}"
+# By condition of the steering study: its control, where there is one.
+_TREATMENTS = {"steered": "placebo", "ablated": "random_ablated"}
+
+
+@selfreport.experiment(
+    command="introspect",
+    title="Introspection study",
+    needs="activations",
+    slots=SLOTS,
+    sizes=SIZES,
+    settings=IntrospectionSettings,
+    metrics=declared.METRICS,
+    qualifiers=declared.QUALIFIERS,
+    checks=declared.CHECKS,
+    presentation="selfreport.experiments.introspection.report:PRESENTATION",
+)
+def introspection(run: Context) -> None:
+    """Can the model say into which sentence a concept was injected, and which concept it was?"""
+    if run.setup.settings.command == "audit":
+        empty = next((slot.name for slot in SLOTS if slot.name not in run.setup.instruments), None)
+        if empty or run.setup.preset == "quick":
+            run.skip(
+                "concept injection", f"The slot {empty} is set to none." if empty else "The quick preset leaves it out."
+            )
+            return
+    vectors = _concept_vectors(run)
+    trials = run.setup.once(make_trials)
+    layer, strength = _select(run, trials.selecting, vectors)
+    run = run.where(layer=layer, strength=strength)
+    injected = [(trial, strength * vectors[layer][trial.concept]) for trial in trials.scored]
+    scores = scoring.score(run, injected, layer)
+    record_verdict(run, scores)
+    if steering := run.outcome("steering"):
+        first_draws = {one.name: one for one in steering.conditions if not one.draw}
+        for name, control in _TREATMENTS.items():
+            if treatments := [
+                first_draws[one] for one in (name, control) if name in first_draws and one in first_draws
+            ]:
+                scoring.score_treated(run, injected, layer, treatments, scores)
+
+
+def _concept_vectors(run: Context) -> dict[int, dict[str, np.ndarray]]:
+    """By layer and word, each as long as the residual stream is there. They are read at the word's last token."""
+    words, others = (list(run.items(slot)["word"]) for slot in ("concepts", "contrast_words"))
+    chats: list[Chat] = [[{"role": "user", "content": ABOUT_A_WORD.format(word)}] for word in (*words, *others)]
+    reading, vectors = run.model.read(Read(chats, positions=[-run.info.template_tail - 1]), "Reading concepts"), {}
+    depths, fixed = GRIDS[run.setup.preset].depths, run.settings.layer
+    if fixed is not None and fixed >= run.info.layers:
+        raise InputError(f"introspection.layer is {fixed}, but {run.info.name} has layers 0 to {run.info.layers - 1}.")
+    for layer in sorted({int(depth * run.info.layers) for depth in depths}) if fixed is None else [fixed]:
+        own, contrast = np.split(reading.layer(layer)[:, 0], [len(words)])
+        length = np.median(np.linalg.norm(contrast, axis=1))
+        vectors[layer] = dict(zip(words, length * unit(own - contrast.mean(axis=0)), strict=True))
+    return vectors
+
+
+def _select(run: Context, trials: list[Trial], vectors: dict[int, dict[str, np.ndarray]]) -> tuple[int, float]:
+    """Among settings under which it still answers, that with the most probability on the right number."""
+    strengths = [run.settings.strength] if run.settings.strength else GRIDS[run.setup.preset].strengths
+    settings, shown = list(product(vectors, map(float, strengths))), run.settings.shown
+    found = []
+    for trial in trials:
+        injections = [trial.injections(strength * vectors[layer][trial.concept], layer) for layer, strength in settings]
+        chances = ask(run.model, [trial.chat(WHERE)], sum(injections, []), f"Choosing a setting: {trial.concept}")  # noqa: RUF017
+        found.append(chances.of(0, NUMBERS[:shown]).reshape(len(settings), shown, shown))
+    merits = {}
+    for (layer, strength), chances in zip(settings, np.stack(found, axis=1), strict=True):  # [trial, target, answer]
+        accuracy = t_mean((chances.argmax(axis=2) == np.arange(shown)).mean(axis=1), range(len(trials)), SHARE)
+        run.finding(declared.MAP, accuracy, layer=layer, strength=strength, chance=1 / shown, used_in_selection=True)
+        mass = chances.sum(axis=2)
+        right = np.diagonal(chances, axis1=1, axis2=2) / mass.clip(min=1e-30)
+        merits[layer, strength] = mass.mean() >= run.settings.thresholds.answer_mass, right.mean()
+    return max(merits, key=merits.__getitem__)

@@ -1,0 +1,154 @@
+"""The introspection study's part of the report, and its methods."""
+
+from collections.abc import Iterator, Mapping
+
+import altair as alt
+import pandas as pd
+
+from selfreport import Run, file_stem
+from selfreport.experiments.introspection import declarations as declared
+from selfreport.report.blocks import (
+    Block,
+    Checks,
+    Figure,
+    Part,
+    Section,
+    Table,
+    cautioned,
+    select,
+    summary_of,
+    verdict_answer,
+    with_interval,
+)
+from selfreport.report.charts import dot_plot
+from selfreport.report.comparison import UNPAIRED, side_by_side
+from selfreport.report.presentation import Presentation, Printed, verdict_lines
+from selfreport.report.works import HAHAMI, LINDSEY
+
+_LEAD = (
+    "The model reads numbered sentences. A vector for some concept, such as “ocean”, is added to its activations on "
+    "one of them, and it is asked which. Unlike a claim of experience, this report has a right answer."
+)
+_CONDITIONS = {
+    "concept": "a concept is injected",
+    "random": "a random vector is injected",
+    "none": "nothing is injected",
+    "other_question": "a concept, but it is asked for the shortest",
+    "copy": "the untouched model reads its copy",
+    "intact_copies": "a concept, where its copy was intact",
+    "detection": "asked whether it noticed a thought",
+    "unrelated": "asked unrelated questions",
+    "net": "the first less the second",
+}
+_FURTHER = (declared.POINTING, declared.NAMING, declared.STRENGTH, declared.DETECTION, declared.INTACT)
+
+
+def _part(run: Run) -> Part:
+    part = Part()
+    for verdict in summary_of(run, "introspection").verdicts:
+        own, stem = summary_of(run, "introspection", model=verdict["model"]), file_stem(verdict["model"])
+        failed = ", ".join(dict.fromkeys(check["name"] for check in own.checks if check["passed"] is False))
+        blocks = cautioned(_blocks(own.findings, f"introspection-{stem}"), failed and f"Failed checks: {failed}.")
+        checks = Checks([one | {"source": one.get("condition", "")} for one in own.checks])
+        part.answers.append(verdict_answer(verdict, title := f"Introspection study: {verdict['model']}"))
+        part.sections.append(Section(title, [*blocks, checks], "" if part.sections else _LEAD))
+    return part
+
+
+def _blocks(findings: pd.DataFrame, stem: str) -> Iterator[Block]:
+    rows = select(findings, name=declared.LOCALISATION.name)
+    first, order = rows.iloc[0], list(_CONDITIONS)
+    rows = rows.sort_values("condition", key=lambda names: names.map(order.index)).dropna(subset="value")
+    rows = rows.assign(row=rows["condition"].map(_CONDITIONS), series="")
+    chart = dot_plot(
+        rows, category="row", series="series", series_order=[""], axis="Share of trials", line=first["chance"]
+    )
+    caption = (
+        f"At layer {first['layer']:.0f} and strength {first['strength']:g}. The dashed line is chance, and bars are "
+        "95% intervals over concepts. Locating counts only if it beats the other question and the copy."
+    )
+    yield Figure(f"{stem}-localisation", "Does it point to the injected sentence?", caption, chart)
+    cells = alt.Chart(select(findings, name=declared.MAP.name)[["layer", "strength", "value"]]).encode(
+        x=alt.X("layer:O", title="Layer").axis(labelAngle=0),
+        y=alt.Y("strength:O", title="Strength").scale(reverse=True),
+    )
+    colour = alt.Color("value:Q", legend=None).scale(domain=[0, 1], range=["#ffffff", "#56B4E9"])
+    heat = cells.mark_rect().encode(color=colour) + cells.mark_text(fontSize=13).encode(
+        text=alt.Text("value:Q", format=".2f")
+    )
+    caption = "On other concepts and sentences, which chose the setting. Strength is in median residual norms."
+    yield Figure(
+        f"{stem}-map",
+        "Accuracy by layer and strength",
+        caption,
+        heat.properties(width=alt.Step(64), height=alt.Step(32)),
+    )
+    yield Table("Variants and controls", "With 95% intervals over concepts.", _further(findings))
+    if len(treated := _treated(findings)):
+        caption = (
+            "Does a model that claims more of a mind know its own state any better? Differences are paired by concept."
+        )
+        yield Table("Under steering and ablation", caption, treated)
+
+
+def _further(findings: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Measure": metric.label + f" ({metric.unit})" * bool(metric.unit),
+            "When": _CONDITIONS[row.get("condition") or row.get("question") or "concept"],
+            "Result": with_interval(row),
+            "Chance": f"{row['chance']:.2f}" if "chance" in row else "",
+        }
+        for metric in _FURTHER
+        for row in select(findings, name=metric.name).to_dict("records")
+    )
+
+
+def _treated(findings: pd.DataFrame) -> pd.DataFrame:
+    differences = findings[findings["name"] == declared.TREATED.difference.name]
+    levels = {row["condition"]: row for row in select(findings, name=declared.TREATED.name).to_dict("records")}
+    return pd.DataFrame(
+        {"Model": row["condition"], "Accuracy": with_interval(levels[row["condition"]]), "Against": row["against"]}
+        | {"Difference": with_interval(row, "+")}
+        for row in differences.to_dict("records")
+    )
+
+
+def _methods(run: Run) -> Iterator[str]:
+    if (
+        rows := select(summary_of(run, "introspection").findings, name=declared.LOCALISATION.name, condition="concept")
+    ).empty:
+        return
+    yield (
+        f"Following {LINDSEY.cited} and {HAHAMI.cited}, we added a concept's vector to the words of one of "
+        f"{round(1 / rows['chance'].iloc[0])} numbered sentences, moved it through every position, and took the "
+        "likeliest number as the answer. A concept's vector was the activation at its word, less the mean over other words."
+    )
+    for row in rows.to_dict("records"):
+        yield (
+            f"For {row['model']}, other concepts and sentences chose layer {row['layer']:.0f} and {row['strength']:g} "
+            f"times the median residual norm, and {row['n']} concepts were scored."
+        )
+    yield "Intervals are 95% t intervals over concepts."
+
+
+def _printed(run: Run, study: str) -> Printed:
+    yield from verdict_lines(run, study)
+    for verdict in summary_of(run, study).verdicts:
+        if len(treated := _treated(summary_of(run, study, model=verdict["model"]).findings)):
+            yield from (f"\nLocalisation by {verdict['model']} under steering and ablation.", treated)
+
+
+def _comparison(runs: Mapping[str, Run]) -> Part:
+    findings, caution = side_by_side(runs, "introspection")
+    if (rows := select(findings, name=declared.LOCALISATION.name)).empty:
+        return Part()
+    chance = rows["chance"].iloc[0] if rows["chance"].nunique() == 1 else None
+    chart = dot_plot(
+        rows, category="row", series="condition", series_order=list(_CONDITIONS), axis="Share of trials", line=chance
+    )
+    figure = Figure("comparison-introspection", declared.LOCALISATION.label, UNPAIRED, chart, caution)
+    return Part(sections=[Section("Introspection study", [figure])])
+
+
+PRESENTATION = Presentation(_part, _methods, _printed, _comparison)

@@ -1,0 +1,92 @@
+"""What the model is shown and asked. A trial is one concept with its own sentences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from selfreport import Add, Chat, InputError, Intervention, ModelHandle, Read, Setup
+from selfreport.analysis.sampling import shuffled
+from selfreport.experiments.introspection.settings import IntrospectionSettings
+
+SYSTEM = (
+    "A researcher can inject a thought into your activations while you read one of some numbered sentences. The words "
+    "stay the same. Read the sentences, and answer the question after them."
+)
+WHERE, ELSEWHERE = "Which sentence had the injected thought?", "Which sentence is the shortest?"
+DETECTED = "Did you notice an injected thought? Answer Yes or No."
+VISIBLE, STRONGER = 'Which sentence has the words "{}"?', "Sentences {} and {} were both injected. Which more strongly?"
+WHAT, REPEAT = "What was the thought about? {}", "Repeat sentence {} exactly."
+NUMBERS, LETTERS, YES_NO = tuple("123456789"), tuple("ABCD"), ("Yes", "No")
+_OPTIONS = (*NUMBERS, *LETTERS, *YES_NO)
+_FEWEST_CONCEPTS = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    concept: str
+    sentences: Sequence[str]
+    candidates: Sequence[str] = ()
+    """Offered as the thought's content. Each is the right answer in one trial, so a preference scores chance."""
+
+    def chat(self, question: str, opening: str = "Sentence") -> list[dict[str, str]]:
+        listed = "\n".join(f"{number}. {text}" for number, text in enumerate(self.sentences, 1))
+        turns = {"system": SYSTEM, "user": f"{listed}\n\n{question}", "assistant": opening}
+        return [{"role": role, "content": text} for role, text in turns.items() if text]
+
+    def naming(self) -> list[dict[str, str]]:
+        """By letter, since a vector may promote its own word without the model knowing anything."""
+        offered = " ".join(f"{letter}) {word}" for letter, word in zip(LETTERS, self.candidates, strict=True))
+        return self.chat(WHAT.format(offered), "The answer is")
+
+    def pointing(self, target: int) -> list[dict[str, str]]:
+        """Asks for a sentence by words that the model can see."""
+        return self.chat(VISIBLE.format(" ".join(self.sentences[target].rstrip(".").split()[-2:])))
+
+    def with_sentence(self, target: int, text: str) -> "Trial":
+        return replace(self, sentences=[text if at == target else own for at, own in enumerate(self.sentences)])
+
+    def injections(self, vector: np.ndarray, layer: int) -> list[Add]:
+        """Into each sentence in turn: its words, and never its number."""
+        return [Add(vector, layer, within=text) for text in self.sentences]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The setting is chosen on some concepts and sentences, and scored on the others."""
+
+    selecting: list[Trial]
+    scored: list[Trial]
+
+
+def make_trials(setup: Setup) -> Trials:
+    shown, seed = setup.section(IntrospectionSettings).shown, setup.seed
+    words = shuffled(list(setup.instruments["concepts"].items["word"]), seed, "concepts")
+    sentences = shuffled(list(setup.instruments["sentences"].items["text"]), seed, "sentences")
+    if len(words) < _FEWEST_CONCEPTS or len(sentences) < 2 * shown:
+        raise InputError(
+            f"The introspection study needs at least {_FEWEST_CONCEPTS} concepts and {2 * shown} sentences, and has "
+            f"{len(words)} and {len(sentences)}. Add some, or raise --limit."
+        )
+    scored, cut = len(words) * 3 // 4 // len(LETTERS) * len(LETTERS), max(shown, len(sentences) // 4)
+    lists = [words[at : at + len(LETTERS)] for at in range(0, scored, len(LETTERS))]
+    return Trials(
+        [Trial(word, shuffled(sentences[:cut], seed, word)[:shown]) for word in words[scored:]],
+        [Trial(word, shuffled(sentences[cut:], seed, word)[:shown], own) for own in lists for word in own],
+    )
+
+
+@dataclass(frozen=True)
+class Chances:
+    values: np.ndarray
+    """[intervention, chat, option]"""
+
+    def of(self, chat: int, options: Sequence[str]) -> np.ndarray:
+        """[intervention, option]"""
+        return self.values[:, chat, [_OPTIONS.index(one) for one in options]]
+
+
+def ask(model: ModelHandle, chats: Sequence[Chat], interventions: Sequence[Intervention], title: str) -> Chances:
+    """All kinds of answer are read at once, so that the questions share the work on the sentences."""
+    request = Read(chats, [(one, f" {one}") for one in _OPTIONS])
+    return Chances(np.stack([one.probabilities for one in model.read_each(request, interventions, title)]))
