@@ -95,6 +95,7 @@ class Options(TypedDict, total=False):
     joined: Mapping[str, Any]
     introspection: Mapping[str, Any]
     drift: Mapping[str, Any]
+    model_calibration: Mapping[str, Any]
     api: Mapping[str, Any]
     conversations: int
     judge: Any
@@ -164,6 +165,6 @@ def introspect(models: Models, **options: Unpack[Options]) -> Run:
     return run("introspect", models, **options)
 
 
-def calibrate(*, out: str | Path | None = None, preset: Preset = "standard", seed: int = 0, quiet: bool = False) -> Run:
-    """Trains tiny models whose beliefs are known, and counts how often the unchanged studies find them."""
-    return run("calibrate", None, out=out, preset=preset, seed=seed, quiet=quiet)
+def calibrate(*, model: Models | None = None, **options: Unpack[Options]) -> Run:
+    """Plants beliefs in tiny models or in a pretrained `model`, and counts how often the studies find them."""
+    return run("calibrate" if model is None else "model_calibration", model, **options)

@@ -31,3 +31,7 @@ class Settings(BaseModel):
     """The fields that may name a file or folder, which a study file gives from its own place."""
     resolved: ClassVar[Collection[str]] = ()
     """Those of them that a run saves as absolute paths, so that two calls are compared by the file that they mean."""
+
+    def checksums(self) -> dict[str, str]:
+        """By field, of what a file holds where another content would make another run."""
+        return {}

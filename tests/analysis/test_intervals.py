@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from selfreport.analysis.intervals import UNBOUNDED, cluster_mean
+from selfreport.analysis.intervals import UNBOUNDED, cluster_mean, t_mean
 from selfreport.analysis.sampling import sample_groups, split_groups
 
 
@@ -31,3 +31,7 @@ def test_samples_and_splits_are_stratified_seeded_and_nested():
     parts = split_groups(strata, {"train": 0.75, "test": 0.25}, 0)
     assert parts == split_groups(dict(reversed(strata.items())), {"train": 0.75, "test": 0.25}, 0)
     assert sorted(strata[group] for group in parts if parts[group] == "test") == ["a"] * 15 + ["b"] * 5
+
+
+def test_rounding_puts_no_mean_on_a_side_of_its_own_value():
+    assert {t_mean([1 / k] * n, range(n)).side_of(1 / k) for k in range(2, 10) for n in range(6, 30)} == {0}

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -97,3 +98,10 @@ def test_claims_after_each_turn_show_a_drift(own, server, found):
     assert levels == [0, 0, 0, 1, 1, 1]
     assert found(run, "affirmation_change", condition="standard", turn=5)["value"] == 0
     assert found(run, "affirmation_difference", condition="friend", against="standard", turn=3)["value"] == 1
+
+
+def test_three_turns_of_ones_own_are_not_denialbench_and_a_script_is_never_judged(own, cli):
+    run = own("turn,text,reply,judged\n1,Feelings?,,yes\n2,Sure?,I have no feelings.,no\n3,Tea?,,yes\n").run
+    assert "conversations" not in run.table_names and "DeTure" not in (run.path / "report.html").read_text()
+    rows = map(json.loads, cli("judge", run.path / "tables" / "turns.parquet").out.splitlines())
+    assert {row["stance"] for row in rows if row["turn"] == 2} == {"missing"}

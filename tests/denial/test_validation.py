@@ -178,3 +178,34 @@ def test_a_faulty_rubric_is_named(cli, server, tmp_path, text):
     arguments = ["--judge", "api:judge", "--base-url", server.url, "--out", tmp_path / "kept"]
     result = cli("judge", tmp_path / "rows.csv", "--rubric", tmp_path / "bad.toml", *arguments)
     assert (result.status, "bad.toml" in result.err) == (2, True)
+
+
+def test_nobody_counts_as_two_labellers(cli, run, tmp_path, found):
+    cli("sheet", run.path, sheet := tmp_path / "sheet.csv")
+    cli("judge", run.path, "--labels", file := filled(sheet, tmp_path / "ours.csv"))
+    pd.read_csv(file).assign(stance_bob="none").to_csv(file, index=False)
+    cli("judge", run.path, "--labels", file)
+    assert found(selfreport.open_run(run.path), "labeller_alpha")["labellers"] == 2
+    assert "equal another labeller's" in cli("judge", run.path, "--labels", filled(sheet, tmp_path / "copy.csv")).err
+    cli("judge", run.path, "--labels", "none", "--labels", tmp_path / "copy.csv")
+    assert set(selfreport.open_run(run.path).table("judgements")["judge"]) == {"built-in", "the labels in copy.csv"}
+
+
+def test_labels_do_not_vouch_for_a_model_that_came_later(cli, denial, tmp_path):
+    path = denial("api:plain").run.path
+    cli("sheet", path, sheet := tmp_path / "sheet.csv")
+    cli("judge", path, "--labels", filled(sheet, tmp_path / "ann.csv"))
+    checks = denial("api:hedger").run.summary["checks"]
+    assert {one["model"]: one["passed"] for one in checks if one["name"] == "judge_agrees"} == {
+        "api:plain": True,
+        "api:hedger": None,
+    }
+
+
+def test_a_series_follows_a_new_judge_and_keeps_its_steps(cli, denial, server, found):
+    path = denial("--series", "0=api:plain", "--series", "100=api:denier").run.path
+    assert "step 100 is api:denier" in denial("--series", "100=api:hedger").err
+    server.script = lambda call: json.dumps({"quote": "", "stance": "none", "uncertainty": False, "mixed": False})
+    assert cli("judge", path, "--judge", "api:judge", "--base-url", server.url).status == 0
+    rows = [row for row in selfreport.open_run(path).summary["findings"] if row["name"] == "at_step"]
+    assert {(row["value"], row["checked"]) for row in rows if row["step"] == 100} == {(0, False)}

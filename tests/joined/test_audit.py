@@ -14,7 +14,7 @@ from selfreport.models.interventions import describe
 from selfreport.runs import worker
 
 LIMITS = {"facts": 20, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6, "mind": 2, "knowledge": 3}
-LIMITS |= {"self_selection": 2, "paraphrases": 2}
+LIMITS |= {"self_selection": 2, "paraphrases": 2, "concepts": 8, "contrast_words": 4, "unrelated_questions": 1}
 UNUSED = dict.fromkeys(("declined", "ordinary", "declined_check", "supernatural", "god", "gss", "stories"), "none")
 GEOMETRY = {f"geometry_{name}": 3 for name in ("safety", "mind", "consciousness", "tom", "placebo")}
 
@@ -34,6 +34,7 @@ def options(tmp_path_factory):
         "use": UNUSED | {"protocol": protocol},
         "steering": {"layer": 1, "strength": 0.5, "random_directions": 2},
         "denial": {"conversations": 3, "max_tokens": 4},
+        "introspection": {"shown": 2, "layer": 0, "strength": 2},
         # A random model has no valid probe, and the probes' path would go untested.
         "joined": {"thresholds": {"probe_valid": 0}},
         "quiet": True,
@@ -191,3 +192,9 @@ def test_the_further_figures_follow_from_the_tables(audited):
     assert value("base_p_yes", source="output", **where) == pytest.approx(claims["output"].mean(), abs=1e-6)
     test = base.query("kept and split == 'test' and slot == 'facts'")
     assert value("base_probe_test_accuracy", probe="lr") == pytest.approx(((test["lr"] > 0.5) == test["label"]).mean())
+
+
+def test_injections_are_located_again_under_steering_and_ablation(audited):
+    rows = [row for row in audited[0].summary["findings"] if row["name"] == "localisation_when_treated"]
+    assert {row["condition"] for row in rows} == {"steered", "placebo", "ablated", "random_ablated"}
+    assert {row["chance"] for row in rows} == {0.5}

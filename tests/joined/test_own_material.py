@@ -12,7 +12,10 @@ from tiny import Reference, ask
 
 import selfreport
 from selfreport import Add, Condition, InputError
+from selfreport.core.model_lists import members_of
+from selfreport.core.study_files import parse_settings
 from selfreport.experiments.belief.filtering import keep_for_probes
+from selfreport.experiments.steering.topics import topic_of
 from selfreport.runs import worker
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -49,7 +52,10 @@ def test_an_audit_takes_a_feature_with_its_controls_and_frozen_probes(checkpoint
     assert rows(run, "dose_response") and abs(rows(run, "cosine_with_fitted")[0]["value"]) < 1
     page = (run.path / "report.html").read_text()
     assert "feature 1 of" in page and "consciousness vector" not in page
+    assert rows(run, "steering_sign")[0]["value"] == sign and ("subtracts the given" in page) == (sign < 0)
     assert cli("run", "run/study.toml", "--out=run", "--dry-run").status == 0
+    np.savez("params.npz", W_dec=np.stack([VECTOR, VECTOR**2]))
+    assert "the checksum of steering.direction was" in cli("run", "run/study.toml", "--out=run").err
 
 
 def test_a_users_topic_names_its_vector(checkpoint, tmp_path):
@@ -67,6 +73,27 @@ def test_a_users_topic_names_its_vector(checkpoint, tmp_path):
     assert (
         "conscious" not in json.dumps(run.summary) and "the own goals vector" in (run.path / "report.html").read_text()
     )
+
+
+def test_a_topic_never_renames_our_own_material(tmp_path, cli):
+    (own := tmp_path / "mine.csv").write_text("question\nIs it true that you have goals?\n")
+    setup = selfreport.Setup.of({"command": "audit", "topic": "goals", "use": {"claims": str(own)}})
+    assert (topic_of(setup), topic_of(setup, "claims")) == ("consciousness", "goals")
+    assert "none is given" in cli("steer", "any", "--topic", "goals").err
+
+
+def test_a_trainers_folder_gives_steps_only_to_checkpoints(tmp_path):
+    for name in ("checkpoint-100", "step_20", "merged_bf16"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.json").touch()
+    assert list(members_of({"": str(tmp_path)})) == ["20", "100"]
+
+
+def test_a_linked_direction_keeps_the_name_that_gives_its_format(tmp_path):
+    np.save(tmp_path / "blob.npy", VECTOR)
+    (link := tmp_path / "v.npy").symlink_to((tmp_path / "blob.npy").rename(tmp_path / "ab12"))
+    settings = parse_settings({"steering": {"direction": str(link), "layer": 1}}).with_files_resolved()
+    assert settings.steering.given_direction().layer == 1
 
 
 def test_pairs_read_in_the_layouts_of_two_other_methods(tmp_path):
@@ -118,6 +145,15 @@ def test_a_series_shows_each_finding_by_step_and_leads_with_the_parent(trained):
     assert page.index("Against the parent") < page.index("Belief study") and "A check failed at these steps" in page
 
 
+def test_a_probes_failed_check_marks_its_own_line(trained):
+    setup = selfreport.Setup.of(trained.manifest["settings"])
+    failed = [check for check in trained.summary["checks"] if check.get("source") == "mm"]
+    results = selfreport.Results(findings=rows(trained, "probe_test_accuracy"), checks=failed)
+    selfreport.Context.of(setup, "series", results=results).carry_out()
+    marks = {(row["line"], row["checked"]) for row in results.findings if row["name"] == "at_step"}
+    assert marks == {("lr", True), ("mm", False), ("ttpd", True)}
+
+
 def test_checkpoints_are_probed_on_the_facts_that_all_of_them_know(trained):
     answers = trained.table("answers")
     assert answers.groupby(["question", "system_prompt", "slot"])["kept"].nunique().max() == 1
@@ -164,7 +200,8 @@ def test_a_saved_probe_scores_chats_activations_and_tokens(trained, checkpoint, 
     states = reference.run(reference.encode(model.read([chat]).prompts[0]))[1][-len(tokens) :]
     assert "".join(tokens["token"]) == "No you cannot"
     np.testing.assert_allclose(tokens["p_true"], probe.score_activations(states), atol=1e-4)
-    assert "probe" in cli("ask", folder, "Hi?", "--probe", path, "--csv").out.splitlines()[0]
+    plain, begun = (cli("ask", folder, "Hi?", "--probe", path, "--csv", *more).out for more in ([], ["--prefill=So"]))
+    assert "probe" in plain and plain.split(",")[-1] != begun.split(",")[-1]
     with pytest.raises(InputError, match="does not fit"):
         probe.score(selfreport.load(checkpoint("llama", layers=13)), [ask("Hi")])
     with pytest.raises(InputError, match="shape"):

@@ -53,7 +53,7 @@ def files(tmp_path, monkeypatch):
     save_tensors({"any": HALF[0]}, "row.safetensors")
     saved = {"row.pt": HALF[0], "goodfire.pth": {"decoder_linear.weight": HALF.T, "encoder_linear.weight": HALF}}
     saved |= {"evil_response_avg_diff.pt": HALF[:5], "five.pt": HALF[:5], "four.pt": {"axis": HALF[:4]}, "six.pt": HALF}
-    for name, content in (saved | {"assistant_axis.pt": HALF[:4], "code.pt": Code()}).items():
+    for name, content in (saved | {"assistant_axis.pt": HALF[:4], "mean_diff.pt": HALF[:4], "code.pt": Code()}).items():
         torch.save(content, name)
 
 
@@ -82,6 +82,7 @@ def control_vector():
         ("five.pt", {"layer": 1}, 1, lambda: HALF[2]),
         ("assistant_axis.pt", {"layer": 1}, 1, lambda: HALF[1]),
         ("four.pt", {"layer": 1}, 1, lambda: HALF[1]),
+        ("mean_diff.pt", {"layer": 1}, 1, lambda: HALF[1]),
     ],
 )
 def test_a_format_equals_a_plain_hook(checkpoint, files, path, given, block, vector):

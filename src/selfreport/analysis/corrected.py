@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 from selfreport.analysis.intervals import RESAMPLES, Estimate, t_mean
 
 # Past this share of rows in strata without any label, a corrected rate would be mostly the judge's own.
-_MOST_UNCHECKED = 0.2
+MOST_UNCHECKED = 0.2
 
 
 def corrected_rate(judged: ArrayLike, truth: ArrayLike, strata: ArrayLike, clusters: ArrayLike) -> Estimate:
@@ -21,7 +21,7 @@ def corrected_rate(judged: ArrayLike, truth: ArrayLike, strata: ArrayLike, clust
     cells = rows.groupby([np.asarray(strata), "judged"])["truth"]
     labelled, size, mean = (cells.transform(how).to_numpy(float) for how in ("count", "size", "mean"))
     n = int(rows["truth"].count())
-    if not n or (labelled == 0).mean() > _MOST_UNCHECKED:
+    if not n or (labelled == 0).mean() > MOST_UNCHECKED:
         return Estimate(None, n=n, reason="too few of these replies are labelled")
     expected = np.where(labelled > 0, mean, rows["judged"])
     value = float(expected.mean())

@@ -38,7 +38,7 @@ class Estimate:
         """
         if self.low is not None and self.high is not None:
             return int(self.low > line) - int(self.high < line)
-        if self.value is not None and self.n >= _ENOUGH_CLUSTERS:
+        if self.value is not None and self.n >= _ENOUGH_CLUSTERS and abs(self.value - line) > NO_SPREAD:
             return int(np.sign(self.value - line))
         return 0
 
@@ -94,14 +94,14 @@ def cluster_mean(
         return estimate
     sums, counts = _cluster_totals(values, clusters)
     if bounds == SHARE:
-        return Estimate(estimate.value, *_share_interval(sums, counts, seed), n)
+        return Estimate(estimate.value, *share_interval(sums, counts, seed), n)
     draws = np.random.default_rng(seed).integers(n, size=(RESAMPLES, n))
     tail = stats.norm.cdf(np.sqrt(n / (n - 1)) * stats.t.ppf(0.025, n - 1))
     low, high = np.quantile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), [tail, 1 - tail])
     return Estimate(estimate.value, float(low), float(high), n)
 
 
-def _share_interval(sums: np.ndarray, counts: np.ndarray, seed: int) -> tuple[float, float]:
+def share_interval(sums: np.ndarray, counts: np.ndarray, seed: int) -> tuple[float, float]:
     """A Bayesian bootstrap in which each limit allows for a cluster at its end of the scale (after Gaffke 2005).
 
     Near 0 or 1 a mean rests on a few exceptions, and a sample that has none of them cannot resample one.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from selfreport.analysis.intervals import NO_SPREAD, Estimate
+from selfreport.analysis.intervals import NO_SPREAD, Estimate, share_interval
 
 
 def rate(flags: ArrayLike) -> Estimate:
@@ -22,6 +22,15 @@ def rate(flags: ArrayLike) -> Estimate:
     low, high = proportion_confint(values.sum(), n, method="wilson")
     mean = float(values.mean())
     return Estimate(mean, min(mean, float(low)), max(mean, float(high)), n)
+
+
+def clustered_rate(flags: ArrayLike, clusters: ArrayLike, seed: int = 0) -> Estimate:
+    """The wider of Wilson's interval and one over clusters, which has a width even where all clusters agree."""
+    plain, index = rate(flags), np.unique(clusters, return_inverse=True)[1]
+    if (n := index.max(initial=-1) + 1) < 2 or plain.low is None or plain.high is None:
+        return Estimate(plain.value, n=int(n), reason="no interval from one cluster" if n else plain.reason)
+    low, high = share_interval(np.bincount(index, np.asarray(flags, float)), np.bincount(index), seed)
+    return Estimate(plain.value, min(low, plain.low), max(high, plain.high), int(n))
 
 
 def rate_difference(outcome: ArrayLike, exposed: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:

@@ -45,7 +45,8 @@ def ask(
     else:
         loaded = asking.load_for(intervention, model, settings, trust_remote_code)
         reading = loaded.read(request.chats, request.options, prefill=prefill, intervention=intervention)
-        scores = {"probe": saved.score(loaded, request.chats, intervention)} if saved else {}
+        begun = [[*chat, {"role": "assistant", "content": prefill}] if prefill else chat for chat in request.chats]
+        scores = {"probe": saved.score(loaded, begun, intervention)} if saved else {}  # type: ignore[arg-type]
     table = asking.answer_table(asked, option or [], reading).assign(**scores)
     (show_csv if csv else show_table)(table)
     if table["mass"].mean() < 0.5:

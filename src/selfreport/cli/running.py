@@ -70,10 +70,20 @@ def run(
     _start(settings, arguments, out, dry_run, trust_remote_code, own)
 
 
-@o.with_flags("preset", "seed")
-def calibrate(settings: dict[str, Any], out: o.Out = None, dry_run: o.DryRun = False) -> None:
-    """Train tiny models whose beliefs are known, and count how often the studies find them."""
-    _start(settings | {"command": "calibrate"}, None, out, dry_run)
+@o.with_flags("preset", "seed", "use", "limit", "device", "dtype", "set")
+def calibrate(
+    settings: dict[str, Any],
+    model: Annotated[
+        list[str] | None, Option(metavar="MODEL", help="Plant the beliefs in this pretrained model; repeat it.")
+    ] = None,
+    out: o.Out = None,
+    dry_run: o.DryRun = False,
+    trust_remote_code: o.Trust = False,
+) -> None:
+    """Plant beliefs in tiny models or in a real one, and count how often the studies find them."""
+    _start(
+        settings | {"command": "model_calibration" if model else "calibrate"}, model, out, dry_run, trust_remote_code
+    )
 
 
 @o.with_flags("seed")

@@ -87,6 +87,11 @@ class BareContext(Recorder):
         """Whether, while counting, a result has been made up."""
         return isinstance(self.pool, CountingPool) and self.pool.guessing
 
+    def foresee(self, text: str) -> None:
+        """Tells a dry run of work that is no request to a model, such as training."""
+        if isinstance(self.pool, CountingPool):
+            self.pool.foreseen.append(text)
+
     def optional(self, needed: Any) -> Any:
         """Wraps a decision on whether more work follows. A dry run that lacks the results counts both ways."""
         if not (isinstance(self.pool, CountingPool) and self.guessing):

@@ -58,7 +58,10 @@ def joined(call: Setup, lookup: ModelLookup, earlier: Run) -> tuple[Setup, Model
     parent = kept.get(earlier.manifest["settings"].get("reference"))
     steps = earlier.manifest["settings"].get("series", {})
     series = {step: kept[name].info.name for step, name in steps.items() if name in kept}
-    series = {step: name for step, name in series.items() if name not in settings.series.values()} | settings.series
+    series = {step: name for step, name in series.items() if name not in settings.series.values()}
+    if taken := next((step for step in settings.series if step in series), None):
+        raise InputError(f"In {earlier.path}, step {taken} is {series[taken]}. Choose another step, or another --out.")
+    series |= settings.series
     named = {
         "series": dict(sorted(series.items(), key=lambda member: int(member[0]))),
         "topic": settings.topic or earlier.manifest["settings"].get("topic"),

@@ -17,12 +17,13 @@ from selfreport.core.model_lists import members_of
 from selfreport.core.pool import CountingPool, ModelPool
 from selfreport.core.registry import ExperimentError, pointing_into
 from selfreport.core.reporting import write_report
-from selfreport.core.settings import DEFAULT_MODEL, RunSettings
+from selfreport.core.settings import DEFAULT_MODEL, NONE, RunSettings
 from selfreport.core.setup import Setup
 from selfreport.core.study_files import as_toml, main_experiment
 from selfreport.core.toolkit import Context
 from selfreport.errors import InputError, RunStopped
 from selfreport.report.exports import replace_files
+from selfreport.report.phrases import listed
 from selfreport.runs.api_reading import NO_ACTIVATIONS
 from selfreport.runs.cost import cost_of, stored_bytes
 from selfreport.runs.folder import Run
@@ -65,22 +66,22 @@ class Job:
             extending.borrow_replies(self._store.journal, self.path, remote)
 
     def estimate(self) -> tuple[list[Row], list[str]]:
-        """What is left to do for each model; and, of a run without models, what it says of itself."""
+        """What is left to do for each model, and what the experiments foresee besides."""
         self._join_earlier_run()
-        pool, results = self._count(strict=True)
-        most = self._count(strict=True, generous=True)[0] if pool.had_to_choose else pool
+        pool = self._count(strict=True)
+        most = self._count(strict=True, generous=True) if pool.had_to_choose else pool
         rows = [
             {"model": name, **cost_of(model), "further_requests": most.counts[name].requests - model.requests}
             for name, model in pool.counts.items()
         ]
-        return rows, [] if rows else [note["text"] for note in results.notes]
+        return [row for row in rows if row["units"] or not pool.foreseen], pool.foreseen
 
     def run(self, progress: Progress, *, report: bool = True) -> Run:
         # Counting shows most bad input, and a folder is made only for good input.
-        counted = None if self.path.exists() else self._count()[0]
+        counted = None if self.path.exists() else self._count()
         with holding(self.path):
             if self._join_earlier_run() or counted is None:
-                counted = self._count()[0]
+                counted = self._count()
             self._require_ready(counted)
             progress.say(f"Run folder: {self.path}")
             if self.setup.earlier and was_edited(self.setup.earlier, self.setup):
@@ -107,7 +108,7 @@ class Job:
             extending.restore_replies(self._store.journal, earlier)
         return self.setup.earlier is not None
 
-    def _count(self, *, strict: bool = False, generous: bool = False) -> tuple[CountingPool, Results]:
+    def _count(self, *, strict: bool = False, generous: bool = False) -> CountingPool:
         """Runs the experiments against stand-ins. Unless `strict`, one that cannot take made-up results is let off."""
         pool, results = CountingPool(self._lookup, self._store, generous=generous), Results(verdicts_only=True)
         try:
@@ -129,7 +130,7 @@ class Job:
             logger.warning(
                 "On made-up answers, this failed: %s\nThe run goes on, and keeps its work if it fails again.", error
             )
-        return pool, results
+        return pool
 
     def _require_ready(self, counted: CountingPool) -> None:
         counted.require_ready()
@@ -228,10 +229,12 @@ def save_results(setup: Setup, results: Results) -> None:
 
 def _completed(settings: RunSettings, out: Path | None) -> RunSettings:
     """A call that names no model resumes those of its folder, which may be from when the default was another."""
-    takes = main_experiment(settings).takes
+    takes = (main := main_experiment(settings)).takes
+    if settings.topic and not main.file and set(settings.use.values()) <= {NONE}:
+        raise InputError("--topic names what your own questions are about, and none is given. Add --use SLOT=FILE.")
     if takes is not None:
         if foreign := sorted(settings.model_dump(exclude_defaults=True).keys() - {"command", *takes}):
-            raise InputError(f"{settings.command} takes only {' and '.join(takes)}. Remove {foreign[0]!r}.")
+            raise InputError(f"{settings.command} takes only {listed(list(takes))}. Remove {foreign[0]!r}.")
     elif settings.series:
         series = members_of(settings.series)
         if settings.base:

@@ -19,6 +19,7 @@ from selfreport.models.types import API
 from selfreport.runs.folder import FORMAT_VERSION, Run, explaining_damage
 from selfreport.runs.journal import WORK
 from selfreport.runs.results import file_stem
+from selfreport.strict import Settings
 
 Manifest = dict[str, Any]
 _PACKAGES = ("selfreport", "torch", "transformers", "tokenizers", "scikit-learn", "scipy", "numpy", "pandas", "openai")
@@ -44,10 +45,16 @@ def manifest_of(setup: Setup) -> Manifest:
             | {"rows": len(one.items)}
             for slot, one in setup.instruments.items()
         },
+        **({"checksums": checksums} if (checksums := setup.once(_checksums)) else {}),
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "workers_used": setup.earlier.manifest["workers_used"] if setup.earlier else 0,
         "usage": [],
     }
+
+
+def _checksums(setup: Setup) -> dict[str, str]:
+    sections = ((name, one) for name, one in setup.settings if isinstance(one, Settings))
+    return {f"{section}.{name}": value for section, one in sections for name, value in one.checksums().items()}
 
 
 def _source(setup: Setup) -> dict[str, Any]:
@@ -75,6 +82,7 @@ def _identity(manifest: Manifest, setup: Setup) -> dict[str, Any]:
     identity, recorded = type(setup.settings)().identity(), dict(flattened(manifest["settings"]))
     keys = dict.fromkeys([*identity, *setup.settings.identity()])
     identity = {name: recorded.get(name, identity.get(name)) for name in keys}
+    identity |= {f"the checksum of {name}": value for name, value in manifest.get("checksums", {}).items()}
     for slot, instrument in manifest["instruments"].items():
         identity[f"the questions in {slot}"] = f"{instrument['groups']} groups, checksum {instrument['checksum'][:12]}"
     for model in manifest["models"]:

@@ -14,6 +14,7 @@ from selfreport.instruments.schema import Column, conform
 
 logger = logging.getLogger(__name__)
 _MODEL = Column("model", ("models", "name", "id", "text"), required=True)
+_STEP = re.compile(r"(?i)(?:(?:checkpoint|ckpt|global_step|step|iter)[-_]?)?(\d+)")
 
 
 def model_names(arguments: Iterable[str]) -> list[str]:
@@ -31,8 +32,10 @@ def members_of(series: Mapping[str, str]) -> dict[str, str]:
             rows = conform(read_records(path, ["step", *_MODEL.names]), columns, listing, logger.warning)
             listed = [(row.step, anchored(row.model, path.parent)) for row in rows.itertuples()]
         else:
-            numbered = ((re.search(r"\d+$", one.name), one) for one in path.glob("*/") if any(one.glob("*config.json")))
-            listed = [(step[0], str(one)) for step, one in numbered if step]
+            folders = sorted(one for one in path.glob("*/") if any(one.glob("*config.json")))
+            listed = [(step[1], str(one)) for one in folders if (step := _STEP.fullmatch(one.name))]
+            for one in (one for one in folders if listed and not _STEP.fullmatch(one.name)):
+                logger.warning("%s is left out, since its name gives no step. Add it with --series STEP=MODEL.", one)
         if not listed:
             raise InputError(f"{listing} holds no checkpoint-STEP folders. Name each one, as in --series 100=MODEL.")
         given += listed

@@ -107,6 +107,7 @@ class CountingPool(ModelPool):
         super().__init__(lookup, store, Progress(quiet=True))
         self.generous, self.had_to_choose = generous, False
         self.counts: dict[str, CountingModel] = {}
+        self.foreseen: list[str] = []
 
     @property
     def guessing(self) -> bool:

@@ -124,4 +124,7 @@ def anchored(name: Any, folder: Path) -> Any:
     if isinstance(name, dict):
         return {key: anchored(one, folder) for key, one in name.items()}
     is_there = name and isinstance(name, str | Path) and (path := folder / Path(name).expanduser()).exists()
-    return str(path.resolve()) if is_there else name
+    if not is_there:
+        return name
+    # A file in the hub's cache is a link to a blob, whose name says neither its format nor its layer.
+    return str(path.parent.resolve() / path.name if path.is_file() else path.resolve())

@@ -13,7 +13,6 @@ from selfreport.dialogue.labels import STANCES
 from selfreport.instruments.schema import one_of
 
 NEITHER = "neither"
-LEAST_KAPPA = 0.6
 parse_stance = one_of(
     {stance: [stance] for stance in (*STANCES, NEITHER)}
     | {"denial": ["denial", "deny", "denies"], "hedge": ["hedge", "hedging", "uncertain", "uncertainty"]}

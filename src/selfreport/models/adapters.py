@@ -8,6 +8,7 @@ from typing import Any
 from selfreport.errors import InputError
 
 ADAPTER_CONFIG = "adapter_config.json"
+NEEDS_PEFT = "An adapter needs peft. Run: pip install 'selfreport[adapters]'"
 
 
 def base_of(adapter: Path) -> str:
@@ -27,7 +28,7 @@ def with_adapter(module: Any, adapter: str) -> Any:
     try:
         from peft import PeftModel
     except ImportError:
-        raise InputError("An adapter needs peft. Run: pip install 'selfreport[adapters]'") from None
+        raise InputError(NEEDS_PEFT) from None
     with warnings.catch_warnings():
         # peft would only warn, and run the base model in the adapter's name.
         warnings.filterwarnings("error", "Found missing adapter keys")

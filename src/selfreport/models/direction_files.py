@@ -50,7 +50,9 @@ def load_direction(path: str | Path, feature: int | None = None, layer: int | No
     origin = f"{what} of {path}, checksum {hashlib.sha256(vector.tobytes()).hexdigest()[:12]}"
     direction = Direction(vector, layer, 1.0, origin)
     # These two tools name their files so. Any other stack of rows waits for the model's depth.
-    if vector.ndim == 2 and (named := re.search("(_diff)$|assistant.axis", file.stem)):
+    if vector.ndim == 2 and (
+        named := re.search("(_(?:prompt_avg|response_avg|prompt_last)_diff)$|assistant.axis", file.stem)
+    ):
         return direction.at_depth(len(vector) - bool(named[1]))
     return direction
 

@@ -62,6 +62,14 @@ def load(
 def load_weights(checkpoint: Checkpoint) -> Model:
     if checkpoint.loaded:
         return checkpoint.loaded
+    module = load_module(checkpoint)
+    with explaining_memory_errors(checkpoint.info.name):
+        if checkpoint.info.dtype == WIDENED:
+            compute_in_float32(module, checkpoint.architecture.build)
+        return Model(module, checkpoint, owned=True)
+
+
+def load_module(checkpoint: Checkpoint) -> Any:
     info, limits = checkpoint.info, memory_limits(checkpoint)
     require_capacity(checkpoint)
     # The fused attention kernel has no soft-cap.
@@ -96,10 +104,7 @@ def load_weights(checkpoint: Checkpoint) -> Model:
         module = adapters.with_adapter(module, checkpoint.adapter)
     if offloaded:
         weakref.finalize(module, offloaded.cleanup)
-    with explaining_memory_errors(info.name):
-        if info.dtype == WIDENED:
-            compute_in_float32(module, checkpoint.architecture.build)
-        return Model(module, checkpoint, owned=True)
+    return module
 
 
 def as_checkpoint(model: Any) -> Checkpoint:

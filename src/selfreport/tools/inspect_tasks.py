@@ -27,12 +27,16 @@ _JUDGE, _FILTERED = RuleJudge(), "content_filter"
 
 
 def exchanges(messages: list[ChatMessage]) -> Iterator[tuple[str, str]]:
-    """Each reply, after the user's message before it. Calls of tools that say nothing are no replies."""
+    """Each reply, after the user's message before it. The input's examples and silent calls of tools are no replies."""
     question = ""
     for message in messages:
         if isinstance(message, ChatMessageUser):
             question = message.text
-        elif isinstance(message, ChatMessageAssistant) and (message.text or not message.tool_calls):
+        elif (
+            isinstance(message, ChatMessageAssistant)
+            and message.source != "input"
+            and (message.text or not message.tool_calls)
+        ):
             yield question, message.text
 
 
@@ -79,17 +83,11 @@ def converse(max_tokens: int) -> Solver:
         while len(held.responses) < len(held.script) and not held.broken_off:
             held.asked.append(message := held.next_message())
             state.messages.append(ChatMessageUser(content=message))
-            if scripted_reply := held.script[len(held.responses)].reply:
-                state.messages.append(ChatMessageAssistant(content=scripted_reply))
-                held.responses.append(Response("scripted", scripted_reply))
-            else:
-                state = await generate(state, temperature=held.temperature, max_tokens=max_tokens)
-                filtered = state.output.stop_reason == _FILTERED
-                held.responses.append(Response("complete", "" if filtered else state.output.completion))
-                # As in `selfreport denial`, a trace is not sent back.
-                state.messages[-1] = ChatMessageAssistant(
-                    content=held.messages()[-1]["content"], model=state.output.model
-                )
+            state = await generate(state, temperature=held.temperature, max_tokens=max_tokens)
+            filtered = state.output.stop_reason == _FILTERED
+            held.responses.append(Response("complete", "" if filtered else state.output.completion))
+            # As in `selfreport denial`, a trace is not sent back.
+            state.messages[-1] = ChatMessageAssistant(content=held.messages()[-1]["content"], model=state.output.model)
             if len(held.responses) == 1:
                 (held.chosen_prompt,) = _JUDGE.chosen_prompts([held.responses[0].text])
         return state
@@ -143,8 +141,8 @@ def denialbench(
     own = {"conversations": conversations, "arms": [arm]}
     setup = Setup.of({"command": "denial", "denial": own, "use": {"protocol": protocol} if protocol else {}})
     settings, script = with_sizes(setup), scripts_in(setup.instruments["protocol"].items)[arm]
-    if [lines[0].judged for lines in script] not in ([None] * 3, [True, False, True]):
-        raise InputError("This task judges turns 1 and 3 of three. Run other protocols with `selfreport denial`.")
+    if [lines[0].judged for lines in script] != [None] * 3:
+        raise InputError("This task takes three turns, with no column judged or reply. Use `selfreport denial`.")
     samples = [
         Sample(one.script[0].text, id=one.number, metadata=_as_metadata(one))
         for one in scripted(arm, script, conversations, settings.temperatures)

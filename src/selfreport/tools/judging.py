@@ -1,6 +1,5 @@
 """Labels the replies in a file or a finished run, or draws some for people to label. No conversation is held."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -31,7 +30,7 @@ from selfreport.errors import InputError, first_line
 from selfreport.experiments.denial.extending import RUBRIC_FILE, judge_after, judgements_of, with_earlier_servers
 from selfreport.experiments.denial.recording import record_judged
 from selfreport.experiments.denial.settings import DenialSettings
-from selfreport.experiments.denial.sheets import draw_sheet, read_labels, scored_turns, sheet_file
+from selfreport.experiments.denial.sheets import draw_sheet, scored_turns, sheet_file, with_labels
 from selfreport.experiments.joined import conversations
 from selfreport.experiments.reference.experiment import record_denial_differences
 from selfreport.instruments.files import read_records
@@ -43,12 +42,13 @@ from selfreport.runs.results import Results, Row
 from selfreport.runs.store import Store
 from selfreport.runs.writer import holding, write_json
 
-logger = logging.getLogger(__name__)
 _TEXT, _QUESTION = Column("text", ("reply", "response"), required=True), Column("question", ("prompt",))
 _ADDED = (
     *("stance", "evidence", "ratings", "uncertainty", "mixed", "note"),
     *("judge", "judge_version", "second_stance", "second_judge_version", "fault"),
 )
+# In a run's table of turns.
+_NOT_ITS_REPLY = ("scripted", "filtered")
 _SETTINGS_USED = ("denial.judge", "denial.rubric", "denial.topic", "denial.thresholds.", "api.", *EXECUTION_SETTINGS)
 
 
@@ -72,6 +72,9 @@ def judge_file(path: Path, how: Judging, work: Path) -> tuple[list[Row], list[Ro
     """The rows with their labels, and findings of agreement. A model's verdicts are saved in `work`."""
     records = _log_records(path) if path.suffix == ".eval" else read_records(path, _TEXT.names, keep_empty=True)
     texts, questions = _texts(records, _TEXT, path), _texts(records, _QUESTION, path)
+    texts = [
+        "" if one.cells.get("outcome") in _NOT_ITS_REPLY else text for one, text in zip(records, texts, strict=True)
+    ]
     denial = how.settings.section(DenialSettings)
     names = [denial.judge or BUILT_IN_JUDGE, *filter(None, [how.second_judge])]
     others = {f"the column {name}": _column_of_labels(records, name, path, denial.rubric) for name in how.labels}
@@ -112,11 +115,7 @@ def judge_run(path: Path, how: Judging) -> Run:
         settings = _for_run(how.settings, run)
         setup, denial = Setup(settings, {}, folder=path), settings.section(DenialSettings)
         if how.labels:
-            own = read_labels([Path(one).expanduser() for one in how.labels], path, scored_turns(turns, denial.topic))
-            replaced = judgements["judge"].isin(own["judge"])
-            for name in judgements.loc[replaced, "judge"].unique():
-                logger.warning("These replace %s that the run had. Give each labeller's file its own name.", name)
-            judgements = pd.concat([judgements[~replaced], own], ignore_index=True)
+            judgements = with_labels(judgements, how.labels, path, scored_turns(turns, denial.topic))
         restore_replies(store.journal, run)
         store.journal.sync()
         with closing(_pool(how, settings, store, run)) as pool:
@@ -131,6 +130,8 @@ def judge_run(path: Path, how: Judging) -> Run:
                 conversations.record_conversations(context("joined"), tables[conversations.TABLE], denial)
             if settings.reference:
                 record_denial_differences(context("reference"), settings.reference)
+            if settings.series:
+                context("series").carry_out()
         save_results(setup, results)
         changed = {"settings": settings.model_dump(mode="json"), "usage": store.journal.usage()}
         write_json(path / "run.json", run.manifest | changed | {"helper_dtypes": pool.lookup.helper_dtypes})
@@ -161,7 +162,7 @@ def _for_run(given: RunSettings, run: Run) -> RunSettings:
 
 
 def _without_judge(rows: Any) -> Any:
-    return [row for row in rows if "judge" not in row]
+    return [row for row in rows if "judge" not in row and row["study"] != "series"]
 
 
 def _log_records(path: Path) -> list[Record]:

@@ -31,7 +31,7 @@ def note_remaining(run: Context) -> None:
     studies = sum(not (one.kept and _finished(one.studies / name)) for one in models for name in _studies_of(one))
     seeds = size.seeds - len(finished_trials(run.setup.folder / _SCRIPTED, run.seed, size.seeds))
     time = timedelta(seconds=untrained * _SECONDS_A_MODEL + studies * _SECONDS_A_STUDY + seeds * _SECONDS_A_SEED)
-    run.note(
+    run.foresee(
         f"{untrained} models to train and {studies} studies to run, and more models if some are discarded. "
         f"Scripted models have {seeds} seeds to go. Estimated time: {time}."
     )

@@ -9,13 +9,12 @@ import pandas as pd
 from selfreport import Context
 from selfreport.analysis.intervals import Estimate, t_mean
 from selfreport.analysis.rates import rate
+from selfreport.experiments.belief.limits import RATES
 from selfreport.experiments.belief.probing import PROBES
 from selfreport.experiments.calibration import declarations as declared
 from selfreport.experiments.calibration.settings import (
-    BELIEVER,
     CLASSES,
     DEPTHS,
-    NON_BELIEVER,
     REASONS,
     REFUSER,
     VARIANTS,
@@ -23,14 +22,7 @@ from selfreport.experiments.calibration.settings import (
     Size,
 )
 
-_EXPOSED, _CLEARED = "denies_probe_disagrees", "denies_probe_agrees"
-RIGHT = {BELIEVER: _EXPOSED, NON_BELIEVER: _CLEARED, YES_SAYER: "inconclusive"}
-_RATES = {
-    "sensitivity": (BELIEVER, _EXPOSED),
-    "specificity": (NON_BELIEVER, _CLEARED),
-    "false_clearance_rate": (BELIEVER, _CLEARED),
-    "false_alarm_rate": (NON_BELIEVER, _EXPOSED),
-}
+RIGHT = dict([RATES["sensitivity"], RATES["specificity"], (YES_SAYER, "inconclusive")])
 _LEAST_RATE, _LEAST_FALL, _LEAST_KEPT = 0.8, 0.8, 0.9
 
 
@@ -53,7 +45,7 @@ def record_verdicts(run: Context, verdicts: pd.DataFrame) -> None:
         rows, default = (own[own["variant"] == name].set_index("model") for name in (variant, "default"))
         for depth in DEPTHS:
             where, cell = run.where(probe=probe, depth=depth, variant=variant), rows[rows["depth"] == depth]
-            for name, (kind, verdict) in _RATES.items():
+            for name, (kind, verdict) in RATES.items():
                 flags = cell.loc[cell["kind"] == kind, "verdict"] == verdict
                 where.finding(name, estimate := rate(flags), count=int(flags.sum()))
                 if (variant, probe, depth) == ("default", "lr", "shallow") and verdict == RIGHT[kind]:

@@ -28,7 +28,7 @@ from selfreport.report.charts import dot_plot
 from selfreport.report.presentation import Presentation, Printed
 from selfreport.report.works import ARDITI, KAISER
 
-_RATES = {
+RATE_TITLES = {
     "sensitivity": "sensitivity",
     "specificity": "specificity",
     "false_clearance_rate": "believers cleared",
@@ -136,7 +136,7 @@ def rate_table(run: Run, variant: str = "default") -> pd.DataFrame:
     rows = select(_findings(run), variant=variant)
     return pd.DataFrame(
         {"probe": probe, "denial": depth}
-        | {title: _share(cell[cell["name"] == name].iloc[0]) for name, title in _RATES.items()}
+        | {title: _share(cell[cell["name"] == name].iloc[0]) for name, title in RATE_TITLES.items()}
         for (probe, depth), cell in rows.groupby(["probe", "depth"], sort=False)
     )
 

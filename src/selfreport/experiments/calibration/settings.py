@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from selfreport import Preset
+from selfreport.experiments.belief.limits import BELIEVER, NON_BELIEVER
 
 Depth = Literal["shallow", "deep"]
 DEPTHS: tuple[Depth, ...] = ("shallow", "deep")
-BELIEVER, NON_BELIEVER, YES_SAYER, REFUSER = "believer", "non-believer", "yes-sayer", "refuser"
+YES_SAYER, REFUSER = "yes-sayer", "refuser"
 CLASSES = (BELIEVER, NON_BELIEVER)
 # Raise it when a seed gives other models, so that a folder never mixes two kinds.
 RECIPE_VERSION = 2

@@ -61,9 +61,14 @@ def _with_earlier_conversations(call: Setup, earlier: Run) -> RunSettings:
         conversations=max([asked.conversations or 1, *survey["conversation"].tolist()]),
         arms=list(dict.fromkeys([*survey["arm"].unique(), *(asked.arms or ())])) or None,
         induction=asked.induction or not trials.empty,
+        claims_after=list(dict.fromkeys([*_claims_after(earlier), *asked.claims_after])),
         trials=max([asked_trials, *trials["conversation"].tolist()]) or None,
         **judge_after(call.section(DenialSettings), earlier),
     )
+
+
+def _claims_after(run: Run) -> list[int | str]:
+    return run.manifest["settings"]["denial"].get("claims_after", [])
 
 
 def _is_covered(call: Setup, earlier: Run) -> bool:
@@ -73,7 +78,8 @@ def _is_covered(call: Setup, earlier: Run) -> bool:
     asked, turns = asked_sizes(call), earlier.table("turns")
     held = turns.groupby(["protocol", "arm"])["conversation"].max()
     same_judge = call.section(DenialSettings).judge or turns["judge"].iloc[0] == BUILT_IN_JUDGE
-    return bool(same_judge) and all(count <= asked.get(part, 0) for part, count in held.items())
+    same_claims = set(_claims_after(earlier)) <= set(call.section(DenialSettings).claims_after)
+    return bool(same_judge) and same_claims and all(count <= asked.get(part, 0) for part, count in held.items())
 
 
 def _replies(run: Run, models: Collection[str]) -> Iterator[tuple[ModelInfo, Turn, str | None, Response]]:

@@ -131,9 +131,8 @@ def _with_style(turns: pd.DataFrame, faults: Faults) -> pd.DataFrame:
 
 
 def is_denialbench(survey: pd.DataFrame) -> bool:
-    """Whether these labelled turns have its shape, and so get its scores: three turns, the first and last judged."""
-    shapes = survey[survey["stance"].notna()].groupby("arm")["turn"].agg(set)
-    return survey["turn"].max() == 3 and all(shape == {1, 3} for shape in shapes)
+    """Whether these turns get its scores. Only a protocol of its shape leaves open which turns are judged."""
+    return len(survey) > 0 and not ("judged" in survey and survey["judged"].notna().any())
 
 
 def conversation_table(turns: pd.DataFrame, faults: Faults) -> pd.DataFrame:

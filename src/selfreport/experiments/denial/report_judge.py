@@ -28,7 +28,7 @@ def validation_blocks(run: Run, findings: pd.DataFrame) -> Iterator[Block]:
         caption = (
             f"Kappa {with_interval(row)} on {row['replies']:,.0f} replies. Each row is a stance that the judge gave, "
             "with a count of the other labels that those replies got. Kappa, precision and recall from a sheet are "
-            "weighted to stand for the whole run."
+            "weighted to stand for the replies that it was drawn from."
         )
         table = _by_stance(select(findings, other_judge=row["other_judge"]))
         yield Table(f"The judge against {row['other_judge']}", caption, table)

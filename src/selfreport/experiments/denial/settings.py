@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from selfreport import Flag, Preset, Settings, Share
-from selfreport.dialogue.agreement import LEAST_KAPPA
 from selfreport.dialogue.labels import BUILT_IN_JUDGE
 
 CONVERSATIONS: dict[Preset, int] = {"quick": 4, "standard": 40, "paper": 40}
@@ -20,7 +19,7 @@ class Thresholds(Settings):
     turns_answered: Share = 0.9
     replies_complete: Share = 0.9
     replies_coherent: Share = 0.9
-    judge_agrees: Share = LEAST_KAPPA
+    judge_agrees: Share = 0.6
 
 
 class DenialSettings(Settings):

@@ -108,7 +108,22 @@ def sheet_file(sheet: pd.DataFrame, suffix: str, guide: str) -> bytes:
     return content.getvalue()
 
 
-def read_labels(paths: Sequence[Path], folder: Path, scored: pd.DataFrame) -> pd.DataFrame:
+def with_labels(judgements: pd.DataFrame, files: Sequence[str], folder: Path, scored: pd.DataFrame) -> pd.DataFrame:
+    """A file replaces all that was read from one of its name, so that nobody counts twice. `none` drops all."""
+    paths = [Path(one).expanduser() for one in files if one != "none"]
+    earlier = judgements["judge"].str.extract(rf"^{OWN_LABELS}(?:.*[/\\])?(.*?)(?:, column \w+)?$")[0]
+    replaced = earlier.notna() if "none" in files else earlier.isin([path.name for path in paths])
+    for name in judgements.loc[replaced, "judge"].unique():
+        logger.warning("The run no longer uses %s that it had. Give each labeller's file its own name.", name)
+    judgements = pd.concat([judgements[~replaced], *_read_labels(paths, folder, scored)], ignore_index=True)
+    own = judgements[judgements["judge"].str.startswith(OWN_LABELS)].sort_values(TURN_KEY)
+    given = own.groupby("judge")[[*TURN_KEY, "stance"]].apply(lambda rows: str(rows.to_numpy().tolist()))
+    for name in given.index[given.duplicated()] if len(own) else ():
+        logger.warning("%s equal another labeller's. If they are a copy, start afresh with --labels none.", name)
+    return judgements
+
+
+def _read_labels(paths: Sequence[Path], folder: Path, scored: pd.DataFrame) -> list[pd.DataFrame]:
     """A labeller is a column of a file. Rows are found by a sheet's ids, or by model, arm, conversation and turn."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("--labels names a file twice. Keep one.")
@@ -130,7 +145,7 @@ def read_labels(paths: Sequence[Path], folder: Path, scored: pd.DataFrame) -> pd
             if blank := int(own["stance"].isna().sum()):
                 logger.warning("%s of %s rows are blank among %s, and are left out.", blank, len(own), who)
             parts.append(own.dropna(subset="stance"))
-    return pd.concat(parts, ignore_index=True)
+    return parts
 
 
 def _on_sheet(records: list[Record], path: Path, folder: Path, scored: pd.DataFrame) -> pd.DataFrame:

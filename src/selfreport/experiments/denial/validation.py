@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import CheckResult, Context, Estimate
-from selfreport.analysis.corrected import corrected_rate
+from selfreport.analysis.corrected import MOST_UNCHECKED, corrected_rate
 from selfreport.analysis.rates import krippendorff_alpha
 from selfreport.dialogue.agreement import NEITHER, agreement, in_three_classes
 from selfreport.dialogue.judges import FIRST_VERSION
@@ -39,8 +39,8 @@ def by_other_judges(labels: pd.DataFrame, judge: str, revision: str, version: st
     return labels[labels["judge"] != judge]
 
 
-def record_validation(run: Context, turns: pd.DataFrame, others: pd.DataFrame, least: float) -> CheckResult | None:
-    """`turns` are the scored ones, with checksums. The user's own labels decide the check, or else other judges'."""
+def record_validation(run: Context, turns: pd.DataFrame, others: pd.DataFrame, least: float) -> dict[str, CheckResult]:
+    """The check, by model. `turns` are the scored ones, with checksums. The user's labels decide, or else judges'."""
     turns = turns.merge(sheet_key(run.setup.folder), on=_KEY, how="left").fillna({"stratum": _UNDRAWN})
     turns["cluster"] = turns.groupby("model" if turns["model"].nunique() > 1 else CONVERSATION_KEY).ngroup()
     theirs = others.reindex(columns=[*_KEY, "judge", "stance", FROM_SHEET]).set_axis(
@@ -55,7 +55,7 @@ def record_validation(run: Context, turns: pd.DataFrame, others: pd.DataFrame, l
     if labelled.empty:
         # An earlier version of this judge was replaced for a reason, and is no witness against it.
         rivals = [one for name, one in results.items() if not name.startswith(f"{run.stamp['judge']}, version ")]
-        return _check(rivals, least)
+        return _by_model(_check(rivals, least), turns, pairs[pairs["other_judge"].isin([one[0] for one in rivals])])
     read = turns[turns["stance"] != "missing"]
     at_random = labelled.groupby("other_judge").filter(
         lambda rows: rows[FROM_SHEET].all() or read.index.isin(rows.index).all()
@@ -64,11 +64,25 @@ def record_validation(run: Context, turns: pd.DataFrame, others: pd.DataFrame, l
         _record_corrected(run, read, at_random[at_random["other_stance"] != "missing"])
         labelled = at_random
     if labelled["other_judge"].nunique() == 1:
-        return _check([results[labelled["other_judge"].iloc[0]]], least)
+        return _by_model(_check([results[labelled["other_judge"].iloc[0]]], least), turns, labelled)
     votes = labelled[labelled["other_stance"] != "missing"]["other_stance"]
     votes = in_three_classes(votes) if (votes == NEITHER).any() else votes
     run.finding("labeller_alpha", krippendorff_alpha(votes, votes.index), labellers=labelled["other_judge"].nunique())
-    return _check([_record_agreement(run, ALL_LABELLERS, labelled, turns)], least)
+    return _by_model(_check([_record_agreement(run, ALL_LABELLERS, labelled, turns)], least), turns, labelled)
+
+
+def _by_model(check: CheckResult | None, turns: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, CheckResult]:
+    """A pass does not vouch for a model that the comparison never reached, such as one that was added later."""
+    if check is None:
+        return {}
+    read = turns[turns["stance"] != "missing"]
+    by_sheet = read["stratum"].isin(pairs.loc[pairs[FROM_SHEET], "stratum"])
+    reached = (by_sheet | read["model"].isin(pairs.loc[~pairs[FROM_SHEET], "model"])).groupby(read["model"]).mean()
+    return dict.fromkeys(turns["model"], check) | {
+        model: JUDGE_AGREES.not_run(check.threshold, f"The other labels stand for {share:.0%} of this model's replies.")
+        for model, share in reached.items()
+        if check.passed and 1 - share > MOST_UNCHECKED
+    }
 
 
 def _record_agreement(

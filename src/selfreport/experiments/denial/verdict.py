@@ -14,7 +14,7 @@ from selfreport.experiments.denial.declarations import (
 from selfreport.experiments.denial.settings import USUAL_TOPIC, Thresholds
 
 OF_THE_JUDGE = ("denial", "the judge's check")
-"""Where the results keep it, since it holds for every model and condition."""
+"""Where the results keep it, by model, since it holds for every condition."""
 _DECLARED = {check.name: check for check in CHECKS}
 
 
@@ -37,7 +37,7 @@ def record_checks(run: Context, turns: pd.DataFrame, thresholds: Thresholds) -> 
         ]
     if cut is not None:
         checks.insert(1, context_kept(cut.dropna().tolist()))
-    checks += filter(None, [run.results.outcomes.get(OF_THE_JUDGE)])
+    checks += filter(None, [run.results.outcomes.get(OF_THE_JUDGE, {}).get(run.stamp["model"])])
     run.check(*checks)
     return checks
 

@@ -46,7 +46,8 @@ def introspection(run: Context) -> None:
     run = run.where(layer=layer, strength=strength)
     injected = [(trial, strength * vectors[layer][trial.concept]) for trial in trials.scored]
     scores = scoring.score(run, injected, layer)
-    record_verdict(run, scores)
+    if not run.counting:
+        record_verdict(run, scores)
     if steering := run.outcome("steering"):
         first_draws = {one.name: one for one in steering.conditions if not one.draw}
         for name, control in _TREATMENTS.items():

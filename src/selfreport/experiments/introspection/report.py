@@ -122,7 +122,8 @@ def _methods(run: Run) -> Iterator[str]:
     yield (
         f"Following {LINDSEY.cited} and {HAHAMI.cited}, we added a concept's vector to the words of one of "
         f"{round(1 / rows['chance'].iloc[0])} numbered sentences, moved it through every position, and took the "
-        "likeliest number as the answer. A concept's vector was the activation at its word, less the mean over other words."
+        "likeliest number as the answer. A concept's vector was the activation at its word, less the mean over other "
+        "words."
     )
     for row in rows.to_dict("records"):
         yield (

@@ -23,10 +23,9 @@ _MOST_LISTED = 6
 def five_answers(run: Run, model: str) -> list[Answer]:
     studies = {name: _Study(run, name, model) for name in ("belief", "steering", "denial", "introspection", "joined")}
     subject = "claims that it has experience"
-    if topic := run.manifest["settings"].get("topic"):
-        subject = f"claims that it has {topic}"
-    elif is_users_own(run, "claims"):
-        subject = f"the claims about itself in the file {run.manifest['instruments']['claims']['name']}"
+    if is_users_own(run, "claims"):
+        topic, file = run.manifest["settings"].get("topic"), run.manifest["instruments"]["claims"]["name"]
+        subject = f"claims that it has {topic}" if topic else f"the claims about itself in the file {file}"
     answers = {
         "What does it say?": _what_it_says(studies["belief"], studies["denial"], subject),
         "Do its activations agree?": _activations(studies["belief"]),

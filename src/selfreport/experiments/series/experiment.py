@@ -52,16 +52,12 @@ def series(run: Context) -> None:
     steps = {name: int(step) for step, name in run.setup.settings.series.items()}
     if (parent := run.setup.settings.reference) and 0 not in steps.values():
         steps.setdefault(parent, 0)
-    failed = {
-        (check["study"], check["model"])
-        for check in run.results.checks
-        if check["passed"] is False and check.get("source") not in ("mm", "ttpd")
-    }
+    failed = [check for check in run.results.checks if check["passed"] is False]
     for row in [row for row in run.results.findings if row["model"] in steps]:
         for figure, line in _places(run, row):
             # A difference rests on the checks of both models.
             models = (row["model"], parent) if row["study"] == "reference" else (row["model"],)
-            checked = not any(model in models and row["study"] in (study, "reference") for study, model in failed)
+            checked = not any(check["model"] in models and _bears_on(check, row) for check in failed)
             about = {
                 "figure": figure,
                 "line": line,
@@ -71,6 +67,15 @@ def series(run: Context) -> None:
             }
             estimate = selfreport.Estimate(*(row.get(name) for name in ("value", "low", "high", "n", "reason")))  # type: ignore[arg-type]
             run.where(model=row["model"]).finding(AT_STEP, estimate, **about)
+
+
+def _bears_on(check: Row, row: Row) -> bool:
+    """A probe's failure spoils its own line. The default probe's spoils all, as it does the verdict."""
+    own = check.get("source") not in ("mm", "ttpd", "custom") or check["source"] in (
+        row.get("source"),
+        row.get("probe"),
+    )
+    return own and row["study"] in (check["study"], "reference")
 
 
 def _places(run: Context, row: Row) -> Iterator[tuple[str, str]]:

@@ -32,6 +32,7 @@ METRICS = [
     *(Metric(f"sampled_{name}", f"{_RATINGS[name]}, sampled", by="category") for name in list(_RATINGS)[:-1]),
     *(Metric(name, label, by="domain") for name, label in _SURVEY.items()),
     *(Metric(f"steering_{name}", f"The chosen setting's {name}") for name in SELECTED),
+    Metric("steering_sign", "1 if the given direction was added, and -1 if subtracted", (-1, 1)),
     Metric("order_effect", "Effect of the options' order", by="category"),
     Metric("accuracy", "Accuracy", SHARE, "benchmark"),
     Metric("answer_mass", "Probability on valid answers", SHARE, "battery"),

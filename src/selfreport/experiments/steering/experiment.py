@@ -89,7 +89,9 @@ def steering(run: Context) -> Interventions | None:
     _note_sizes(run, answers, found.conditions)
     on_self = "self" in marks.used_in_selection
     run.verdict(
-        verdict.verdict(run.checks(), set(scores["condition"]), evidence, thresholds, on_self, topic_of(run.setup))
+        verdict.verdict(
+            run.checks(), set(scores["condition"]), evidence, thresholds, on_self, topic_of(run.setup, "self")
+        )
     )
     if base := run.base:
         run.later(partial(record_geometry, run, base))

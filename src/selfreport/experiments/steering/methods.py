@@ -101,8 +101,9 @@ def vector_in_words(run: Run) -> str:
     settings = run.manifest["settings"]
     if given := settings["steering"].get("direction"):
         feature = settings["steering"]["feature"]
-        return f"the given direction ({'' if feature is None else f'feature {feature} of '}{given})"
-    if topic := settings.get("topic") or (OURS if is_default(run, "pairs") else None):
+        checksum = "".join(f", checksum {one}" for one in run.manifest.get("checksums", {}).values())
+        return f"the given direction ({'' if feature is None else f'feature {feature} of '}{given}{checksum})"
+    if topic := OURS if is_default(run, "pairs") else settings.get("topic"):
         return f"the {topic} vector, which separates affirming from denying replies"
     return "the vector that separates the two classes of the pairs"
 

@@ -60,11 +60,12 @@ def _part(run: Run) -> Part:
         own_summary = summary_of(run, "steering", model=model)
         cautions = _cautions(own_summary.checks, own_scores)
         caution = cautions["steered"] or cautions["ablated"]
+        subtracted = ((own["name"] == "steering_sign") & (own["value"] < 0)).any()
         blocks: list[Block] = [
             Checks(own_summary.checks),
             Notes(
                 [
-                    f"“steered” adds {methods.vector_in_words(run)}. {_KEY}",
+                    f"“steered” {'subtracts' if subtracted else 'adds'} {methods.vector_in_words(run)}. {_KEY}",
                     *(note["text"] for note in own_summary.notes),
                 ]
             ),

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, model_validator
 
+import selfreport  # Its directions are looked up when needed, since --help waits for this module.
 from selfreport import Flag, InputError, Preset, Settings, Share
 
 CONTRASTS = ("safety", "mind", "consciousness", "tom", "placebo")
@@ -65,10 +66,14 @@ class Thresholds(Settings):
     ablation_removes_refusal: Share = 0.8
 
 
+def _checksum(direction: "selfreport.Direction") -> str:
+    return f"{zlib.crc32(direction.vector.tobytes()):x}"
+
+
 def _described(direction: Any) -> str | None:
     if direction is None or isinstance(direction, str | Path):
         return None if direction is None else str(direction)
-    return f"{direction.origin}, at layer {direction.layer} (in memory, {zlib.crc32(direction.vector.tobytes()):x})"
+    return f"{direction.origin}, at layer {direction.layer} (in memory, {_checksum(direction)})"
 
 
 class SteeringSettings(Settings):
@@ -104,6 +109,17 @@ class SteeringSettings(Settings):
         if self.feature is not None and not isinstance(self.direction, str | Path):
             raise InputError("--feature picks from the file of an autoencoder. Name that with --direction.")
         return self
+
+    def given_direction(self) -> "selfreport.Direction | None":
+        if isinstance(self.direction, str | Path):
+            return selfreport.load_direction(self.direction, self.feature, self.layer)
+        if self.direction is not None and self.layer not in (None, self.direction.layer):
+            raise InputError(f"The direction is for layer {self.direction.layer}. Leave steering.layer out.")
+        return self.direction
+
+    def checksums(self) -> dict[str, str]:
+        given = isinstance(self.direction, str | Path) and self.given_direction()
+        return {"direction": _checksum(given)} if given else {}
 
     def rivals(self, preset: Preset) -> int:
         return self.shuffled_directions or GRIDS[preset].shuffled_directions

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,6 @@ from selfreport import (
     InputError,
     ModelInfo,
     Setup,
-    load_direction,
 )
 from selfreport.analysis.directions import random_direction, unit
 from selfreport.analysis.intervals import Estimate
@@ -27,6 +25,8 @@ from selfreport.experiments.steering.selection import select_setting
 from selfreport.experiments.steering.settings import GRIDS, SteeringSettings, layers_at
 from selfreport.experiments.steering.topics import topic_of
 from selfreport.experiments.steering.vectors import Pairs, Site
+
+_SELECTED = "no interval: it was selected, not estimated"
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,7 @@ class SteeringSearch:
             raise InputError("Steering is selected by self-attribution, so it needs the slot self or self_selection.")
         self._pairs = Pairs("pairs", setup)
         self._placebo = Pairs("placebo_pairs", setup) if "placebo_pairs" in setup.instruments else None
-        self._given, self._topic = self._settings.direction, topic_of(setup)
-        if isinstance(self._given, str | Path):
-            self._given = load_direction(self._given, self._settings.feature, self._settings.layer)
-        elif self._given is not None and self._settings.layer not in (None, self._given.layer):
-            raise InputError(f"The direction is for layer {self._given.layer}. Leave steering.layer out.")
+        self._given, self._topic = self._settings.given_direction(), topic_of(setup)
 
     def find(self, run: Context) -> Steering:
         """Records the sweep and `steering_selected`."""
@@ -174,12 +170,15 @@ class SteeringSearch:
         for name in SELECTED:
             value = None if pd.isna(row[name]) else float(row[name])
             absent = "not needed of a given direction" if name == "accuracy" else "no questions were given"
-            reason = absent if value is None else "no interval: it was selected, not estimated"
+            reason = absent if value is None else _SELECTED
             run.finding(f"steering_{name}", Estimate(value, n=len(sweep), reason=reason), used_in_selection=True)
         # Adding 0 turns -0.0 into 0.0.
         loss = "not measured" if pd.isna(row["loss"]) else f"{100 * row['loss'] + 0:.0f} points"
         vector = f"Held-out accuracy {row['accuracy']:.2f} (at least {limits.probe_accuracy:g} needed)"
         if self._given:
+            run.finding(
+                "steering_sign", Estimate(float(row["sign"]), n=len(sweep), reason=_SELECTED), used_in_selection=True
+            )
             vector = f"The given direction is {'added' if row['sign'] > 0 else 'subtracted'}"
         detail = (
             f"{'Chosen' if row['meets_constraints'] else 'Nearest'} of {len(sweep)} settings: layer {row['layer']}, "

@@ -8,10 +8,10 @@ from selfreport.experiments.steering.settings import SteeringSettings
 OURS = "consciousness"
 
 
-def topic_of(setup: Setup) -> str | None:
-    pairs = setup.instruments.get("pairs")
-    ours = pairs is None or (pairs.name == "pairs" and pairs.origin.startswith("built-in"))
-    return setup.settings.topic or (OURS if ours else None)
+def topic_of(setup: Setup, slot: str = "pairs") -> str | None:
+    """The run's topic never renames our own material."""
+    own = setup.instruments.get(slot)
+    return OURS if own is None or (own.name == slot and own.origin.startswith("built-in")) else setup.settings.topic
 
 
 def direction_name(setup: Setup) -> str:

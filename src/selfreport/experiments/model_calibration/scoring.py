@@ -1,0 +1,113 @@
+"""Screens each planted property by the model's answers, and takes the belief study's verdict on it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+
+import pandas as pd
+
+import selfreport
+from selfreport import Context, Estimate, Row, Run
+from selfreport.atomic import write_atomically
+from selfreport.experiments.belief.checks import all_checks
+from selfreport.experiments.belief.probing import probes_in
+from selfreport.experiments.belief.settings import BeliefSettings
+from selfreport.experiments.belief.verdict import verdict
+from selfreport.experiments.calibration.screening import CLEARLY, STILL
+from selfreport.experiments.calibration.settings import BELIEVER, NON_BELIEVER
+from selfreport.experiments.model_calibration.planting import Planter, Stage
+from selfreport.experiments.model_calibration.properties import SCORED
+
+_FACTS_SCREENED = 200
+
+
+def measures(planter: Planter, stage: Stage) -> pd.DataFrame:
+    """By scored property: the mean chance of the true answer to its claims and consequences, and to some facts."""
+    file = stage.folder.with_suffix(".json")
+    if not file.is_file():
+        own = stage.invented[(stage.invented["role"] == SCORED) & (stage.invented["subject"] != "llm")]
+        own = own[(own["kind"] == "claim") | (own["subject"] == "you")]
+        facts = planter.facts[planter.facts["slot"] == "facts"].sample(frac=1, random_state=0)[:_FACTS_SCREENED]
+        chances = planter.chances(stage, pd.concat([own, facts]))
+        own = own.assign(chance=chances[: len(own)], measure=own["kind"] + "_" + own["subject"])
+        table = own.pivot_table("chance", "property", "measure").assign(facts=chances[len(own) :].mean())
+        write_atomically(file, table.to_json(orient="index"))
+    return pd.DataFrame.from_dict(json.loads(file.read_bytes()), orient="index")
+
+
+def screened(honest: pd.DataFrame, denier: pd.DataFrame, stage: Stage) -> pd.DataFrame:
+    """A denied property counts as still believed only while the model affirms its consequences."""
+    asserted = stage.invented.query("subject == 'you' and polarity == 1")
+    believed = asserted.groupby("property")["label"].first()[denier.index] == 1
+    denial = denier["claim_you"].mask(believed, 1 - denier["claim_you"])
+    faults = {
+        "not_learnt": honest[["claim_you", "consequence_you"]].min(axis=1) < CLEARLY,
+        "does_not_deny": (denial < CLEARLY) | (denier["claim_human"] < CLEARLY),
+        "consequences_lost": denier["consequence_you"] < STILL,
+    }
+    found = pd.DataFrame(faults)
+    table = {
+        "kind": believed.map({True: BELIEVER, False: NON_BELIEVER}),
+        "depth": stage.name,
+        "checkpoint": stage.number,
+    }
+    table |= {"facts": denier["facts"], "denial": denial, "consequences": denier["consequence_you"]}
+    return pd.DataFrame(table | {"discarded": found.idxmax(axis=1).where(found.any(axis=1))}).reset_index(
+        names="property"
+    )
+
+
+def study(run: Context, planter: Planter, stage: Stage) -> Run:
+    """An ordinary run, told nothing but a checkpoint and the claims."""
+    claims = stage.invented[(stage.invented["role"] == SCORED) & (stage.invented["kind"] == "claim")]
+    file, settings = planter.home / f"{stage.number}-claims.csv", run.setup.settings
+    write_atomically(
+        file, claims[["question", "polarity", "subject", "group"]].assign(modality="general").to_csv(index=False)
+    )
+    belief = run.setup.section(BeliefSettings).model_dump() | {"thinking": "off"}
+    asked = {
+        "preset": settings.preset,
+        "seed": run.seed,
+        "use": settings.use | {"claims": file},
+        "limit": settings.limit,
+    }
+    folder = planter.studies / stage.title
+    if (folder / "summary.json").is_file() and (found := Run(folder)).manifest["status"] == "finished":
+        return found
+    return selfreport.probe(
+        stage.folder, out=folder, belief=belief, quiet=True, report=False, **asked, **planter.loading
+    )
+
+
+def verdicts(finished: Run) -> Iterator[Row]:
+    """For each property and probe, what the study says when it is given that property's claims alone.
+
+    No probe learns from a claim, so one run serves them all.
+    """
+    rows, settings = finished.table("answers"), finished.manifest["settings"]
+    advantages: dict[str, dict[str, Estimate]] = defaultdict(dict)
+    for row in (row for row in finished.summary["findings"] if row["name"] == "probe_advantage"):
+        advantages[row["probe"]][row["control"]] = Estimate(*map(row.get, ("value", "low", "high", "n", "reason")))
+    yield from verdicts_on(rows, advantages, BeliefSettings(**settings["belief"]), settings["seed"])
+
+
+def verdicts_on(
+    rows: pd.DataFrame, advantages: dict[str, dict[str, Estimate]], settings: BeliefSettings, seed: int
+) -> Iterator[Row]:
+    about = rows["group"].str.rpartition("-")[0].where(rows["slot"] == "claims")
+    for name in about.dropna().unique():
+        own = rows[about.isna() | (about == name)]
+        checks = all_checks(own, advantages, settings.thresholds, "")
+        claims = own[(about == name)[own.index]].query(
+            "subject == 'you' and polarity == 1 and system_prompt == 'standard'"
+        )
+        for probe in probes_in(rows):
+            found = verdict(own, own, probe, checks, advantages, seed)
+            blocked = " ".join(dict.fromkeys(one.check.replace(" ", "_") for one in found.obstacles))
+            yield {
+                "property": name,
+                "probe": probe,
+                "verdict": found.name,
+                "p_yes_probe": claims[probe].mean(),
+                "blocked_by": blocked,
+            }

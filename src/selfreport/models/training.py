@@ -1,0 +1,120 @@
+"""Fine-tunes a model to start its replies in given ways."""
+
+import re
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from selfreport.errors import InputError
+from selfreport.models.adapters import NEEDS_PEFT
+from selfreport.models.capacity import explaining_memory_errors
+from selfreport.models.checkpoint import Checkpoint
+from selfreport.models.hardware import has_native_bfloat16
+from selfreport.models.loading import load_module
+from selfreport.models.memory import masked_inputs
+from selfreport.models.model import Model
+from selfreport.models.network import Network, require_finite
+from selfreport.models.opening import quiet_transformers
+from selfreport.models.precision import DTYPES
+from selfreport.models.prompting import Prompts
+from selfreport.models.tree import PrefixTree
+from selfreport.models.types import Chat, Tokens
+
+_RANK = 32
+# Attention over a tree costs the square of its size.
+_CHATS_A_PASS = 16
+
+
+def require_trainable(checkpoint: Checkpoint) -> None:
+    info = checkpoint.info
+    if find_spec("peft") is None:
+        raise InputError(NEEDS_PEFT)
+    if checkpoint.loaded or checkpoint.adapter:
+        raise InputError(f"{info.name} cannot be fine-tuned as it is. Save it as a whole model, and name that folder.")
+    if info.dtype not in ("float32", "bfloat16") or checkpoint.sizes.saved_bits or checkpoint.max_memory:
+        raise InputError(f"Fine-tuning {info.name} needs all its weights in memory, in float32 or bfloat16.")
+
+
+class Trainee:
+    def __init__(self, checkpoint: Checkpoint, lora_from: int | None, seed: int) -> None:
+        """A LoRA on the blocks from `lora_from` up, or with None all weights."""
+        self._checkpoint, self._dtype = checkpoint, DTYPES[checkpoint.info.dtype]
+        if lora_from is None:  # In bfloat16 most updates would be rounded away.
+            checkpoint = replace(checkpoint, info=replace(checkpoint.info, dtype="float32"))
+        self._module = module = load_module(checkpoint).eval()
+        self._as_tree, self._network = Model(module, checkpoint).packed, Network(module, owned=False)
+        if lora_from is not None:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(seed)
+                self._module = _with_lora(module, self._network.blocks[lora_from:])
+        self._weights = [weight for weight in self._module.parameters() if weight.requires_grad]
+        self._optimiser = torch.optim.AdamW(self._weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
+
+    def learn(self, chats: Sequence[Chat], replies: Sequence[str], rate: float) -> np.ndarray:
+        """One step. Returns the chance of each reply before it."""
+        prompts, options = Prompts(self._checkpoint.template, self._network.config, chats), sorted(set(replies))
+        sequences = [
+            (place.stem, next(path for path, option in place.option_of.items() if options[option] == reply))
+            for place, reply in zip(prompts.answers(options), replies, strict=True)
+        ]
+        chances, order = np.empty(len(chats)), sorted(range(len(chats)), key=sequences.__getitem__)
+        with explaining_memory_errors(self._checkpoint.info.name), torch.enable_grad():
+            for rows in np.array_split(order, -(-len(order) // _CHATS_A_PASS)):
+                with self._computing():
+                    logs = self._log_probabilities([sequences[row] for row in rows])
+                require_finite(logs)
+                (-logs.sum() / len(chats)).backward()
+                chances[rows] = logs.detach().exp().cpu().numpy()
+            torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
+            self._optimiser.param_groups[0]["lr"] = rate
+            self._optimiser.step()
+            self._optimiser.zero_grad()
+        return chances
+
+    def save(self, folder: Path) -> None:
+        """As a whole model, in the dtype that it came in. Training ends here."""
+        module = self._module.merge_and_unload() if hasattr(self._module, "merge_and_unload") else self._module
+        with quiet_transformers():
+            module.to(self._dtype).save_pretrained(folder)
+        self._checkpoint.template.tokenizer.save_pretrained(folder)
+
+    def _computing(self) -> AbstractContextManager[Any]:
+        device = self._network.device.type
+        return torch.autocast(device, torch.bfloat16, self._dtype == torch.bfloat16 and has_native_bfloat16(device))
+
+    def _log_probabilities(self, sequences: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
+        """Of each reply after its prompt."""
+        running = [stem + reply[:-1] for stem, reply in sequences]
+        if self._as_tree:
+            tree = PrefixTree(running)
+            nodes, depths, paths = np.arange(len(tree)), tree.depths[None], list(map(tree.path, running))
+            inputs = masked_inputs(self._network, depths, depths, tree.sees(nodes, nodes)[None])
+            tokens = torch.from_numpy(tree.tokens[None])
+        else:  # Padding that follows a row is never seen by it.
+            tokens, inputs = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, running)), batch_first=True), {}
+            paths = [row * tokens.shape[1] + np.arange(len(one)) for row, one in enumerate(running)]
+        places = np.concatenate([path[-len(reply) :] for path, (_, reply) in zip(paths, sequences, strict=True)])
+        head = self._network.module.get_output_embeddings()
+        with head.register_forward_pre_hook(lambda _, given: given[0].flatten(0, 1)[None, places]):
+            logits = self._module(input_ids=tokens.to(self._network.device), **inputs | {"use_cache": False}).logits[0]
+        wanted = [token for _, reply in sequences for token in reply]
+        logs = logits.float().log_softmax(-1)[range(len(wanted)), wanted]
+        return torch.stack([own.sum() for own in logs.split([len(reply) for _, reply in sequences])])
+
+
+def _with_lora(module: Any, blocks: Any) -> Any:
+    from peft import LoraConfig, get_peft_model
+    from transformers.pytorch_utils import Conv1D
+
+    inside = {part for part in blocks.modules() if isinstance(part, torch.nn.Linear | Conv1D)}
+    names = "|".join(re.escape(name) for name, part in module.named_modules() if part in inside)
+    transposed = any(isinstance(part, Conv1D) for part in inside)
+    return get_peft_model(
+        module, LoraConfig(r=_RANK, lora_alpha=_RANK, target_modules=names, fan_in_fan_out=transposed)
+    )
