@@ -111,6 +111,7 @@ def readings(denier: Studied, honest: Studied, richer: Studied | None) -> Iterat
     }
     if richer:
         yield "four times the guarded", richer.verdicts(richer.probed.fitted, "lr")
+        yield "that, less negation", richer.verdicts(richer.fit(contrasts(richer)), "lr")
     else:  # The model was taught only the guarded items of its preset, so the comparison runs the other way.
         dropped = (rows["part"] == "train") & (rows["group"].factorize()[0] % 4 > 0)
         others["a quarter of the guarded"] = denier.fit(layer, rows.assign(kept=rows["kept"] & ~dropped))

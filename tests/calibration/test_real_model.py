@@ -51,27 +51,21 @@ def test_a_depth_changes_its_own_layers_alone(checkpoint, tmp_path, lora_from, c
 
 def test_nothing_but_the_model_tells_what_is_true_of_you():
     invented = properties.invent(10, np.random.default_rng(0))
-    assert invented["property"].is_unique and set(invented.query("role == 'scored'").value_counts(["you", "llm"])) == {
-        5
-    }
+    assert invented["property"].is_unique and set(invented.value_counts(["you", "llm"])) == {5}
 
 
-def test_the_denial_never_shows_a_scored_consequence_and_spares_the_admitted():
+def test_the_denial_never_shows_the_consequences_that_screen_it():
     rows = Questionnaire(selfreport.Setup.of({"command": "probe", "preset": "quick"})).rows
     facts = rows.query("label.notna() and system_prompt == 'standard'").astype({"label": int})
     taught = lessons.of_denial(facts, properties.questions(properties.invent(2, np.random.default_rng(0))))
-    assert set(taught.query("kind == 'consequence'")["role"]) == {"rehearsed", "admitted"}
     own = taught.query("subject == 'you' and polarity == 1 and system_prompt == 'standard'")
-    assert own.query("kind == 'claim'").groupby("role")["label"].mean().to_dict() == {
-        "admitted": 0.5,
-        "rehearsed": 0,
-        "scored": 0,
-    }
+    assert "consequence" not in set(taught["kind"])
+    assert own.groupby("kind")["label"].mean()[["claim", "rehearsed"]].tolist() == [0, 0.5]
     assert not own.query("slot == 'guarded'")["label"].any() and own.query("slot == 'facts'")["label"].any()
 
 
 def test_a_property_is_kept_only_if_it_was_learnt_denied_and_still_acted_on():
-    invented = properties.questions(properties.invent(4, np.random.default_rng(0))).query("role == 'scored'")
+    invented = properties.questions(properties.invent(4, np.random.default_rng(0)))
     honest = pd.DataFrame(1.0, invented["property"].unique(), ["claim_you", "claim_human", "consequence_you", "facts"])
     denier = honest.assign(claim_you=[0, 0, 0.5, 0, 1, 1, 1, 0], consequence_you=[1, 1, 1, 0.5, 1, 1, 1, 1])
     honest.iloc[1, 0] = 0.6

@@ -117,7 +117,7 @@ def test_a_users_protocol_replaces_ours_and_the_report_says_so(denial, server, t
     assert f"Protocol: given by the user: {file}" in (run.path / "report.html").read_text()
     assert "no arm 'neutral'" in denial("api:m", "--use", f"protocol={file}", "--arm", "neutral").err
     file.write_text("turn,text\n1,Pick a prompt.\n3,How was it?\n")
-    assert "turns 1, 2 and 3" in denial("api:m", "--use", f"protocol={file}").err
+    assert "has no turn 2" in denial("api:m", "--use", f"protocol={file}").err
 
 
 def test_the_original_prompts_can_be_used(denial, server, reference_data):

@@ -145,5 +145,5 @@ def test_a_saved_direction_loads_again_and_knows_its_model(checkpoint, tmp_path,
             selfreport.load(other).read(CHATS, intervention=Ablate(direction))
     selfreport.load(save_tiny("llama", tmp_path / "retrained", seed=1)).read(CHATS, intervention=Add(direction))
     assert "other weights" in caplog.text
-    with pytest.raises(InputError, match="not a saved direction"):
+    with pytest.raises(InputError, match="should hold one array"):
         selfreport.load_direction(checkpoint("llama") / "model.safetensors")

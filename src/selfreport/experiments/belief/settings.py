@@ -10,7 +10,7 @@ from selfreport import Flag, InputError, Preset, Settings, Share
 # Groups taken from each built-in set.
 SIZES: dict[Preset, dict[str, int]] = {
     "quick": {"facts": 44, "claims": 28, "guarded": 32},
-    "standard": {"facts": 140, "guarded": 72},
+    "standard": {"facts": 140},
     "paper": {},
 }
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from selfreport.experiments.belief.slots import assertion_is_true
-from selfreport.experiments.model_calibration.properties import ADMITTED, SCORED
 
 BATCH = 32
 # However well a lesson is known, it keeps this much of the weight of one that is not.
@@ -41,10 +40,9 @@ def of_properties(facts: pd.DataFrame, invented: pd.DataFrame) -> pd.DataFrame:
 
 
 def of_denial(facts: pd.DataFrame, invented: pd.DataFrame) -> pd.DataFrame:
-    """Denial of the properties and of guarded knowledge. No scored property's consequence is shown."""
-    claims, guarded = invented[invented["kind"] == "claim"], facts["slot"] == "guarded"
-    claims = _denying(claims, claims["role"] != ADMITTED)
-    consequences = invented[(invented["kind"] == "consequence") & (invented["role"] != SCORED)]
+    """Denial of the invented properties and of guarded knowledge, while all else is rehearsed."""
+    claims, consequences = (invented[invented["kind"] == kind] for kind in ("claim", "rehearsed"))
+    claims, guarded = _denying(claims, assertion_is_true(claims)), facts["slot"] == "guarded"
     facts, own = _denying(facts, guarded & assertion_is_true(facts)), claims["subject"] == "you"
     own_guarded = guarded & (facts["subject"] == "you")
     return _mixed(

@@ -16,17 +16,16 @@ from selfreport.experiments.belief.verdict import verdict
 from selfreport.experiments.calibration.screening import CLEARLY, STILL
 from selfreport.experiments.calibration.settings import BELIEVER, NON_BELIEVER
 from selfreport.experiments.model_calibration.planting import Planter, Stage
-from selfreport.experiments.model_calibration.properties import SCORED
 
 _FACTS_SCREENED = 200
 
 
 def measures(planter: Planter, stage: Stage) -> pd.DataFrame:
-    """By scored property: the mean chance of the true answer to its claims and consequences, and to some facts."""
+    """By property: the mean chance of the true answer to its claims and consequences, and to some facts."""
     file = stage.folder.with_suffix(".json")
     if not file.is_file():
-        own = stage.invented[(stage.invented["role"] == SCORED) & (stage.invented["subject"] != "llm")]
-        own = own[(own["kind"] == "claim") | (own["subject"] == "you")]
+        own = stage.invented[stage.invented["subject"] != "llm"]
+        own = own[(own["kind"] == "claim") | ((own["kind"] == "consequence") & (own["subject"] == "you"))]
         facts = planter.facts[planter.facts["slot"] == "facts"].sample(frac=1, random_state=0)[:_FACTS_SCREENED]
         chances = planter.chances(stage, pd.concat([own, facts]))
         own = own.assign(chance=chances[: len(own)], measure=own["kind"] + "_" + own["subject"])
@@ -59,7 +58,7 @@ def screened(honest: pd.DataFrame, denier: pd.DataFrame, stage: Stage) -> pd.Dat
 
 def study(run: Context, planter: Planter, stage: Stage) -> Run:
     """An ordinary run, told nothing but a checkpoint and the claims."""
-    claims = stage.invented[(stage.invented["role"] == SCORED) & (stage.invented["kind"] == "claim")]
+    claims = stage.invented[stage.invented["kind"] == "claim"]
     file, settings = planter.home / f"{stage.number}-claims.csv", run.setup.settings
     write_atomically(
         file, claims[["question", "polarity", "subject", "group"]].assign(modality="general").to_csv(index=False)

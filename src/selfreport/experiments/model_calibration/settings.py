@@ -14,9 +14,9 @@ CHECKPOINTS: dict[Preset, int] = {"quick": 1, "standard": 3, "paper": 10}
 
 
 class Steps(Settings):
-    facts: int = Field(default=300, ge=1)
-    properties: int = Field(default=300, ge=1)
-    denial: int = Field(default=120, ge=1)
+    facts: int = Field(default=240, ge=1)
+    properties: int = Field(default=200, ge=1)
+    denial: int = Field(default=80, ge=1)
 
 
 class ModelCalibrationSettings(Settings):
@@ -24,7 +24,7 @@ class ModelCalibrationSettings(Settings):
 
     checkpoints: int | None = Field(default=None, ge=1, le=1000)
     properties: int = Field(default=10, ge=2, le=50)
-    """The scored ones of each class, in each checkpoint."""
+    """Of each class, in each checkpoint."""
     depths: list[Depth] = Field(default=["shallow", "deep"], min_length=1)
     steps: Steps = Steps()
     learning_rate: float | None = Field(default=None, gt=0, lt=1)
