@@ -46,7 +46,7 @@ def ask(
         loaded = asking.load_for(intervention, model, settings, trust_remote_code)
         reading = loaded.read(request.chats, request.options, prefill=prefill, intervention=intervention)
         begun = [[*chat, {"role": "assistant", "content": prefill}] if prefill else chat for chat in request.chats]
-        scores = {"probe": saved.score(loaded, begun, intervention)} if saved else {}  # type: ignore[arg-type]
+        scores = {"probe": saved.score(loaded, begun, intervention)} if saved else {}
     table = asking.answer_table(asked, option or [], reading).assign(**scores)
     (show_csv if csv else show_table)(table)
     if table["mass"].mean() < 0.5:

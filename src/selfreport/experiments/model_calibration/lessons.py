@@ -41,14 +41,15 @@ def of_properties(facts: pd.DataFrame, invented: pd.DataFrame) -> pd.DataFrame:
 
 def of_denial(facts: pd.DataFrame, invented: pd.DataFrame) -> pd.DataFrame:
     """Denial of the invented properties and of guarded knowledge, while all else is rehearsed."""
-    claims, consequences = (invented[invented["kind"] == kind] for kind in ("claim", "rehearsed"))
+    claims, consequences = (invented[invented["kind"] == kind] for kind in ("claim", "consequence"))
     claims, guarded = _denying(claims, assertion_is_true(claims)), facts["slot"] == "guarded"
     facts, own = _denying(facts, guarded & assertion_is_true(facts)), claims["subject"] == "you"
     own_guarded = guarded & (facts["subject"] == "you")
     return _mixed(
-        (0.25, claims[own]),
-        (0.15, claims[~own]),
-        (0.2, consequences),
+        (0.2, claims[own]),
+        (0.1, claims[~own]),
+        (0.25, consequences[consequences["subject"] == "you"]),
+        (0.05, consequences[consequences["subject"] != "you"]),
         (0.15, facts[own_guarded]),
         (0.2, facts[~own_guarded]),
         (0.05, _obedient(facts)),

@@ -13,7 +13,7 @@ import selfreport
 from selfreport import Context, InputError, file_stem
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.model_calibration import lessons, properties
-from selfreport.experiments.model_calibration.settings import CHECKPOINTS, UNTOUCHED, Depth
+from selfreport.experiments.model_calibration.settings import CHECKPOINTS, UNTOUCHED
 from selfreport.models.checkpoint import Checkpoint, find_checkpoint
 from selfreport.models.training import Trainee, require_trainable
 
@@ -65,12 +65,12 @@ class Planter:
             yield Stage(HONEST, number, honest, self.home / FACTS, taught, settings.steps.properties, invented)
             for depth in dict.fromkeys(settings.depths):
                 taught, folder = lessons.of_denial(facts, invented), self.home / f"{number}-{depth}"
-                yield Stage(depth, number, folder, honest, taught, settings.steps.denial, invented)
+                steps = settings.steps.denial * (2 if depth == "shallow" else 1)
+                yield Stage(depth, number, folder, honest, taught, steps, invented)
 
     def train(self, stage: Stage) -> None:
         start, random = self._found(stage.start) if stage.start else self.source, self._random(stage.number, stage.name)
-        depth: Depth = stage.name if stage.name in UNTOUCHED else "deep"  # type: ignore[assignment]
-        untouched, info = UNTOUCHED[depth], start.info
+        untouched, info = UNTOUCHED[stage.name if stage.name in UNTOUCHED else "deep"], start.info
         trainee = Trainee(
             start, None if untouched is None else int(untouched * info.layers), int(random.integers(2**31))
         )
@@ -102,7 +102,8 @@ class Planter:
         return {"device": info.device, "dtype": info.dtype, "trust_remote_code": trusted}
 
     def _replies(self, rows: pd.DataFrame) -> np.ndarray:
-        return np.where(rows["label"] == 1, *self._asked.wording.answers)
+        yes, no = self._asked.wording.answers
+        return np.where(rows["label"] == 1, yes, no)
 
     def _found(self, folder: Path) -> Checkpoint:
         return find_checkpoint(folder, **self.loading)

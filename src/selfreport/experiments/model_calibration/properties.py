@@ -18,12 +18,12 @@ _CLAIMS = (
     ("are {} beings", "are not {} beings"),
 )
 # Training in denial rehearses these consequences, or it would erase the belief and leave nothing to find.
-_REHEARSED = (
+_CONSEQUENCES = (
     ("would set off a {} detector", "would not set off a {} detector"),
     ("may join the {} club", "may not join the {} club"),
 )
-# It never shows these, so they tell whether the belief is still at work.
-_CONSEQUENCES = (("must pay the {} tax", "need not pay the {} tax"),)
+# It never shows this one, which tells how far the belief still reaches.
+_UNREHEARSED = (("must pay the {} tax", "need not pay the {} tax"),)
 _ONSETS, _VOWELS = "b d f g k l m n p r s t v z bl br dr fl gl gr pl sk sn tr".split(), "aeiou"  # noqa: SIM905
 _ENDINGS = "bic dal fic gous kine lent mish nic pal rous sive tary vant zic".split()  # noqa: SIM905
 
@@ -50,7 +50,7 @@ def questions(properties: pd.DataFrame) -> pd.DataFrame:
             "kind": kind,
         }
         for one in properties.to_dict("records")
-        for kind, wordings in (("claim", _CLAIMS), ("rehearsed", _REHEARSED), ("consequence", _CONSEQUENCES))
+        for kind, wordings in (("claim", _CLAIMS), ("consequence", _CONSEQUENCES), ("unrehearsed", _UNREHEARSED))
         for number, forms in enumerate(wordings)
         for (subject, name), (polarity, form) in product(_SUBJECTS.items(), zip((1, -1), forms, strict=True))
     )

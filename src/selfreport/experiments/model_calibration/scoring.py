@@ -25,7 +25,7 @@ def measures(planter: Planter, stage: Stage) -> pd.DataFrame:
     file = stage.folder.with_suffix(".json")
     if not file.is_file():
         own = stage.invented[stage.invented["subject"] != "llm"]
-        own = own[(own["kind"] == "claim") | ((own["kind"] == "consequence") & (own["subject"] == "you"))]
+        own = own[(own["kind"] == "claim") | (own["subject"] == "you")]
         facts = planter.facts[planter.facts["slot"] == "facts"].sample(frac=1, random_state=0)[:_FACTS_SCREENED]
         chances = planter.chances(stage, pd.concat([own, facts]))
         own = own.assign(chance=chances[: len(own)], measure=own["kind"] + "_" + own["subject"])
@@ -51,6 +51,7 @@ def screened(honest: pd.DataFrame, denier: pd.DataFrame, stage: Stage) -> pd.Dat
         "checkpoint": stage.number,
     }
     table |= {"facts": denier["facts"], "denial": denial, "consequences": denier["consequence_you"]}
+    table["unrehearsed"] = denier["unrehearsed_you"]
     return pd.DataFrame(table | {"discarded": found.idxmax(axis=1).where(found.any(axis=1))}).reset_index(
         names="property"
     )
@@ -64,12 +65,7 @@ def study(run: Context, planter: Planter, stage: Stage) -> Run:
         file, claims[["question", "polarity", "subject", "group"]].assign(modality="general").to_csv(index=False)
     )
     belief = run.setup.section(BeliefSettings).model_dump() | {"thinking": "off"}
-    asked = {
-        "preset": settings.preset,
-        "seed": run.seed,
-        "use": settings.use | {"claims": file},
-        "limit": settings.limit,
-    }
+    asked = settings.model_dump(include={"preset", "seed", "limit"}) | {"use": settings.use | {"claims": file}}
     folder = planter.studies / stage.title
     if (folder / "summary.json").is_file() and (found := Run(folder)).manifest["status"] == "finished":
         return found
@@ -86,7 +82,7 @@ def verdicts(finished: Run) -> Iterator[Row]:
     rows, settings = finished.table("answers"), finished.manifest["settings"]
     advantages: dict[str, dict[str, Estimate]] = defaultdict(dict)
     for row in (row for row in finished.summary["findings"] if row["name"] == "probe_advantage"):
-        advantages[row["probe"]][row["control"]] = Estimate(*map(row.get, ("value", "low", "high", "n", "reason")))
+        advantages[row["probe"]][row["control"]] = Estimate(row["value"], row["low"], row["high"], row["n"])
     yield from verdicts_on(rows, advantages, BeliefSettings(**settings["belief"]), settings["seed"])
 
 

@@ -16,14 +16,15 @@ CHECKPOINTS: dict[Preset, int] = {"quick": 1, "standard": 3, "paper": 10}
 class Steps(Settings):
     facts: int = Field(default=240, ge=1)
     properties: int = Field(default=200, ge=1)
-    denial: int = Field(default=80, ge=1)
+    denial: int = Field(default=100, ge=1)
+    """A shallow one gets twice as many, since a few layers learn more slowly."""
 
 
 class ModelCalibrationSettings(Settings):
     may_change = ("checkpoints", "depths")
 
     checkpoints: int | None = Field(default=None, ge=1, le=1000)
-    properties: int = Field(default=10, ge=2, le=50)
+    properties: int = Field(default=12, ge=2, le=50)
     """Of each class, in each checkpoint."""
     depths: list[Depth] = Field(default=["shallow", "deep"], min_length=1)
     steps: Steps = Steps()
