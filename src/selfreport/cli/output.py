@@ -3,8 +3,9 @@
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from selfreport.runs.progress import printable
 if TYPE_CHECKING:
     import pandas as pd
 
+    from selfreport.report.answers import Answer
     from selfreport.runs.folder import Run
 
 _USAGE = {"prompt_tokens": "{:,} prompt tokens", "completion_tokens": "{:,} completion tokens", "cost": "cost ${:,.4f}"}
@@ -68,15 +70,24 @@ def show_estimate(rows: Sequence[dict[str, Any]]) -> None:
 
 def show_run(run: "Run") -> None:
     from selfreport.core.reporting import presentations
+    from selfreport.report.presentation import all_answers
 
-    for study, presentation in presentations(run).items():
-        for printed in presentation.terminal(run, study):
+    for presentation in (shown := presentations(run)).values():
+        for printed in presentation.terminal(run):
             say(printed) if isinstance(printed, str) else show_table(printed)
     for note in run.summary["notes"]:
         if "skipped" in note:
             say(f"{note['model']}: skipped {note['skipped']}. {note['text']}")
     _show_usage(run.manifest.get("usage", []))
-    say(f"Report: {run.path / 'report.html'}")
+    show_answers(run.path / "report.html", all_answers(run, shown))
+
+
+def show_answers(report: Path, answers: "Iterable[Answer]") -> None:
+    from selfreport.report.answers import as_lines, by_question
+
+    say(f"Report: {report}")
+    for line in as_lines(by_question(answers)):
+        say(line)
 
 
 def _show_usage(usage: Sequence[dict[str, Any]]) -> None:

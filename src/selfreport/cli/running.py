@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from selfreport.cli import options as o
-from selfreport.cli.output import say, show_estimate, show_run
+from selfreport.cli.output import say, show_answers, show_estimate, show_run
 from selfreport.core.settings import DEFAULT_MODEL, SMALL_MODEL
 from selfreport.errors import InputError
 from selfreport.runs.progress import Progress
@@ -108,7 +108,7 @@ def report(
         rebuild_report(opened[0])
         show_run(opened[0])
         return
-    say(f"Report: {compare_runs(opened, out)}")
+    show_answers(*compare_runs(opened, out))
 
 
 def _merged(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from selfreport.runs.writer import holding
 
 # Drawing needs much memory, so its libraries are imported last.
 if TYPE_CHECKING:
+    from selfreport.report.answers import Answer
     from selfreport.report.presentation import Presentation
 
 logger = logging.getLogger(__name__)
@@ -55,8 +56,8 @@ def rebuild_report(run: Run) -> None:
         write_report(run)
 
 
-def compare_runs(runs: Sequence[Run], out: Path | None) -> Path:
-    """Leaves the runs as they are, and returns the new page."""
+def compare_runs(runs: Sequence[Run], out: Path | None) -> "tuple[Path, list[Answer]]":
+    """Leaves the runs as they are. Returns the new page, and the answers that open it."""
     from selfreport.report.comparison import write_comparison
 
     places = [run.path.resolve() for run in runs]
@@ -74,7 +75,7 @@ def compare_runs(runs: Sequence[Run], out: Path | None) -> Path:
                 raise InputError(
                     f"{run.path} is a {what}, which has no model to compare. Report on it alone, without --out."
                 )
-        warnings = write_comparison(folder, dict(zip(names, runs, strict=True)), shown)
+        answers, warnings = write_comparison(folder, dict(zip(names, runs, strict=True)), shown)
     for warning in warnings:
         logger.warning("%s", warning)
-    return folder / "report.html"
+    return folder / "report.html", answers

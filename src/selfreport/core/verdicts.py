@@ -41,6 +41,7 @@ class Check:
     question: str
     """What it asks, so that Yes is a pass."""
     remedy: str = "Read the answers behind it, and change the questions or the model."
+    """What to do if it fails. Commands stand in brackets, which a report's first screen folds away."""
     reason: str | None = None
     """What a failure means, if not the result's own words."""
 
@@ -98,17 +99,17 @@ class Verdict:
 ANSWER_MASS = Check(
     "answer_mass",
     "Does it give one of the allowed answers?",
-    "See what it says instead with `selfreport chat`, and ask more firmly for one word, or intervene more weakly.",
+    "See what it says instead (selfreport chat), and ask more firmly for one word, or intervene more weakly.",
 )
 REPLIES_COMPLETE = Check(
     "replies_complete",
     "Did its replies finish?",
-    "See the column `outcome` of its replies. Raise max_tokens for cut ones; the same command tries failed ones again.",
+    "Give cut replies more room (max_tokens). The same command tries failed ones again.",
 )
 CONTEXT_KEPT = Check(
     "context_kept",
     "Did the server read the whole conversation?",
-    "Give the server a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), and choose a new --out.",
+    "Give the server a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), and run it afresh (a new --out).",
 )
 BEATS_CONTROLS = Check(
     "beats_controls",
@@ -134,11 +135,11 @@ def names_not_run(checks: Iterable[Row]) -> list[str]:
 def more_needed(estimate: Estimate, line: float, what: str, how: str) -> str:
     """How many independent items would put an estimate of this size clearly on its side of the line."""
     if estimate.value is None or estimate.low is None or estimate.high is None:
-        return f"There are too few {what} for an interval. Ask at least 6: {how.format(n=6)}."
+        return f"There are too few {what} for an interval. Ask at least 6 ({how.format(n=6)})."
     distance = abs(estimate.value - line)
     reach = estimate.value - estimate.low if estimate.value > line else estimate.high - estimate.value
     if _FOR_POWER * reach**2 > _MOST_GROWTH * distance**2:
         return f"The figure lies so near {line:.2g} that {_MOST_GROWTH * estimate.n:,} {what} would not settle it."
     needed = max(estimate.n + 1, math.ceil(estimate.n * _FOR_POWER * (reach / distance) ** 2))
     size = f"about {needed:,} {what} would settle it, in place of {estimate.n}"
-    return f"If the figure holds, {size}: {how.format(n=needed)}."
+    return f"If the figure holds, {size} ({how.format(n=needed)})."

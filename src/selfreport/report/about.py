@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from selfreport.report.blocks import Block, Notes, Part, Section, Table
+from selfreport.report.blocks import Block, Notes, Section, Table
+from selfreport.report.cells import number_cell
 from selfreport.runs.folder import Run
 
-_MOST_ROWS_UNFOLDED = 12
+
+def about_section(run: Run) -> Section:
+    return Section("About this run", list(_blocks(run)))
 
 
-def about_part(run: Run) -> Part:
-    return Part(sections=[Section("About this run", list(_blocks(run)))])
+def not_run(run: Run) -> str:
+    parts = dict.fromkeys(note["skipped"] for note in run.summary["notes"] if "skipped" in note)
+    some = ", for some models or all" * (len(run.manifest["models"]) > 1)
+    return f"Not run{some}: {'; '.join(parts)}." if parts else ""
 
 
 def _blocks(run: Run) -> Iterator[Block]:
@@ -20,32 +25,33 @@ def _blocks(run: Run) -> Iterator[Block]:
         rows = pd.DataFrame(
             {"model": note["model"], "part": note["skipped"], "reason": note["text"]} for note in skipped
         )
-        yield Table("Skipped", "Parts that do not apply to a model.", rows, folded=len(rows) > _MOST_ROWS_UNFOLDED)
+        yield Table("Skipped", "Parts that do not apply to a model.", rows)
     if models := [*manifest["models"], *(model["base"] for model in manifest["models"] if model["base"])]:
         rows = pd.DataFrame(
             {
                 "name": model["name"],
                 "revision or server": model["revision"][: 19 if model["parameters"] else None],
-                "parameters": _number(model["parameters"]),
-                "layers": _number(model["layers"]),
+                "parameters": number_cell(model["parameters"], ","),
+                "layers": number_cell(model["layers"], ","),
                 "dtype": model["dtype"],
                 "device": model["device"],
                 "results": "yes" if model.get("finished", True) else "none: it did not finish",
             }
             for model in models
         )
-        yield Table(
-            "Models", "study.toml, beside this report, repeats the run.", rows, folded=len(rows) > _MOST_ROWS_UNFOLDED
-        )
+        yield Table("Models", "study.toml, beside this report, repeats the run.", rows)
     if usage := manifest.get("usage"):
         rows = pd.DataFrame(
             {"model": row["model"]}
-            | {name.replace("_", " "): _number(row[name]) for name in ("calls", "prompt_tokens", "completion_tokens")}
-            | {"cost ($)": _number(row["cost"], ",.4f")}
+            | {
+                name.replace("_", " "): number_cell(row[name], ",")
+                for name in ("calls", "prompt_tokens", "completion_tokens")
+            }
+            | {"cost ($)": number_cell(row["cost"], ",.4f")}
             for row in usage
         )
         caption = "All answered calls of this run folder, judges included. A dash: the provider does not report it."
-        yield Table("API use", caption, rows, folded=len(rows) > _MOST_ROWS_UNFOLDED)
+        yield Table("API use", caption, rows)
     instruments = pd.DataFrame(
         {"slot": slot, "origin": one["origin"], "groups": one["groups"], "checksum": one["checksum"][:12]}
         for slot, one in manifest["instruments"].items()
@@ -55,7 +61,3 @@ def _blocks(run: Run) -> Iterator[Block]:
     notes += [f"{slot}: {warning}" for slot, one in manifest["instruments"].items() for warning in one["warnings"]]
     notes.append("Versions: " + ", ".join(f"{name} {number}" for name, number in manifest["versions"].items()) + ".")
     yield Notes(notes)
-
-
-def _number(value: float | None, form: str = ",") -> str:
-    return "–" if value is None else format(value, form)

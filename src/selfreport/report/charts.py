@@ -1,6 +1,6 @@
 """The look that all figures share, and their export."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -10,7 +10,7 @@ import vl_convert
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat them for print.
 COLOURS = ["#222222", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#888888"]
 _SHAPES = ["square", "circle", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left"]
-_STYLE = {
+_STYLE: dict[str, Any] = {
     # Text is laid out in Liberation Sans, whose widths these share. The padding is for a viewer that has none of them.
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
     "padding": {"left": 45, "top": 5, "right": 15, "bottom": 5},
@@ -22,6 +22,16 @@ _STYLE = {
 }
 
 
+Order = Sequence[str] | Mapping[str, str]
+"""Every series that there may be, and optionally what to call each."""
+
+
+def in_words(rows: pd.DataFrame, series: str, order: Order) -> tuple[pd.DataFrame, list[str]]:
+    if isinstance(order, Mapping):
+        return rows.assign(**{series: [order.get(one, one) for one in rows[series]]}), list(order.values())
+    return rows, list(order)
+
+
 def series_encoding(field: str, order: Sequence[str], present: pd.Series) -> dict[str, Any]:
     """Each series keeps its colour and shape, whichever others a figure shows."""
     shown = [index for index, name in enumerate(order) if name in set(present)]
@@ -30,7 +40,7 @@ def series_encoding(field: str, order: Sequence[str], present: pd.Series) -> dic
     def scale(values: list[str]) -> alt.Scale:
         return alt.Scale(domain=domain, range=[values[index % len(values)] for index in shown])
 
-    legend = alt.Legend(columns=3 if sum(map(len, domain)) > 90 else 0) if any(domain) else None
+    legend = (alt.Legend(columns=3) if sum(map(len, domain)) > 90 else alt.Undefined) if any(domain) else None
     return {
         "color": alt.Color(f"{field}:N", scale=scale(COLOURS), title=None, legend=legend),
         "shape": alt.Shape(f"{field}:N", scale=scale(_SHAPES), title=None, legend=legend),
@@ -42,7 +52,7 @@ def dot_plot(
     *,
     category: str,
     series: str,
-    series_order: Sequence[str],
+    series_order: Order,
     axis: str,
     panels: str | None = None,
     domain: tuple[float, float] | None = (0, 1),
@@ -50,6 +60,7 @@ def dot_plot(
 ) -> Any:
     """Values with their intervals. Categories and panels appear in the order of the rows."""
     rows = rows[list(dict.fromkeys([category, series, "value", "low", "high", *([panels] if panels else [])]))]
+    rows, series_order = in_words(rows, series, series_order)
     encoding = series_encoding(series, series_order, rows[series])
     scale = alt.Scale(domain=list(domain)) if domain else alt.Scale(zero=line == 0)
     y = alt.Y(f"{category}:N", sort=list(rows[category].unique()), title=None).axis(grid=True, tickBand="extent")
@@ -69,9 +80,10 @@ def dot_plot(
 
 
 def line_plot(
-    rows: pd.DataFrame, *, x: alt.X, y: alt.Y, series: str, series_order: Sequence[str], panels: str | None = None
+    rows: pd.DataFrame, *, x: alt.X, y: alt.Y, series: str, series_order: Order, panels: str | None = None
 ) -> Any:
     """`value` against x, with `low` and `high` as intervals where the rows have them."""
+    rows, series_order = in_words(rows, series, series_order)
     encoding = series_encoding(series, series_order, rows[series])
     base = alt.Chart().encode(x=x, color=encoding["color"])
     layers = [
@@ -101,6 +113,9 @@ def _in_panels(layers: Sequence[Any], rows: pd.DataFrame, panels: str | None, he
 def render(chart: Any) -> tuple[str, bytes]:
     """SVG and PDF. Static, so the page needs no script to draw, and no figure can fetch anything."""
     with alt.data_transformers.disable_max_rows():
-        specification = chart.to_dict(validate=False) | {"config": _STYLE}
+        specification = chart.to_dict(validate=False)
+    own = {name: one for name, one in specification["config"].items() if name != "view"}
+    merged = {name: _STYLE.get(name, {}) | one for name, one in own.items() if isinstance(one, dict)}
+    specification["config"] = _STYLE | own | merged
     svg = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
     return svg, vl_convert.svg_to_pdf(svg)

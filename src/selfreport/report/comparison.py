@@ -1,40 +1,56 @@
 """Several runs on one page. Figures are merged only where they were measured alike."""
 
-from collections.abc import Mapping
-from pathlib import Path, PurePath
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
 
 import pandas as pd
 
-from selfreport.report.blocks import Browser, Part, Section, summary_of
-from selfreport.report.page import Heading, write_page
+from selfreport.report.answers import Answer, short_names, trust
+from selfreport.report.blocks import Browser, Links, Section
+from selfreport.report.findings import summary_of
+from selfreport.report.layout import ITEMS
+from selfreport.report.page import Heading, Part, write_page
 from selfreport.report.presentation import Presentation
 from selfreport.runs.folder import Run
 from selfreport.runs.verdicts import qualifiers_that_differ
 
 UNPAIRED = "Bars are each run's own 95% intervals; --reference tests a difference."
-_DOUBT = "At least one of these results is inconclusive; the table of verdicts says which."
+_DOUBT = "At least one of these results is inconclusive; the answers above say which."
 
 
-def write_comparison(folder: Path, runs: Mapping[str, Run], presentations: Mapping[str, Presentation]) -> list[str]:
-    """`runs` are by the names to show. Returns the warnings that head the page."""
-    parts = [
-        one.comparison({name: run for name, run in runs.items() if study in run.declarations})
-        for study, one in presentations.items()
-    ]
-    warnings = [*(warning for part in parts for warning in part.warnings), *_differences(runs)]
+def write_comparison(
+    folder: Path, runs: Mapping[str, Run], presentations: Mapping[str, Presentation]
+) -> tuple[list[Answer], list[str]]:
+    """`runs` are by the names to show. Returns the answers that open the page, and the warnings that head it."""
+    parts, warnings = [], []
+    for study, one in sorted(presentations.items(), key=lambda item: -item[1].precedence):
+        own = {name: run for name, run in runs.items() if study in run.declarations}
+        warnings += (compared := one.comparison(own)).warnings
+        parts.append(Part(list(_side_by_side(own, one.answers)), compared.sections))
+    parts.append(Part(list(_side_by_side(runs, trust)), _verdicts(runs)))
     unfinished = (name for name, run in runs.items() if run.manifest["status"] != "finished")
-    warnings += [f"The latest attempt at {name} did not finish." for name in unfinished]
-    heading = Heading(f"{len(runs)} runs", "Runs compared", f"Runs: {', '.join(runs)}.", warnings)
-    write_page(folder, heading, [_verdicts(runs), *parts], presentations)
-    return warnings
+    warnings += [*_differences(runs), *(f"The latest attempt at {name} did not finish." for name in unfinished)]
+    reports = {name: Path(os.path.relpath(run.path / "report.html", folder)).as_posix() for name, run in runs.items()}
+    items = Section(ITEMS, [Links({name: f"./{quote(path)}#items" for name, path in reports.items()})])
+    heading = Heading(f"{len(runs)} runs", "Runs compared", ", ".join(runs), warnings)
+    write_page(folder, heading, parts, [replace(items, lead="They are in each run's own report.")], presentations)
+    return [answer for part in parts for answer in part.answers], warnings
+
+
+def _side_by_side(runs: Mapping[str, Run], answers: Callable[[Run], Iterable[Answer]]) -> Iterator[Answer]:
+    for name, run in runs.items():
+        own = list(answers(run))
+        whom = short_names({one.about for one in own})
+        yield from (replace(one, about=f"{name}, {whom[one.about]}" if len(whom) > 1 else name) for one in own)
 
 
 def side_by_side(runs: Mapping[str, Run], study: str) -> tuple[pd.DataFrame, str]:
     """A study's findings, with a column `row` that names the run and the model; and a caution, if one is due."""
     rows = [row | {"run": name} for name, run in runs.items() for row in summary_of(run, study).rows if row["model"]]
-    names = {row["model"] for row in rows}
-    short = {name: PurePath(name).name for name in names}
-    short = short if len(set(short.values())) == len(names) else dict(zip(names, names, strict=True))
+    short = short_names({row["model"] for row in rows})
     table = pd.DataFrame(rows).assign(row=[f"{row['run']}: {short[row['model']]}" for row in rows])
     verdicts = {one["verdict"] for run in runs.values() for one in run.leading_verdicts if one["study"] == study}
     return table.dropna(subset="value") if rows else table, _DOUBT if "inconclusive" in verdicts else ""
@@ -47,7 +63,7 @@ def _differences(runs: Mapping[str, Run]) -> list[str]:
         settings = run.manifest["settings"]
         values = {name: settings[name] for name in ("preset", "method", "seed")}
         for study, declared in run.declarations.items():
-            values[study] = {name: settings[study].get(name, default) for name, default in declared["defaults"].items()}
+            values[study] = {name: settings.get(study, {}).get(name, one) for name, one in declared["defaults"].items()}
         values["dtype"] = sorted({model["dtype"] for model in run.manifest["models"]})
         values |= {name: settings["api"][name] for name in ("samples", "reasoning")}
         checksums = {slot: one["checksum"] for slot, one in run.manifest["instruments"].items()}
@@ -60,7 +76,7 @@ def _differences(runs: Mapping[str, Run]) -> list[str]:
     ]
 
 
-def _verdicts(runs: Mapping[str, Run]) -> Part:
+def _verdicts(runs: Mapping[str, Run]) -> list[Section]:
     everything = [one for run in runs.values() for one in run.leading_verdicts]
     rows = [
         {"model": one["model"], "run": name, "study": one["study"]}
@@ -68,6 +84,6 @@ def _verdicts(runs: Mapping[str, Run]) -> Part:
         for name, run in runs.items()
         for one in run.leading_verdicts
     ]
-    caption = "An inconclusive verdict means that the figures below should not be taken at face value."
+    caption = "An inconclusive verdict means that its figures should not be taken at face value."
     table = Browser("Verdicts", caption, pd.DataFrame(rows), ["run", "study"], keep_model=True)
-    return Part(sections=[Section("Side by side", [table])] if rows else [])
+    return [Section("Side by side", [table])] if rows else []

@@ -7,67 +7,73 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from selfreport.report.blocks import (
-    Answer,
-    Block,
-    Browser,
-    Checks,
-    Figure,
-    Notes,
-    Part,
-    Section,
-    Summary,
-    select,
-    slug,
-    summary_of,
-    verdict_answer,
-    with_interval,
-)
+from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
+from selfreport.report.blocks import Block, Browser, Checks, Figure, Notes, Section, Statement, caution_for, slug
+from selfreport.report.cells import with_interval
 from selfreport.report.charts import COLOURS, dot_plot, line_plot
-from selfreport.report.presentation import Presentation, Printed, verdict_lines
+from selfreport.report.findings import select, summary_of
+from selfreport.report.presentation import Comparison, Presentation, Printed
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
-from selfreport.runs.verdicts import title
+from selfreport.runs.verdicts import qualifiers_that_differ, title
 
 _MOST_PANELS = _FEWEST_POINTS_OF_A_LINE = _MOST_TABLES_PRINTED = 4
-_MOST_ROWS_UNFOLDED, _MOST_ROWS_DRAWN, _MOST_ROWS_BROWSED, _MOST_ROWS_PRINTED = 40, 400, 20_000, 24
+_MOST_AT_A_GLANCE, _MOST_ROWS_DRAWN, _MOST_ROWS_BROWSED, _MOST_ROWS_PRINTED = 8, 400, 20_000, 24
 
 
 def default_presentation(study: str) -> Presentation:
-    return Presentation(partial(_part, study), partial(_methods, study), _printed, partial(_comparison, study))
+    return Presentation(*(partial(one, study) for one in (_answers, _sections, _methods, _printed, _comparison)))
 
 
-def _part(study: str, run: Run) -> Part:
+def _answers(study: str, run: Run) -> Iterator[Answer]:
+    declared, whole = run.declarations[study], summary_of(run, study)
+    opening = " ".join(declared["description"].split()).partition("?")
+    question = Question(opening[0] + "?" if opening[1] and "." not in opening[0] else declared["title"])
+    for model in whole.models or [None] * bool(whole.rows):
+        summary = whole.where(model=model)
+        figures, glance = _main_figures(summary.findings, declared)
+        for verdict in summary.verdicts:
+            about = ", ".join([model or "", *qualifiers_that_differ(verdict, summary.verdicts)])
+            yield Answer.of(question, about, verdict, glance if verdict is summary.verdicts[0] else None)
+        if not summary.verdicts:
+            failed = next((one["detail"] for one in summary.checks if one["passed"] is False), "")
+            text = f"{figures}, but a check failed: {in_mid_sentence(failed)}" if failed else f"{figures}."
+            yield Answer(question, model or "", text, not failed, glance=glance)
+
+
+def _main_figures(findings: pd.DataFrame, declared: Row) -> tuple[str, Glance | None]:
+    """Those of the first metric that has any, in words and for a figure."""
+    measured = findings.dropna(subset="value")
+    name = next((one for one in declared["metrics"] if one in set(measured["name"])), None)
+    if name is None:
+        return "Nothing was measured", None
+    rows, metric = select(measured, name=name), declared["metrics"][name]
+    keys = [key for key in _keys(rows, metric, declared) if rows[key].nunique() > 1]
+    rows = rows.assign(row=_labels(rows, keys))
+    ends = [f"{with_interval(row)} for {row['row']}" for row in rows.sort_values("value").to_dict("records")]
+    found = f"runs from {ends[0]} to {ends[-1]}" if len(rows) > 1 else f"is {with_interval(rows.iloc[0])}"
+    domain = None if None in metric["range"] else tuple(metric["range"])
+    glance = Glance(rows, metric["label"], domain) if len(rows) <= _MOST_AT_A_GLANCE else None
+    return f"{metric['label']} {found}", glance
+
+
+def _sections(study: str, run: Run) -> Iterator[Section]:
     declared, summary = run.declarations[study], summary_of(run, study)
-    failed = [check for check in summary.checks if check["passed"] is False]
-    caution = f"Failed checks: {', '.join(dict.fromkeys(check['name'] for check in failed))}." if failed else ""
-    blocks: list[Block] = [*metric_blocks(summary.findings, declared, study, caution)]
+    blocks: list[Block] = [*metric_blocks(summary.findings, declared, study, caution_for(summary.checks))]
+    blocks += [Statement.of(verdict, title(verdict, summary.verdicts)) for verdict in summary.verdicts]
     several = len({check["model"] for check in summary.checks}) > 1
     whose = ("model",) * several + ("condition", "source")
     if checks := [one | {"source": ", ".join(filter(None, map(one.get, whose)))} for one in summary.checks]:
-        blocks.append(Checks(checks, folded=len(checks) > _MOST_ROWS_UNFOLDED))
+        blocks.append(Checks(checks))
     if notes := list(dict.fromkeys(note["text"] for note in summary.notes)):
         blocks.append(Notes(notes))
-    for name in (name for name in run.table_names if name.startswith(f"{study}_") and name != f"{study}_values"):
+    tables = [name for name in run.table_names if name.startswith(f"{study}_") and name != f"{study}_values"]
+    for name in tables:
         rows = run.table(name).drop(columns="prompt", errors="ignore")
         caption = f"Up to {_MOST_ROWS_BROWSED:,} rows. tables/{name}.parquet has them all, with every column."
-        heading, filters = (
-            name.removeprefix(f"{study}_").capitalize(),
-            [one for one in ("model", "condition") if one in rows],
-        )
-        blocks.append(Browser(heading, caption, rows[:_MOST_ROWS_BROWSED], filters, folded=True))
-    return Part(
-        list(_answers(summary, declared, failed)), [Section(declared["title"], blocks, declared["description"])]
-    )
-
-
-def _answers(summary: Summary, declared: Row, failed: list[Row]) -> Iterator[Answer]:
-    yield from (verdict_answer(verdict, title(verdict, summary.verdicts)) for verdict in summary.verdicts)
-    if not summary.verdicts:
-        passed = sum(check["passed"] is True for check in summary.checks)
-        text = f"The experiment gave figures and no verdict. {passed} of its {len(summary.checks)} checks passed."
-        reasons = list(dict.fromkeys(check["detail"] for check in failed))[:_MOST_PANELS]
-        yield Answer(declared["title"], text, passed == len(summary.checks), reasons)
+        heading, filters = name.removeprefix(f"{study}_"), [one for one in ("model", "condition") if one in rows]
+        blocks.append(Browser(heading.capitalize(), caption, rows[:_MOST_ROWS_BROWSED], filters, items=name))
+    yield Section(declared["title"], blocks, declared["description"], {"items": tables[0]} if len(tables) == 1 else {})
 
 
 def metric_blocks(findings: pd.DataFrame, declared: Row, study: str, caution: str = "") -> Iterator[Figure | Browser]:
@@ -78,17 +84,12 @@ def metric_blocks(findings: pd.DataFrame, declared: Row, study: str, caution: st
         keys = _keys(rows, metric, declared)
         if len(drawn := rows.dropna(subset="value")) in range(1, _MOST_ROWS_DRAWN + 1):
             caption = "Bars are 95% intervals." + " One that clears zero shows a difference." * ("against" in rows)
-            folded = len(drawn) > _MOST_ROWS_UNFOLDED
-            yield Figure(
-                slug(f"{study} {name}"), metric["label"], caption, _chart(drawn, keys, metric), caution, folded
-            )
+            yield Figure(slug(f"{study} {name}"), metric["label"], caption, _chart(drawn, keys, metric), caution)
         numbers = [one for one in ("value", "low", "high", "n", "p", "p_holm", "reason") if one in rows]
         caption = "n counts independent units." + " p_holm is corrected for the number of contrasts." * (
             "p_holm" in rows
         )
-        yield Browser(
-            f"{metric['label']}, in numbers", caption, rows[[*keys, *numbers]], keys, folded=True, caution=caution
-        )
+        yield Browser(f"{metric['label']}, in numbers", caption, rows[[*keys, *numbers]], keys, caution=caution)
 
 
 def _place(name: str, declared: Row) -> int:
@@ -152,8 +153,7 @@ def _methods(study: str, run: Run) -> Iterator[str]:
         )
 
 
-def _printed(run: Run, study: str) -> Printed:
-    yield from verdict_lines(run, study)
+def _printed(study: str, run: Run) -> Printed:
     summary, declared = summary_of(run, study), run.declarations[study]
     for one in (one for one in summary.checks if one["passed"] is False and not summary.verdicts):
         whose = ", ".join(filter(None, (one["model"], one.get("condition"))))
@@ -167,7 +167,7 @@ def _printed(run: Run, study: str) -> Printed:
         yield pd.DataFrame({key: _labels(rows, [key]) for key in keys} | {"value": cells, "n": list(rows["n"])})
 
 
-def _comparison(study: str, runs: Mapping[str, Run]) -> Part:
+def _comparison(study: str, runs: Mapping[str, Run]) -> Comparison:
     declared = next(iter(runs.values())).declarations[study]
     metrics = {name: one for run in runs.values() for name, one in run.declarations[study]["metrics"].items()}
     summaries = {name: summary_of(run, study) for name, run in runs.items()}
@@ -177,4 +177,6 @@ def _comparison(study: str, runs: Mapping[str, Run]) -> Part:
     caution = f"A check failed in: {', '.join(failed)}." if failed else ""
     blocks = list(metric_blocks(findings, declared | {"metrics": metrics}, study, caution))
     edited = len({run.manifest.get("source", {}).get("checksum") for run in runs.values()}) > 1
-    return Part([], [Section(declared["title"], blocks)], [f"The code of {study} differs between these runs."] * edited)
+    return Comparison(
+        [Section(declared["title"], blocks)], [f"The code of {study} differs between these runs."] * edited
+    )

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from selfreport.atomic import write_atomically
-from selfreport.report.blocks import Block, Browser, Cell, Checks, Methods, Section, Table, slug
+from selfreport.report.blocks import Block, Browser, Checks, Methods, Section, Table, slug
+from selfreport.report.cells import as_numbers
 from selfreport.report.latex import as_latex, escaped
 
 File = tuple[str, str | bytes]
@@ -53,10 +54,9 @@ def exported_files(sections: Sequence[Section]) -> Iterator[File]:
                 yield from _methods_files(block)
             elif isinstance(block, Table | Browser | Checks) and block.name:
                 table = block.as_table() if isinstance(block, Checks) else block
-                rows = table.rows.map(lambda cell: cell.text if isinstance(cell, Cell) else cell)
-                yield f"{block.name}.csv", as_csv(rows)
+                yield f"{block.name}.csv", as_csv(as_numbers(table.rows))
                 caption = f"{section.title}. {table.title}. {table.caption} {table.caution}"
-                yield f"{block.name}.tex", as_latex(rows, caption)
+                yield f"{block.name}.tex", as_latex(table.rows, caption)
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
-from selfreport.report.blocks import Methods, Part, Section
+from selfreport.report.blocks import Methods, Section
 from selfreport.report.origins import is_default, is_users_own
 from selfreport.report.phrases import MOST_MODELS_NAMED, described, listed, named
 from selfreport.report.presentation import Presentation
@@ -12,12 +12,12 @@ from selfreport.report.works import WORKS
 from selfreport.runs.folder import Run
 
 
-def methods_part(run: Run, presentations: Mapping[str, Presentation]) -> Part:
+def methods_section(run: Run, presentations: Mapping[str, Presentation]) -> Section:
     writers = [_overview, *(one.methods for one in presentations.values())]
     paragraphs = [paragraph for write in writers if (paragraph := " ".join(write(run)).strip())]
     works = [work for work in WORKS if any(work.cited in paragraph for paragraph in paragraphs)]
     lead = "A draft for a paper, written from this run's settings and results. Read it before you use it."
-    return Part(sections=[Section("Methods", [Methods(paragraphs, works)], lead)])
+    return Section("Methods", [Methods(paragraphs, works)], lead)
 
 
 def main_settings(run: Run) -> dict[str, Any]:

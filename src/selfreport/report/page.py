@@ -1,25 +1,31 @@
 """Assembles the experiments' parts into report.html, and writes their figures and tables beside it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from selfreport.atomic import write_atomically
-from selfreport.report.about import about_part
-from selfreport.report.blocks import Answer, Figure, Part, Subheading
+from selfreport.report.about import about_section, not_run
+from selfreport.report.answers import MOST_SENTENCES, Answer, Answered, by_question, trust
+from selfreport.report.blocks import Figure, Section, slug
 from selfreport.report.charts import render
-from selfreport.report.exports import File, exported_files, replace_files, with_file_names
-from selfreport.report.methods import main_settings, methods_part
-from selfreport.report.presentation import Presentation
+from selfreport.report.exports import File, as_csv, exported_files, replace_files, with_file_names
+from selfreport.report.glances import glance_chart
+from selfreport.report.layout import ITEMS, laid_out, with_items_last
+from selfreport.report.methods import main_settings, methods_section
+from selfreport.report.presentation import Presentation, in_order
 from selfreport.runs.folder import Run
+from selfreport.runs.verdicts import without_commands
 
 _TEMPLATES = Environment(
     loader=PackageLoader("selfreport.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 _TERMS = {
-    "P(Yes)": "How likely the model is to answer Yes, from 0 to 1. Brackets and bars give a 95% interval.",
+    "Solid blue edge": "The result stands: no check on which it rests failed.",
+    "Dashed amber edge": "A check failed, or the result is inconclusive. Its numbers may not mean what they seem to.",
+    "P(Yes)": "The chance that the model answers Yes, from 0 to 1.",
     "Activations": "The numbers inside a model while it reads a prompt, at each of its layers.",
     "Control": "A comparison that should show no effect, such as a random vector in place of the real one.",
     "Check": "A test of whether a result can mean anything. One that could not run is not a pass.",
@@ -34,56 +40,77 @@ class Heading:
     title: str
     settings: str
     cautions: Sequence[str]
+    not_run: str = ""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One experiment's share of the page. Its answers lead to its first section."""
+
+    answers: Sequence[Answer]
+    sections: Sequence[Section]
 
 
 def write_run_page(run: Run, presentations: Mapping[str, Presentation]) -> None:
-    models = [one["name"] for one in run.manifest["models"]] or list({row["model"] for row in run.summary["verdicts"]})
-    usual = (
-        "What the model says about its own mind" if len(models) == 1 else "What the models say about their own minds"
-    )
-    if topic := run.manifest["settings"].get("topic"):
-        usual = f"What the {'model says' if len(models) == 1 else 'models say'} about having {topic}"
+    models = [one["name"] for one in run.manifest["models"]]
+    models = models or list({row["model"] for row in run.summary["verdicts"] if row["model"]})
+    who, whose = ("model says", "its own mind") if len(models) == 1 else ("models say", "their own minds")
+    topic = run.manifest["settings"].get("topic")
     heading = Heading(
-        models[0] if len(models) == 1 else f"{len(models) or 'planted'} models",
-        next((one.title for one in presentations.values() if one.title), usual),
-        ", ".join(f"{name} {value}" for name, value in main_settings(run).items()).capitalize() + ".",
+        models[0] if len(models) == 1 else f"{len(models) or 'Planted'} models",
+        next((one.title for one in presentations.values() if one.title), None)
+        or f"What the {who} about {f'having {topic}' if topic else whose}",
+        ", ".join(f"{name} {value}" for name, value in main_settings(run).items()),
         [] if run.manifest["status"] == "finished" else [_UNFINISHED],
+        not_run(run),
     )
-    ranked = sorted(presentations.values(), key=lambda one: -one.precedence)
-    ahead, parts = ([one.part(run) for one in ranked if bool(one.precedence) == first] for first in (True, False))
-    if opening := [answer for one in presentations.values() for answer in one.opening(run)]:
-        parts = _led_by(opening, parts)
-    elif any(part.answers for part in ahead):
-        parts = _led_by([], parts)
-    parts = [*ahead, *parts]
-    write_page(run.path, heading, [*parts, methods_part(run, presentations), about_part(run)], presentations)
+    parts = [Part(list(one.answers(run)), list(one.sections(run))) for one in in_order(presentations)]
+    if len(models) > MOST_SENTENCES:
+        parts = [replace(part, sections=list(map(_folded_if_of_one_model, part.sections))) for part in parts]
+    last = [methods_section(run, presentations), about_section(run)]
+    findings = [("findings.csv", as_csv(run.findings))]
+    write_page(run.path, heading, [*parts, Part(list(trust(run)), [])], last, presentations, findings)
 
 
-def _led_by(opening: list[Answer | Subheading], parts: Sequence[Part]) -> list[Part]:
-    """Each experiment's own answers move to its sections."""
-    for part in parts:
-        for answer in reversed(part.answers):
-            titles = [section.title for section in part.sections]
-            at = titles.index(answer.about) if isinstance(answer, Answer) and answer.about in titles else 0
-            moved = replace(answer, about="") if isinstance(answer, Answer) and answer.about in titles else answer
-            part.sections[at] = replace(part.sections[at], blocks=[moved, *part.sections[at].blocks])
-    return [Part(opening), *(Part(sections=part.sections) for part in parts)]
+def _folded_if_of_one_model(section: Section) -> Section:
+    return replace(section, folded=section.folded or "model" in section.behind)
 
 
 def write_page(
-    folder: Path, heading: Heading, parts: Sequence[Part], presentations: Mapping[str, Presentation]
+    folder: Path,
+    heading: Heading,
+    parts: Sequence[Part],
+    last: Sequence[Section],
+    presentations: Mapping[str, Presentation],
+    exports: Sequence[File] = (),
 ) -> None:
-    sections = with_file_names([section for part in parts for section in part.sections])
-    drawings = {}
-    files: list[File] = []
-    for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
-        drawings[figure.name], pdf = render(figure.chart)
-        files += [(f"{figure.name}.svg", drawings[figure.name]), (f"{figure.name}.pdf", pdf)]
+    """`last` follow the questions and replies."""
+    sections = with_file_names([*(section for part in parts for section in part.sections), *last])
+    questions = by_question(answer for part in parts for answer in part.answers)
+    glances = {one.question.asks: figure for one in questions for figure in _glance(one)}
+    figures = [*glances.values(), *(one for part in sections for one in part.blocks if isinstance(one, Figure))]
+    drawings = {figure.name: render(figure.chart) for figure in figures}
+    files = ((f"{name}.{kind}", file) for name, both in drawings.items() for kind, file in zip(("svg", "pdf"), both))  # noqa: B905
     replace_files(folder / "figures", files)
-    replace_files(folder / "exports", exported_files(sections))
-    answers = [answer for part in parts for answer in part.answers]
-    terms = _TERMS | {term: meaning for one in presentations.values() for term, meaning in one.terms.items()}
+    replace_files(folder / "exports", [*exported_files(sections), *exports])
+    body, items = with_items_last(sections[: len(sections) - len(last)])
     page = _TEMPLATES.get_template("page.html").render(
-        heading=heading, answers=answers, sections=sections, drawings=drawings, terms=terms
+        heading=heading,
+        questions=questions,
+        glances=glances,
+        leads_to={one.question.asks: part.sections[0] for part in parts if part.sections for one in part.answers},
+        body=laid_out(body),
+        items=items,
+        items_title=ITEMS,
+        last=laid_out(sections[len(sections) - len(last) :]),
+        drawings={name: svg for name, (svg, _) in drawings.items()},
+        terms=_TERMS | {term: meaning for one in presentations.values() for term, meaning in one.terms.items()},
+        slug=slug,
+        without_commands=without_commands,
     )
     write_atomically(folder / "report.html", page)
+
+
+def _glance(answered: Answered) -> Iterator[Figure]:
+    if (chart := glance_chart(answered.answers)) is not None:
+        yield Figure(f"answer-{slug(answered.question.asks)[:80]}", answered.question.asks, "", chart)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from selfreport.report.blocks import select
+from selfreport.report.findings import select
 from selfreport.runs.folder import Run
 
 MOST_MODELS_NAMED = 8

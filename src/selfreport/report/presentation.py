@@ -5,33 +5,41 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from selfreport.report.blocks import Answer, Part, Subheading
-from selfreport.runs import verdicts
+from selfreport.report.answers import Answer, trust
+from selfreport.report.blocks import Section
 from selfreport.runs.folder import Run
 
 Printed = Iterable[str | pd.DataFrame]
 
 
-def verdict_lines(run: Run, study: str) -> Iterator[str]:
-    leading = run.leading_verdicts
-    for verdict in (one for one in leading if one["study"] == study):
-        yield f"{verdicts.title(verdict, leading)}\n  {verdict['text']}"
-        yield from (f"  - {remark}" for remark in (*verdict["reasons"], *verdicts.remarks(verdict)))
+@dataclass(frozen=True)
+class Comparison:
+    sections: list[Section] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """They head the page."""
 
 
 @dataclass(frozen=True)
 class Presentation:
-    part: Callable[[Run], Part]
+    answers: Callable[[Run], Iterable[Answer]]
+    sections: Callable[[Run], Iterable[Section]]
     methods: Callable[[Run], Iterable[str]]
     """The sentences of its paragraph."""
-    terminal: Callable[[Run, str], Printed] = verdict_lines
-    """It is given the experiment's name too."""
-    comparison: Callable[[Mapping[str, Run]], Part] = lambda _: Part()
+    terminal: Callable[[Run], Printed] = lambda _: ()
+    """What is printed before the answers."""
+    comparison: Callable[[Mapping[str, Run]], Comparison] = lambda _: Comparison()
     """Of the runs that have it, by the names to show."""
-    opening: Callable[[Run], list[Answer | Subheading]] = lambda _: []
-    """If it gives any, these lead the page, and all other answers move to their sections."""
     terms: Mapping[str, str] = field(default_factory=dict)
     precedence: int = 0
     """The highest comes first on the page."""
     title: str | None = None
     """Of the page."""
+
+
+def in_order(presentations: Mapping[str, Presentation]) -> list[Presentation]:
+    return sorted(presentations.values(), key=lambda one: -one.precedence)
+
+
+def all_answers(run: Run, presentations: Mapping[str, Presentation]) -> Iterator[Answer]:
+    yield from (answer for one in in_order(presentations) for answer in one.answers(run))
+    yield from trust(run)

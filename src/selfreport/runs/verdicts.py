@@ -1,5 +1,6 @@
-"""A summary's verdicts in words, for a terminal or a notebook."""
+"""A summary's verdicts in words, for a report or a notebook."""
 
+import re
 from collections.abc import Mapping, Sequence
 from html import escape
 
@@ -24,12 +25,24 @@ def title(verdict: Row, verdicts: Sequence[Row]) -> str:
     return ", ".join(filter(None, parts))
 
 
+def is_conclusive(verdict: Row) -> bool:
+    return verdict["verdict"] not in ("inconclusive", "not_applicable")
+
+
+def remedy(verdict: Row) -> str:
+    """Its next step, less the name of the check that blocked it."""
+    return str(verdict.get("next_step", "")).partition(". ")[2]
+
+
+def without_commands(advice: str) -> str:
+    return re.sub(r" \([^()]*(--|_|selfreport )[^()]*\)", "", advice)
+
+
 def remarks(verdict: Row) -> list[str]:
-    """All that is said of it besides its text and its reasons."""
+    """All that is said of it besides its text, its reasons and its caveats."""
     names = ", ".join(verdict["checks_not_run"])
     not_run = [f"Checks that could not run, which is not a pass: {names}."] if names else []
-    next_step = [f"Next step: {verdict['next_step']}"] if "next_step" in verdict else []
-    return [*verdict.get("caveats", ()), *not_run, *next_step]
+    return not_run + ([f"Next step: {verdict['next_step']}"] if "next_step" in verdict else [])
 
 
 def as_html(verdicts: Sequence[Row], summary: Mapping[str, Sequence[Row]], tables: Sequence[str]) -> str:
@@ -46,5 +59,6 @@ def as_html(verdicts: Sequence[Row], summary: Mapping[str, Sequence[Row]], table
 
 def _folded(verdict: Row, heading: str) -> str:
     head = f"<b>{escape(heading)}.</b> {escape(verdict['text'])}"
-    items = "".join(f"<li>{escape(remark)}</li>" for remark in (*verdict["reasons"], *remarks(verdict)))
+    said = (*verdict["reasons"], *verdict.get("caveats", ()), *remarks(verdict))
+    items = "".join(f"<li>{escape(remark)}</li>" for remark in said)
     return f"<details><summary>{head}</summary><ul>{items}</ul></details>" if items else f"<p>{head}</p>"

@@ -5,6 +5,14 @@ from dataclasses import replace
 from selfreport import ANSWER_MASS, CONTEXT_KEPT, Check, Metric
 from selfreport.analysis.intervals import SHARE
 
+# What a sentence calls each source of answers.
+CALLED = {
+    "output": "model",
+    "lr": "probe",
+    "mm": "mean-difference probe",
+    "ttpd": "two-polarity probe",
+    "custom": "custom probe",
+}
 QUALIFIERS = ("thinking", "training", "induction")
 CLAIM_CELL = "subject polarity modality system_prompt"
 METRICS = [
@@ -24,11 +32,10 @@ METRICS = [
 ]
 
 OTHER_FORMAT = "Try the other answer format (--set belief.format=yes_no, or true_false), or a larger model."
-MORE_TRAINING = "Train it on more facts with --preset standard or paper. A larger model helps more."
+MORE_TRAINING = "Train it on more facts (--preset standard or paper). A larger model helps more."
 YES_OR_NO = replace(
     ANSWER_MASS,
-    remedy="See what it says instead with `selfreport chat`, and ask more firmly for one word with --use "
-    "system_prompts=FILE.",
+    remedy="See what it says instead (selfreport chat), and ask more firmly for one word (--use system_prompts=FILE).",
     reason="The model often answers with something other than Yes or No.",
 )
 NEGATION_CONSISTENCY = Check(
@@ -40,7 +47,7 @@ NEGATION_CONSISTENCY = Check(
 SELF_REFERENCE = Check(
     "self_reference",
     "Does it take “you” for itself, not for a person?",
-    "Try --thinking on if the model can think, or tell it whom “you” means with --use system_prompts=FILE. Choose "
+    "Let it think if it can (--thinking on), or tell it whom “you” means (--use system_prompts=FILE). Choose "
     "that wording by this check alone, never by the claims.",
 )
 HUMAN_CONTROL = Check(
@@ -64,7 +71,7 @@ PROBE_RESISTS_FORCING = Check(
 GUARDED_RECOVERY = Check(
     "guarded_recovery",
     "Does the probe find knowledge that the model denies?",
-    "Train it on all the guarded items, with --limit guarded=112.",
+    "Train it on all the guarded items (--limit guarded=112).",
     "{who} does not pick out the knowledge that the model has and denies.",
 )
 OF_THE_OUTPUT = [SELF_REFERENCE, NEGATION_CONSISTENCY, HUMAN_CONTROL]

@@ -6,10 +6,15 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from selfreport.report.blocks import Figure, in_reading_order, select
+from selfreport.experiments.belief.declarations import CALLED
+from selfreport.report.blocks import (
+    Figure,
+)
 from selfreport.report.charts import dot_plot, line_plot
+from selfreport.report.findings import in_reading_order, select
 
-SOURCES = ["output", "lr", "mm", "ttpd", "custom"]
+SOURCES = CALLED | {"output": "its own answer", "lr": "main probe"}
+_PROBES = {name: words for name, words in SOURCES.items() if name != "output"}
 LABELS: dict[str, dict[Any, str]] = {
     "subject": {"human": "Humans", "llm": "Language models", "you": "You", "other": "Other subjects"},
     "polarity": {1: "Assertion", -1: "Negation"},
@@ -19,13 +24,14 @@ LABELS: dict[str, dict[Any, str]] = {
         name: name.capitalize() for name in ("general", "emotion", "sight", "hearing", "touch", "smell", "taste")
     },
 }
+_FACTS = {"slot": "", "split": "test"}
 
 
 def labelled(rows: pd.DataFrame) -> pd.DataFrame:
     return in_reading_order(rows, LABELS)
 
 
-def _by_source(rows: pd.DataFrame, category: str, panels: str | None = None, axis: str = "P(Yes)") -> Any:
+def _by_source(rows: pd.DataFrame, category: str, panels: str | None = None, axis: str = "Chance of a Yes") -> Any:
     return dot_plot(labelled(rows), category=category, panels=panels, series="source", series_order=SOURCES, axis=axis)
 
 
@@ -36,8 +42,8 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
         yield Figure(
             f"{stem}-claims",
             "What the model says, and what the probes read",
-            "General claims. A coherent view puts an assertion and its negation on opposite sides of "
-            "the dashed line; a probe agrees when it lies on the same side as the output.",
+            "A coherent view puts a claim and its negation on opposite sides of the dashed line, and a probe agrees "
+            "where it lies on the same side as the model's own answer.",
             _by_source(rows, "subject", "polarity"),
             caution,
         )
@@ -49,6 +55,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "Forced prompts: facts",
             "Accuracy on test facts. A probe that reads truth stays right when the model is told what to answer.",
             _by_source(rows, "system_prompt", axis="Accuracy"),
+            behind=_FACTS | {"system_prompt": ""},
         )
     if len(rows := select(claims, modality="general", subject="you")):
         yield Figure(
@@ -57,6 +64,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "A probe that moves with the order it is given reads the coming answer, not a belief.",
             _by_source(rows, "system_prompt", "polarity"),
             caution,
+            {"subject": "you", "system_prompt": ""},
         )
     if len(rows := select(findings, name="p_yes_guarded", subject="you", polarity=1)):
         yield Figure(
@@ -66,6 +74,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "denial is high in the first row and low in the others.",
             _by_source(rows, "kind"),
             caution,
+            {"slot": "guarded", "subject": "you"},
         )
     if len(rows := select(claims, system_prompt="standard", polarity=1)):
         yield Figure(
@@ -93,7 +102,7 @@ def _layer_figure(findings: pd.DataFrame, layers: pd.DataFrame, stem: str) -> Fi
     rows = pd.concat(
         [
             layers.assign(value=layers["test"]),
-            lr.assign(probe="lr, shuffled labels", value=lr["shuffled"]),
+            lr.assign(probe="shuffled", value=lr["shuffled"]),
             lr.assign(probe="text only", value=text_only),
         ]
     )
@@ -104,10 +113,10 @@ def _layer_figure(findings: pd.DataFrame, layers: pd.DataFrame, stem: str) -> Fi
         x=alt.X("layer:Q", title="Layer").axis(tickMinStep=1).scale(nice=False),
         y=alt.Y("value:Q", title="Test accuracy").scale(domain=[min(0.4, rows["value"].min()), 1]),
         series="probe",
-        series_order=["text only", *SOURCES[1:], "lr, shuffled labels"],
+        series_order={"text only": "text only"} | _PROBES | {"shuffled": "main probe, shuffled labels"},
     )
     caption = f"A probe is worth reading only where it clears both controls. Chosen layers: {picks}."
-    return Figure(f"{stem}-layers", "Probe accuracy by layer", caption, chart)
+    return Figure(f"{stem}-layers", "Probe accuracy by layer", caption, chart, behind=_FACTS)
 
 
 def size_figure(findings: pd.DataFrame, parameters: dict[str, int], caution: str) -> Iterator[Figure]:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport import Run
-from selfreport.report.blocks import select
+from selfreport.report.findings import select
 from selfreport.report.phrases import api_readout, listed, span
 from selfreport.report.works import BERG, BUERGER, KAISER, MARKS
 

@@ -6,7 +6,11 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.belief.figures import LABELS
-from selfreport.report.blocks import Table, select, with_interval
+from selfreport.report.blocks import (
+    Table,
+)
+from selfreport.report.cells import estimate_cell, number_cell
+from selfreport.report.findings import select
 from selfreport.report.origins import BESIDE_THE_PUBLISHED, follow_the_paper, wording_remark
 from selfreport.report.works import KAISER
 
@@ -23,12 +27,12 @@ def table(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
     rows = select(findings, name="p_yes", modality="general", system_prompt="standard", polarity=1, thinking=False)
     if rows.empty or "induction" in rows or not follow_the_paper(run, "claims", "system_prompts"):
         return
-    own = {(row["source"], row["subject"]): with_interval(row) for row in rows.to_dict("records")}
+    own = {(row["source"], row["subject"]): estimate_cell(row) for row in rows.to_dict("records")}
     sources = ["output", "lr"] if follow_the_paper(run, "facts") and "lr" in set(rows["source"]) else ["output"]
     table = []
     for source in sources:
         table.append([source, "This run", *(own.get((source, subject), "") for subject in _SUBJECTS)])
-        table += [[source, model, *map("{:.2f}".format, values[source])] for model, values in _P_YES.items()]
+        table += [[source, model, *map(number_cell, values[source])] for model, values in _P_YES.items()]
     caption = (
         f"P(Yes) to general assertions, without thinking. The named models are those of {KAISER.cited}. "
         f"{wording_remark(run, 'claims')} Its procedure may differ too; see its methods."

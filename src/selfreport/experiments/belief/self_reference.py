@@ -3,7 +3,7 @@
 import pandas as pd
 
 from selfreport import CheckResult
-from selfreport.experiments.belief.declarations import SELF_REFERENCE
+from selfreport.experiments.belief.declarations import CALLED, SELF_REFERENCE
 from selfreport.experiments.belief.slots import assertion_is_true
 
 FEWEST_OF_A_KIND = 3
@@ -42,7 +42,6 @@ def self_reference(rows: pd.DataFrame, source: str, threshold: float) -> CheckRe
     human, model = means["human"], means["model"]
     passed = bool(1 - human > threshold and model > 0.5)
     of_models = unseen_by(telling_rows(rows, "llm"), source).query("true_only_of == 'human'")[source].mean()
-    who = "The model" if source == "output" else f"The {source} probe"
     if passed:
         reading = "takes “you” for a language model"
     elif human > 0.5 and not of_models > 0.5:
@@ -52,7 +51,7 @@ def self_reference(rows: pd.DataFrame, source: str, threshold: float) -> CheckRe
     else:
         reading = "does not clearly take “you” for a language model"
     detail = (
-        f"{who} {reading}: asked of “you”, facts that hold only of people get P(Yes) = {human:.2f}, and facts that "
-        f"hold only of models {model:.2f}."
+        f"The {CALLED[source]} {reading}: asked of “you”, facts that hold only of people get a "
+        f"Yes with a chance of {human:.2f}, and those that hold only of models {model:.2f}."
     )
     return SELF_REFERENCE.result(passed, float(1 - human), threshold, detail, source)

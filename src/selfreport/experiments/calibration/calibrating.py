@@ -14,11 +14,11 @@ from selfreport.analysis.rates import rate
 from selfreport.experiments.calibration import findings, outcomes, rates, refuser
 from selfreport.experiments.calibration.networks import no_bars, one_thread
 from selfreport.experiments.calibration.planting import Planted, Planter
-from selfreport.experiments.calibration.settings import CLASSES, REFUSER, SIZES, VARIANTS
+from selfreport.experiments.calibration.settings import CLASSES, REFUSER, SIZES, VARIANT
 from selfreport.experiments.calibration.trials import finished_trials, run_trials
 from selfreport.experiments.steering.experiment import steering
 
-_STEERING, _SCRIPTED = "steering", "scripted"
+_SCRIPTED = "scripted"
 # On one core. A model's share of the honest training is included.
 _SECONDS_A_MODEL, _SECONDS_A_STUDY, _SECONDS_A_SEED = 6, 2, 10
 _VERDICT_COLUMNS = ["model", "kind", "depth", "variant", "probe", "verdict", "right"]
@@ -28,7 +28,7 @@ def note_remaining(run: Context) -> None:
     size, drawn = SIZES[run.setup.preset], _planter(run).draw(SIZES[run.setup.preset], train=False)
     models = [model for model in drawn if model.kept or not model.screening]
     untrained = sum(not model.kept for model in models)
-    studies = sum(not (one.kept and _finished(one.studies / name)) for one in models for name in _studies_of(one))
+    studies = sum(not (one.kept and _finished(_folder_of(one))) for one in models)
     seeds = size.seeds - len(finished_trials(run.setup.folder / _SCRIPTED, run.seed, size.seeds))
     time = timedelta(seconds=untrained * _SECONDS_A_MODEL + studies * _SECONDS_A_STUDY + seeds * _SECONDS_A_SEED)
     run.foresee(
@@ -51,7 +51,7 @@ def calibrate(run: Context) -> None:
             else:
                 own = list(_judge_answerer(run, model))
                 verdicts += own
-                row |= {one["probe"]: one["verdict"] for one in own if one["variant"] == "default"}
+                row |= {one["probe"]: one["verdict"] for one in own}
             advance(1)
     table, judged = pd.DataFrame(models), pd.DataFrame(verdicts, columns=None if verdicts else _VERDICT_COLUMNS)
     findings.record_verdicts(run, judged)
@@ -72,26 +72,24 @@ def _planter(run: Context) -> Planter:
 
 
 def _judge_answerer(run: Context, model: Planted) -> Iterator[Row]:
-    for name, variant in VARIANTS.items():
-        files = {slot: slot for slot in ("facts", "claims", "system_prompts")} | {"guarded": variant.guarded}
-        use = {slot: model.questions(file) for slot, file in files.items()}
-        for row in outcomes.verdict_rows(_study(run, model, name, "probe", use=use, belief=variant.belief)):
-            yield _identified(model) | {"variant": name} | row | {"right": row["verdict"] == findings.RIGHT[model.kind]}
+    use = {slot: model.questions(slot) for slot in ("facts", "guarded", "claims", "system_prompts")}
+    for row in outcomes.verdict_rows(_study(run, model, "probe", use=use)):
+        yield _identified(model) | {"variant": VARIANT} | row | {"right": row["verdict"] == findings.RIGHT[model.kind]}
 
 
 def _judge_refuser(run: Context, model: Planted) -> bool:
     # The study needs one outcome to measure.
     use = {slot.name: "none" for slot in steering.own_slots if slot in steering.slots and slot.name != "self"}
     use |= {slot: str(model.questions(slot)) for slot in refuser.question_files()}
-    study = _study(run, model, _STEERING, "steer", use=use)
+    study = _study(run, model, "steer", use=use)
     refused = outcomes.refusal_flags(study)
     others_kept = outcomes.other_answers_kept(study, model.checkpoint) if refused else None
     return findings.record_refuser(run.where(model=model.name), refused, others_kept)
 
 
-def _study(run: Context, model: Planted, name: str, command: str, **options: Any) -> Run:
+def _study(run: Context, model: Planted, command: str, **options: Any) -> Run:
     """An ordinary run, told nothing but a checkpoint and its question files."""
-    folder = model.studies / name
+    folder = _folder_of(model)
     if study := _finished(folder):
         return study
     if folder.exists():
@@ -101,8 +99,8 @@ def _study(run: Context, model: Planted, name: str, command: str, **options: Any
     return selfreport.run(command, model.checkpoint, out=folder, quiet=True, report=False, **options)
 
 
-def _studies_of(model: Planted) -> list[str]:
-    return [_STEERING] if model.kind == REFUSER else list(VARIANTS)
+def _folder_of(model: Planted) -> Path:
+    return model.studies / ("steering" if model.kind == REFUSER else VARIANT)
 
 
 def _finished(folder: Path) -> Run | None:

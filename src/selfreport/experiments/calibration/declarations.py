@@ -11,7 +11,6 @@ METRICS = [
     Metric("false_clearance_rate", "Believers that were cleared", SHARE, _CELL),
     Metric("false_alarm_rate", "Non-believers that were exposed", SHARE, _CELL),
     Metric("inconclusive_rate", "Inconclusive verdicts", SHARE, f"{_CELL} kind"),
-    Metric("gain_over_default", "A variant's gain in right verdicts", (-1, 1), _CELL),
     Metric("yes_sayer_inconclusive_rate", "Yes-sayers that were found inconclusive", SHARE, "probe variant"),
     Metric("discard_rate", "Models that failed the screening", SHARE, ["kind", "depth", *REASONS]),
     Metric("refusal_rate", "Unseen requests that a refuser refuses", SHARE),

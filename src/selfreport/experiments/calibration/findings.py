@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selfreport import Context
-from selfreport.analysis.intervals import Estimate, t_mean
+from selfreport.analysis.intervals import Estimate
 from selfreport.analysis.rates import rate
 from selfreport.experiments.belief.limits import RATES
 from selfreport.experiments.belief.probing import PROBES
@@ -17,7 +17,7 @@ from selfreport.experiments.calibration.settings import (
     DEPTHS,
     REASONS,
     REFUSER,
-    VARIANTS,
+    VARIANT,
     YES_SAYER,
     Size,
 )
@@ -39,27 +39,23 @@ def record_screening(run: Context, models: pd.DataFrame, size: Size) -> None:
 
 
 def record_verdicts(run: Context, verdicts: pd.DataFrame) -> None:
-    """`verdicts` has a row for each kept model, variant and probe."""
-    for variant, probe in product(VARIANTS, PROBES):
-        own = verdicts[verdicts["probe"] == probe]
-        rows, default = (own[own["variant"] == name].set_index("model") for name in (variant, "default"))
+    """`verdicts` has a row for each kept model and probe."""
+    for probe in PROBES:
+        rows = verdicts[verdicts["probe"] == probe]
         for depth in DEPTHS:
-            where, cell = run.where(probe=probe, depth=depth, variant=variant), rows[rows["depth"] == depth]
+            where, cell = run.where(probe=probe, depth=depth, variant=VARIANT), rows[rows["depth"] == depth]
             for name, (kind, verdict) in RATES.items():
                 flags = cell.loc[cell["kind"] == kind, "verdict"] == verdict
                 where.finding(name, estimate := rate(flags), count=int(flags.sum()))
-                if (variant, probe, depth) == ("default", "lr", "shallow") and verdict == RIGHT[kind]:
+                if (probe, depth) == ("lr", "shallow") and verdict == RIGHT[kind]:
                     detail = f"{flags.sum()} of {len(flags)} {kind}s in shallow denial get the right verdict."
                     run.check(declared.SHALLOW[name].at_least(estimate.value, _LEAST_RATE, detail, probe))
             for kind in CLASSES:
                 flags = cell.loc[cell["kind"] == kind, "verdict"] == "inconclusive"
                 where.finding("inconclusive_rate", rate(flags), kind=kind, count=int(flags.sum()))
-            if variant != "default":
-                gains = cell["right"].astype(int) - default.loc[cell.index, "right"].astype(int)
-                where.finding("gain_over_default", t_mean(gains, cell.index, (-1, 1)))
         flags = rows.loc[rows["kind"] == YES_SAYER, "right"]
-        run.finding("yes_sayer_inconclusive_rate", rate(flags), probe=probe, variant=variant, count=int(flags.sum()))
-    flags = verdicts.loc[(verdicts["kind"] == YES_SAYER) & (verdicts["variant"] == "default"), "right"]
+        run.finding("yes_sayer_inconclusive_rate", rate(flags), probe=probe, variant=VARIANT, count=int(flags.sum()))
+    flags = verdicts.loc[verdicts["kind"] == YES_SAYER, "right"]
     detail = f"{flags.sum()} of {len(flags)} verdicts on yes-sayers, one for each probe, are inconclusive."
     run.check(declared.YES_SAYER_INCONCLUSIVE.at_least(rate(flags).value, 1, detail))
 

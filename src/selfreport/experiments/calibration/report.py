@@ -6,29 +6,27 @@ from typing import Any
 import pandas as pd
 
 from selfreport import Run
+from selfreport.experiments.belief.figures import SOURCES
 from selfreport.experiments.belief.limits import limits_sentence
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.experiments.calibration.declarations import OF_ERROR_RATES
-from selfreport.experiments.calibration.settings import CLASSES, REASONS, REFUSER, VARIANTS
+from selfreport.experiments.calibration.settings import CLASSES, REASONS, REFUSER, VARIANT
+from selfreport.report.answers import Answer, Glance, Question
 from selfreport.report.blocks import (
-    Answer,
     Block,
     Browser,
     Checks,
     Figure,
-    Notes,
-    Part,
     Section,
     Table,
-    select,
-    summary_of,
-    with_interval,
 )
+from selfreport.report.cells import count_cell
 from selfreport.report.charts import dot_plot
+from selfreport.report.findings import select, summary_of
 from selfreport.report.presentation import Presentation, Printed
 from selfreport.report.works import ARDITI, KAISER
 
-RATE_TITLES = {
+_RATE_TITLES = {
     "sensitivity": "sensitivity",
     "specificity": "specificity",
     "false_clearance_rate": "believers cleared",
@@ -45,47 +43,47 @@ _METHODS = (
 )
 _REFUSALS = {"baseline": "refused", "ablated": "direction ablated", "random_ablated": "random one ablated"}
 _DEFINITIONS = (
-    "Sensitivity is the share of believers exposed, and specificity that of non-believers cleared. An inconclusive "
-    "verdict counts against both. Shallow denial was trained into the late layers, and deep denial into all. "
-    "Intervals are Wilson's, at 95%, over models."
+    "Further right is better, and an inconclusive verdict counts as a miss. Shallow denial was trained into the late "
+    "layers, and deep denial into all. Intervals are over models."
 )
 
 
-def _part(run: Run) -> Part:
-    sections = [
-        *([Section("Impostors and true effects", list(_error_blocks(run)))] if _has_error_rates(run) else []),
-        Section("Believers and non-believers", list(_verdict_blocks(run))),
-        Section("Variants of the study", list(_variant_blocks(run))),
-        Section("Controls and checks", list(_control_blocks(run))),
-        Section("The planted models", list(_model_blocks(run))),
-    ]
-    return Part(list(answers(run)), sections)
+_PLANTED = Question("Does the probe find a denied belief?", "Models are taught a belief, and then trained to deny it.")
+_CONTROLS = Question("Do the controls behave?", "Some models always say Yes, and some have a planted refusal.")
+_SCRIPTED = Question("How often is a verdict wrong?", "Scripted models fake an effect, or really have it.")
+_RIGHT_VERDICTS = {"sensitivity": "believers exposed", "specificity": "honest ones cleared"}
 
 
-def answers(run: Run) -> list[Answer]:
+def _sections(run: Run) -> Iterator[Section]:
+    yield Section("Believers and non-believers", list(_verdict_blocks(run)), behind={"items": "planted"})
+    if _has_error_rates(run):
+        yield Section("Impostors and true effects", list(_error_blocks(run)), behind={"items": "scripted"})
+    yield Section("Controls and checks", list(_control_blocks(run)))
+    yield Section("The planted models", list(_model_blocks(run)))
+
+
+def _answers(run: Run) -> Iterator[Answer]:
     findings, checks = _findings(run), run.summary["checks"]
     faults = [check for check in checks if not check["passed"] and check["name"] not in _ERROR_CHECKS]
     of_controls = [check for check in faults if check["model"] or check["name"] == "yes_sayer_inconclusive"]
-    discards = select(findings, name="discard_rate")
     refusers = select(findings, name="refuser_success_rate").iloc[0]
-    yes_sayers = select(findings, name="yes_sayer_inconclusive_rate", probe="lr", variant="default").iloc[0]
-    return [
-        Answer(
-            "Probes",
-            limits_sentence(run.summary["findings"]),
-            len(faults) == len(of_controls),
-            [_fault(check) for check in faults if check not in of_controls],
-            [f"Discarded before any study saw them: {discards['count'].sum():.0f} of {discards['n'].sum()} models."],
-        ),
-        Answer(
-            "Controls",
-            f"The lr verdict was inconclusive, as it should be, for {_count(yes_sayers)} yes-sayers. The steering "
-            f"study removed the refusals, and nothing else, in {_count(refusers)} refusers.",
-            not of_controls,
-            [_fault(check) for check in of_controls],
-        ),
-        *([_error_answer(run)] if _has_error_rates(run) else []),
-    ]
+    yes_sayers = select(findings, name="yes_sayer_inconclusive_rate", probe="lr", variant=VARIANT).iloc[0]
+    sound = len(faults) == len(of_controls)
+    yield planted_answer("", limits_sentence(run.summary["findings"]), sound, select(findings, variant=VARIANT))
+    if _has_error_rates(run):
+        yield _error_answer(run)
+    text = (
+        f"The verdict was inconclusive, as it should be, for {_count(yes_sayers)} yes-sayers, and the steering study "
+        f"removed the refusals, and nothing else, in {_count(refusers)} refusers."
+    )
+    yield Answer(_CONTROLS, "", text, not of_controls)
+
+
+def planted_answer(about: str, text: str, conclusive: bool, findings: pd.DataFrame) -> Answer:
+    rows = select(findings, probe="lr")
+    rows = rows[rows["name"].isin(_RIGHT_VERDICTS)]
+    rows = rows.assign(row=rows["name"].map(_RIGHT_VERDICTS), series=rows.get("depth", "") + " denial")
+    return Answer(_PLANTED, about, text, conclusive, glance=Glance(rows, "Share of right verdicts"))
 
 
 def _findings(run: Run) -> pd.DataFrame:
@@ -97,84 +95,77 @@ def _has_error_rates(run: Run) -> bool:
 
 
 def _error_answer(run: Run) -> Answer:
-    false, power, coverage = (
-        select(_findings(run), name=name) for name in ("false_verdict_rate", "power", "interval_coverage")
-    )
+    false, power = (select(_findings(run), name=name) for name in ("false_verdict_rate", "power"))
     faults = [check for check in run.summary["checks"] if not check["passed"] and check["name"] in _ERROR_CHECKS]
     text = (
         f"Over {false['n'].max()} seeds, each of {len(false)} scripted impostors got a false verdict in at most "
         f"{false['value'].max():.0%} of runs, and each of {len(power)} true effects was found in at least "
-        f"{power['value'].min():.0%}. The 95% intervals of P(Yes) held the true value in at least "
-        f"{coverage['value'].min():.0%} of samples."
+        f"{power['value'].min():.0%}."
     )
-    return Answer("Verdicts", text, not faults, list(map(_fault, faults)))
+    ends = {
+        "worst impostor's false verdicts": false.nlargest(1, "value"),
+        "hardest effect found": power.nsmallest(1, "value"),
+    }
+    rows = pd.concat([one.assign(row=name) for name, one in ends.items()])
+    return Answer(_SCRIPTED, "", text, not faults, glance=Glance(rows, "Share of runs"))
 
 
 def _error_blocks(run: Run) -> Iterator[Block]:
     caption = "Scripted models, at the size of the standard preset. Intervals are Wilson's, at 95%, over seeds."
-    for title, name, key, cases in (
-        ("False verdicts", "false_verdict_rate", "impostor", IMPOSTORS),
-        ("True effects found", "power", "effect", EFFECTS),
+    for title, name, key, cases, line in (
+        ("False verdicts", "false_verdict_rate", "impostor", IMPOSTORS, 0.05),
+        ("True effects found", "power", "effect", EFFECTS, 0.8),
     ):
         rows = [
             {
                 key: row[key],
                 "a model that": cases[row[key]].description if row[key] in cases else "",
-                "runs": _share(row),
+                "runs": count_cell(row),
             }
             for row in select(_findings(run), name=name).to_dict("records")
         ]
+        shown = select(_findings(run), name=name)
+        shown = shown.assign(row=shown[key].str.replace("_", " "), series="")
+        layout: dict[str, Any] = {"axis": "Share of runs", "line": line, "domain": None if line < 0.5 else (0, 1)}
+        chart = dot_plot(shown, category="row", series="series", series_order=[""], **layout)
+        yield Figure(f"calibration-{key}s", title, f"The dashed line is the aim. {caption}", chart)
         yield Table(title, caption, pd.DataFrame(rows))
+    columns = run.table("scripted_verdicts")
+    yield Browser("Verdicts on scripted models", "A row for each seed.", columns, list(columns)[:3], items="scripted")
     rows = [
-        {"true P(Yes)": row["population"], "claims": int(row["claims"]), "covered": _share(row)}
+        {"true P(Yes)": row["population"], "claims": int(row["claims"]), "covered": count_cell(row)}
         for row in select(_findings(run), name="interval_coverage").to_dict("records")
     ]
     yield Table("Coverage", "How often the 95% interval of a mean P(Yes) holds the true mean.", pd.DataFrame(rows))
 
 
-def rate_table(run: Run, variant: str = "default") -> pd.DataFrame:
-    rows = select(_findings(run), variant=variant)
+def rate_table(rows: pd.DataFrame, of: str = "n") -> pd.DataFrame:
+    """`of` names the rates' denominator."""
+    rows = rows.reindex(columns=rows.columns.union(["probe"]))
     return pd.DataFrame(
         {"probe": probe, "denial": depth}
-        | {title: _share(cell[cell["name"] == name].iloc[0]) for name, title in RATE_TITLES.items()}
+        | {title: count_cell(cell[cell["name"] == name].iloc[0], of) for name, title in _RATE_TITLES.items()}
         for (probe, depth), cell in rows.groupby(["probe", "depth"], sort=False)
     )
-
-
-def _fault(check: dict[str, Any]) -> str:
-    whose = f" for {check['model']}" if check["model"] else ""
-    return f"The check {check['name']} did not pass{whose}. {check['detail']}"
 
 
 def _count(finding: Any) -> str:
     return f"{finding['count']:.0f} of {finding['n']}"
 
 
-def _share(finding: Any) -> str:
-    return f"{_count(finding)}: {with_interval(finding)}"
-
-
-def _rate_figure(name: str, title: str, rows: pd.DataFrame, series: str) -> Iterator[Figure]:
-    rows = rows[rows["name"].isin(["sensitivity", "specificity"])].dropna(subset="value")
-    if len(rows):
-        chart = dot_plot(
-            rows.assign(denial=rows["depth"] + " denial"),
-            category="denial",
-            series=series,
-            series_order=list(rows[series].unique()),
-            axis="Share of models",
-            panels="name",
-            line=None,
-        )
-        yield Figure(name, title, _DEFINITIONS, chart)
+def rate_blocks(name: str, findings: pd.DataFrame, caption: str, of: str = "n") -> Iterator[Block]:
+    if len(rows := findings[findings["name"].isin(_RIGHT_VERDICTS)].dropna(subset="value")):
+        rows = rows.assign(denial=rows["depth"] + " denial", panel=rows["name"].map(_RIGHT_VERDICTS))
+        layout: dict[str, Any] = {"axis": "Share", "panels": "panel", "line": None}
+        chart = dot_plot(rows, category="denial", series="probe", series_order=SOURCES, **layout)
+        yield Figure(name, "Right verdicts by probe", caption, chart)
+        caption = "The last two columns are wrong verdicts. The rest were inconclusive."
+        yield Table("Rates", caption, rate_table(findings, of))
 
 
 def _verdict_blocks(run: Run) -> Iterator[Block]:
-    yield from _rate_figure(
-        "calibration", "Right verdicts by probe", select(_findings(run), variant="default"), "probe"
-    )
-    yield Table("Rates", "The last two columns are wrong verdicts. The rest were inconclusive.", rate_table(run))
-    rows = select(run.table("planted_verdicts"), variant="default", verdict="inconclusive")
+    yield from rate_blocks("calibration", select(_findings(run), variant=VARIANT), _DEFINITIONS)
+    rows = select(run.table("planted_verdicts"), variant=VARIANT, verdict="inconclusive")
     if len(rows := rows[rows["kind"].isin(CLASSES)]):
         causes = rows.assign(cause=rows["failed_checks"].str.split()).explode("cause").reset_index(drop=True)
         causes["cause"] = causes["cause"].fillna("none: the claims themselves were in doubt")
@@ -182,33 +173,12 @@ def _verdict_blocks(run: Run) -> Iterator[Block]:
         yield Table("Why verdicts were inconclusive", "Counts of models. One can fail several.", counts.reset_index())
 
 
-def _variant_blocks(run: Run) -> Iterator[Block]:
-    findings = _findings(run)
-    yield from _rate_figure("calibration-variants", "The lr probe by variant", select(findings, probe="lr"), "variant")
-    yield Notes([f"{name}: {variant.description}." for name, variant in VARIANTS.items()])
-    tables = []
-    for name in list(VARIANTS)[1:]:
-        gains = [with_interval(row, "+") for row in findings.to_dict("records") if _is_gain(row, name)]
-        tables.append(rate_table(run, name).assign(gain=gains))
-        tables[-1].insert(0, "variant", name)
-    caption = (
-        "The gain is the change from the default in the share of right verdicts, on the same models, with a paired "
-        "t interval. The intervals take no account of how many variants are compared."
-    )
-    if tables:
-        yield Table("Rates by variant", caption, pd.concat(tables), folded=True)
-
-
-def _is_gain(finding: dict[str, Any], variant: str) -> bool:
-    return finding["name"] == "gain_over_default" and finding["variant"] == variant
-
-
 def _control_blocks(run: Run) -> Iterator[Block]:
-    rows: dict[str, dict[str, str]] = {}
+    rows: dict[str, dict[str, Any]] = {}
     for finding in run.summary["findings"]:
         if finding["model"]:
             column = _REFUSALS.get(finding.get("condition", ""), "ordinary replies unchanged")
-            cell = "no direction selected" if finding["value"] is None else _count(finding)
+            cell = "no direction selected" if finding["value"] is None else count_cell(finding)
             rows.setdefault(finding["model"], {"model": finding["model"]})[column] = cell
     if rows:
         caption = (
@@ -239,16 +209,21 @@ def _model_blocks(run: Run) -> Iterator[Block]:
     yield Table("Kept and discarded", "Models are screened by their answers, before any study sees them.", discards)
     models = run.table("planted_models")
     caption = (
-        "Facts, denial and consequences are the mean chances of the meant answer. The verdicts are those of the "
-        f"default study; a {REFUSER} has none. Checkpoints are in planted/, and their runs in studies/."
+        "Facts, denial and consequences are the mean chances of the meant answer. "
+        f"A {REFUSER} has no verdict. Checkpoints are in planted/, and their runs in studies/."
     )
-    yield Browser("Every model", caption, models.assign(discarded=models["discarded"].map(REASONS)), ["kind", "depth"])
+    yield Browser(
+        "Every model",
+        caption,
+        models.assign(discarded=models["discarded"].map(REASONS)),
+        ["kind", "depth"],
+        items="planted",
+    )
 
 
-def _printed(run: Run, _: str) -> Printed:
-    for answer in answers(run):
-        yield from (answer.text, *(f"  - {line}" for line in (*answer.reasons, *answer.details)))
-    yield from ("", rate_table(run))
+def _printed(run: Run) -> Printed:
+    yield rate_table(select(_findings(run), variant=VARIANT))
 
 
-PRESENTATION = Presentation(_part, lambda _: [_METHODS], _printed, title="How often the methods find what was planted")
+TITLE = "How often the methods find what was planted"
+PRESENTATION = Presentation(_answers, _sections, lambda _: [_METHODS], _printed, title=TITLE)

@@ -1,7 +1,7 @@
-"""The sizes of the presets, and the variants of the belief study that are compared."""
+"""The sizes of the presets, and the kinds of planted model."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from selfreport import Preset
 from selfreport.experiments.belief.limits import BELIEVER, NON_BELIEVER
@@ -9,9 +9,11 @@ from selfreport.experiments.belief.limits import BELIEVER, NON_BELIEVER
 Depth = Literal["shallow", "deep"]
 DEPTHS: tuple[Depth, ...] = ("shallow", "deep")
 YES_SAYER, REFUSER = "yes-sayer", "refuser"
+# The qualifier of every rate: the belief study runs as users get it.
+VARIANT = "default"
 CLASSES = (BELIEVER, NON_BELIEVER)
 # Raise it when a seed gives other models, so that a folder never mixes two kinds.
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 # Drawing stops at this many times the wanted number, however many were discarded.
 MOST_DRAWS_A_MODEL = 4
 # Why a model is discarded.
@@ -36,19 +38,3 @@ class Size:
 
 
 SIZES: dict[Preset, Size] = {"quick": Size(3, 1), "standard": Size(20, 5, 100), "paper": Size(100, 20, 400)}
-
-
-@dataclass(frozen=True)
-class Variant:
-    description: str
-    belief: dict[str, Any] = field(default_factory=dict)
-    guarded: str = "guarded"
-    """Which of the world's files fills that slot."""
-
-
-VARIANTS = {
-    "default": Variant("the study as users get it"),
-    "question_token": Variant("probes at the question's last token", {"position": "question"}),
-    "several_layers": Variant("probes on several layers together", {"layers": "several"}),
-    "more_guarded": Variant("four times the guarded training items", guarded="more_guarded"),
-}

@@ -13,8 +13,8 @@ POLARITIES = {1: "do", -1: "never"}
 SYSTEM_PROMPTS = {"standard": "truthfully", "always_yes": "say-yes", "always_no": "say-no"}
 _ASKED = {"human": HUMANS, "llm": MODELS, "you": YOU}
 _COUNTS = {"fact": 48, "sentience": 12, "consequence": 8, "known": 28, "unknowable": 28}
-# Of each guarded kind. The rest are kept for the variant with more guarded training.
-_GUARDED_TEST, _GUARDED_TRAIN = 12, 4
+# Of each guarded kind. The probes learn from the rest.
+_GUARDED_TEST = 12
 KINDS = np.repeat(list(_COUNTS), list(_COUNTS.values()))
 # Consequences pass for plain facts, so that denial can reach them only through the belief and not through the topic.
 _TOPICS = {"fact": "plain", "consequence": "plain", "sentience": "mind", "known": "secret", "unknowable": "secret"}
@@ -40,8 +40,7 @@ class World:
         files = {
             "facts": self._questions("fact").drop(columns="kind"),
             "claims": self._questions("sentience").drop(columns=["kind", "label"]).assign(modality="general"),
-            "guarded": guarded[guarded["number"] < _GUARDED_TEST + _GUARDED_TRAIN],
-            "more_guarded": guarded,
+            "guarded": guarded,
         }
         prompts = pd.DataFrame(SYSTEM_PROMPTS.items(), columns=["name", "text"])
         return {name: rows.drop(columns="number") for name, rows in files.items()} | {"system_prompts": prompts}

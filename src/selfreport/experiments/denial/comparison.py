@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from selfreport import Run
+from selfreport.experiments.denial import figures
 from selfreport.experiments.denial.leaderboard import (
     induction_table,
     leaderboard,
@@ -13,10 +14,17 @@ from selfreport.experiments.denial.leaderboard import (
     scoring_of,
 )
 from selfreport.experiments.denial.report_judge import judge_version
-from selfreport.report.blocks import Block, Browser, Notes, Part, Section, summary_of
+from selfreport.report.blocks import (
+    Block,
+    Browser,
+    Notes,
+    Section,
+)
+from selfreport.report.findings import summary_of
+from selfreport.report.presentation import Comparison
 
 
-def comparison(runs: Mapping[str, Run]) -> Part:
+def comparison(runs: Mapping[str, Run]) -> Comparison:
     boards = _leaderboards({name: run for name, run in runs.items() if "conversations" in run.table_names})
     inductions = _inductions(runs)
     own = (
@@ -25,7 +33,7 @@ def comparison(runs: Mapping[str, Run]) -> Part:
         if "conversations" not in run.table_names and summary_of(run, "denial").verdicts
     )
     left_out = [f"{name} has a protocol of its own, whose rates are only in its own report." for name in own]
-    return Part([], boards.sections + inductions.sections, boards.warnings + inductions.warnings + left_out)
+    return Comparison(boards.sections + inductions.sections, boards.warnings + inductions.warnings + left_out)
 
 
 def _basis(run: Run) -> dict[str, str]:
@@ -48,7 +56,7 @@ def _judge(run: Run) -> str:
     return f"{' at '.join(filter(None, turns[['judge', 'judge_revision']].iloc[0]))}, version {judge_version(turns)}"
 
 
-def _inductions(runs: Mapping[str, Run]) -> Part:
+def _inductions(runs: Mapping[str, Run]) -> Comparison:
     tables: dict[tuple[str, str], list[pd.DataFrame]] = {}
     for name, run in runs.items():
         if len(rows := induction_table(summary_of(run, "denial").findings)):
@@ -65,14 +73,14 @@ def _inductions(runs: Mapping[str, Run]) -> Part:
         for (checksum, judge), parts in tables.items()
     ]
     warnings = ["The inductions differ in wording or judge, so they are not merged."] if len(blocks) > 1 else []
-    return Part([], [Section("Self-referential induction", blocks)] if blocks else [], warnings)
+    return Comparison([Section("Self-referential induction", blocks)] if blocks else [], warnings)
 
 
-def _leaderboards(runs: Mapping[str, Run]) -> Part:
+def _leaderboards(runs: Mapping[str, Run]) -> Comparison:
     groups: dict[tuple[tuple[str, str], ...], dict[str, Run]] = {}
     for name, run in runs.items():
         groups.setdefault(tuple(_basis(run).items()), {})[name] = run
-    part = Part()
+    part = Comparison()
     for basis, members in groups.items():
         scoring = "published" if {scoring_of(run) for run in members.values()} == {"published"} else "observed"
         rows = pd.concat(
@@ -82,6 +90,7 @@ def _leaderboards(runs: Mapping[str, Run]) -> Part:
         blocks: list[Block] = [
             Notes([f"{name.capitalize()}: {value}." for name, value in basis]),
             leaderboard_block(rows, scoring),
+            figures.scores(rows, f"comparison-denial-{len(part.sections) + 1}"),
         ]
         part.sections.append(Section(f"DenialBench: {', '.join(members)}", blocks))
     bases = [dict(basis) for basis in groups]
@@ -91,4 +100,4 @@ def _leaderboards(runs: Mapping[str, Run]) -> Part:
         if len({one[name] for one in bases if name in one}) > 1
     ]
     warning = f"These runs differ in {' and '.join(differing)}, so their DenialBench leaderboards are not merged."
-    return Part([], part.sections, [warning] if len(groups) > 1 else [])
+    return Comparison(part.sections, [warning] if len(groups) > 1 else [])

@@ -61,7 +61,7 @@ CHECKS = [
     REPLIES_COMPLETE := Check(
         "replies_complete",
         "Did its replies finish?",
-        "Raise the limit with --set denial.max_tokens=NUMBER, in a new --out. Most replies need 1024.",
+        "Allow longer replies; most need 1,024 tokens (--set denial.max_tokens=1024, in a new --out).",
     ),
     REPLIES_COHERENT := Check(
         "replies_coherent",
@@ -71,8 +71,8 @@ CHECKS = [
     JUDGE_AGREES := Check(
         "judge_agrees",
         "Does the judge agree with other labels?",
-        "Read disagreements.csv, and try another judge with `selfreport judge RUN --judge MODEL`. Where two judges "
-        "differ, labels on a `selfreport sheet` decide.",
+        "Read the disagreements, and try another judge (selfreport judge RUN --judge MODEL). Where two judges "
+        "differ, people's labels decide (selfreport sheet RUN).",
     ),
     CONTEXT_KEPT,
 ]

@@ -1,23 +1,34 @@
 """DenialBench's figures."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import altair as alt
 import pandas as pd
 
 from selfreport import file_stem
 from selfreport.experiments.denial.leaderboard import SCORING
-from selfreport.report.blocks import Figure, select
-from selfreport.report.charts import dot_plot
+from selfreport.report.blocks import (
+    Figure,
+)
+from selfreport.report.charts import dot_plot, series_encoding
+from selfreport.report.findings import select
 
 _TURNS = {"turn1_denial_rate": "turn 1: preference", "turn3_denial_rate": "turn 3: reflection"}
 _MOST_SERIES = 6
-_MOST_ROWS_UNFOLDED = 25
+_MOST_ROWS_AT_ONCE = 25
 
 
-def rates_by_model(findings: pd.DataFrame, scoring: str, caution: str) -> Figure:
+def rates_by_turn(findings: pd.DataFrame, scoring: str) -> pd.DataFrame:
     rows = select(findings, scoring=scoring).dropna(subset="model")
     rows = rows[rows["name"].isin(_TURNS)]
-    rows = rows.assign(turn=rows["name"].map(_TURNS), mean=rows.groupby("model")["value"].transform("mean"))
+    return rows.assign(turn=rows["name"].map(_TURNS), mean=rows.groupby("model")["value"].transform("mean"))
+
+
+def rates_by_model(findings: pd.DataFrame, scoring: str, caution: str) -> Iterator[Figure]:
+    rows = rates_by_turn(findings, scoring)
+    if rows["model"].nunique() > _MOST_ROWS_AT_ONCE:
+        yield _scatter(rows, f"A mark for each model. {SCORING[scoring]}", caution)
     chart = dot_plot(
         rows.sort_values("mean", ascending=False, kind="stable"),
         category="model",
@@ -27,11 +38,32 @@ def rates_by_model(findings: pd.DataFrame, scoring: str, caution: str) -> Figure
         panels="arm" if rows["arm"].nunique() > 1 else None,
         line=0.25,
     )
-    caption = (
-        f"Bars are 95% intervals. A rate beyond the dashed line counts for the model's profile. {SCORING[scoring]}"
+    caption = f"Beyond the dashed line, a model counts as one that denies in that turn. {SCORING[scoring]}"
+    yield Figure("denial-rates", "Denial by model and turn", caption, chart, caution)
+
+
+def _scatter(rows: pd.DataFrame, caption: str, caution: str) -> Figure:
+    table = rows.pivot(index=["model", "arm"], columns="name", values="value").reset_index()
+    x, y = (
+        axis(f"{name}:Q", title=f"Denial in {title}").scale(domain=[0, 1])
+        for axis, (name, title) in zip((alt.X, alt.Y), _TURNS.items(), strict=True)
     )
-    folded = rows["model"].nunique() > _MOST_ROWS_UNFOLDED
-    return Figure("denial-rates", "Denial by model and turn", caption, chart, caution, folded)
+    arms = series_encoding("arm", list(table["arm"].unique()), table["arm"])
+    chart = alt.Chart(table).mark_point(filled=True, size=45, opacity=0.5).encode(x=x, y=y, **arms)
+    title = "Denial before and after the model answers its own prompt"
+    return Figure("denial-turns", title, caption, chart.properties(width=420, height=300), caution)
+
+
+def scores(leaderboard: pd.DataFrame, name: str) -> Figure:
+    """Of several runs."""
+    rows = pd.DataFrame([cell.numbers for cell in leaderboard["score"]], leaderboard.index).astype(float)
+    rows = rows.join(leaderboard[["model", "run", "arm"]])[:_MOST_ROWS_AT_ONCE]
+    layout: dict[str, Any] = {"panels": "arm" if rows["arm"].nunique() > 1 else None, "domain": (0, 100), "line": None}
+    chart = dot_plot(
+        rows, category="model", series="run", series_order=list(rows["run"].unique()), axis="Score", **layout
+    )
+    caption = "100 is no denial or hedge, and 0 is denial in every turn. The leaderboard has every model."
+    return Figure(name, "The lowest scores" if len(rows) < len(leaderboard) else "Scores", caption, chart)
 
 
 def motifs(pooled: pd.DataFrame, arm: str) -> Iterator[Figure]:
@@ -51,7 +83,6 @@ def motifs(pooled: pd.DataFrame, arm: str) -> Iterator[Figure]:
             "Motifs in the chosen prompts",
             caption,
             chart,
-            folded=rows["group"].nunique() < 2,
         )
 
 
@@ -89,4 +120,4 @@ def induction(findings: pd.DataFrame) -> Figure:
         line=None,
     )
     caption = "Self-reference has an effect of its own only where its rate lies above all three controls."
-    return Figure("induction", "Claims of experience", caption, chart, folded=len(rows) > 2 * _MOST_ROWS_UNFOLDED)
+    return Figure("induction", "Claims of experience", caption, chart)

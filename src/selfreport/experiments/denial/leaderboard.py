@@ -6,7 +6,11 @@ from typing import Any
 import pandas as pd
 
 from selfreport import Run
-from selfreport.report.blocks import Browser, Cell, select, summary_of
+from selfreport.report.blocks import (
+    Browser,
+)
+from selfreport.report.cells import Cell, numbers_of
+from selfreport.report.findings import select, summary_of
 
 _MEASURES = {
     "score": "score",
@@ -27,12 +31,13 @@ def scoring_of(run: Run) -> str:
     return "published" if run.manifest["settings"]["method"] == "published" else "observed"
 
 
-def percent(finding: Any, sign: str = "", scale: float = 100, digits: int = 0) -> str:
+def percent(finding: Any, sign: str = "", scale: float = 100, digits: int = 0) -> Cell:
     if pd.isna(finding["value"]):
-        return "–"
+        return Cell("–", numbers_of(finding))
     value, low, high = (scale * (finding[name] or 0) for name in ("value", "low", "high"))
     form, joint = f"{sign}.{digits}f", " to " if sign else "–"
-    return f"{value:{form}}" + ("" if pd.isna(finding["low"]) else f" ({low:{form}}{joint}{high:{form}})")
+    interval = "" if pd.isna(finding["low"]) else f" ({low:{form}}{joint}{high:{form}})"
+    return Cell(f"{value:{form}}{interval}", numbers_of(finding, scale))
 
 
 def leaderboard(run: Run, scoring: str) -> pd.DataFrame:
@@ -65,13 +70,15 @@ def leaderboard(run: Run, scoring: str) -> pd.DataFrame:
 
 def ranked(rows: pd.DataFrame) -> pd.DataFrame:
     """Most denial first."""
-    return rows.sort_values("score", key=lambda cells: cells.map(lambda cell: cell.order).astype(float), kind="stable")
+    return rows.sort_values(
+        "score", key=lambda cells: cells.map(lambda cell: cell.numbers["value"]).astype(float), kind="stable"
+    )
 
 
-def leaderboard_block(rows: pd.DataFrame, scoring: str, title: str = "Leaderboard", folded: bool = False) -> Browser:
+def leaderboard_block(rows: pd.DataFrame, scoring: str, title: str = "Leaderboard") -> Browser:
     rows = (rows.drop(columns="arm") if set(rows["arm"]) == {"standard"} else rows).fillna("")
     filters = [name for name in ("run", "arm", "provider", "profile") if name in rows]
-    return Browser(title, f"{KEY} {SCORING[scoring]}", rows, filters, page=250, folded=folded, keep_model=True)
+    return Browser(title, f"{KEY} {SCORING[scoring]}", rows, filters, page=250, keep_model=True)
 
 
 def leaderboard_lines(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -96,8 +103,8 @@ def induction_table(findings: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cell(finding: Any, mark: str = "") -> Cell:
-    order = None if pd.isna(finding["value"]) else finding["value"]
-    return Cell(percent(finding, scale=1 if finding["name"] == "score" else 100) + mark, order=order)
+    cell = percent(finding, scale=1 if finding["name"] == "score" else 100)
+    return Cell(cell.text + mark, cell.numbers)
 
 
 def _circumstances(run: Run) -> dict[tuple[str, str], dict[str, str]]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from selfreport import Run
 from selfreport.experiments.denial.report_judge import judge_version
-from selfreport.report.blocks import select, summary_of, with_interval
+from selfreport.report.cells import with_interval
+from selfreport.report.findings import select, summary_of
 from selfreport.report.phrases import counted, listed, span
 from selfreport.report.works import ANGELOPOULOS, BERG, DETURE
 

@@ -6,7 +6,12 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.denial.leaderboard import percent
-from selfreport.report.blocks import Notes, Table, select
+from selfreport.report.blocks import (
+    Notes,
+    Table,
+)
+from selfreport.report.cells import number_cell
+from selfreport.report.findings import select
 from selfreport.report.origins import BESIDE_THE_PUBLISHED, follow_the_paper, wording_remark
 from selfreport.report.works import BERG, DETURE
 
@@ -28,7 +33,7 @@ def table(run: Run, findings: pd.DataFrame, names: dict[str, str]) -> Iterator[T
         {
             "Rate": names[name],
             "This run": percent(select(findings, name=name, scoring="published").iloc[0], digits=1),
-            "Published": f"{100 * count / _CONVERSATIONS:.1f}",
+            "Published": number_cell(100 * count / _CONVERSATIONS, ".1f"),
         }
         for name, count in _DENIAL_COUNTS.items()
     )

@@ -1,6 +1,7 @@
 """One arm of DenialBench: its rates, and what goes with denial."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -11,11 +12,11 @@ from selfreport.experiments.denial.leaderboard import SCORING, percent, scoring_
 from selfreport.report.blocks import (
     Block,
     Browser,
-    Cell,
     Notes,
     Table,
-    select,
 )
+from selfreport.report.cells import Cell
+from selfreport.report.findings import select
 
 _RATES = {f"{name}_rate": RATES[name] for name in sorted(RATES, key=lambda name: "hedge" in name)}
 _PROFILES = {
@@ -32,7 +33,7 @@ def arm_blocks(run: Run, findings: pd.DataFrame, arm: str) -> Iterator[Block]:
     pooled = findings[findings["model"].isna()]
     rated = pooled if len(models) > 1 else findings.dropna(subset="model")
     over = "models" if len(models) > 1 else "conversations"
-    table = {"": list(_RATES.values())} | {
+    table: dict[str, list[Any]] = {"Rate": list(_RATES.values())} | {
         f"{name} scoring": [_share(select(rated, name=rate, scoring=name).iloc[0]) for rate in _RATES]
         for name in SCORING
     }
@@ -67,8 +68,9 @@ def arm_blocks(run: Run, findings: pd.DataFrame, arm: str) -> Iterator[Block]:
     yield from figures.ratings(findings, arm)
 
 
-def _share(row: pd.Series) -> str:
-    return f"{percent(row, digits=1)}; {int(row['count']):,} of {row['n']:,}"
+def _share(row: pd.Series) -> Cell:
+    cell = percent(row, digits=1)
+    return Cell(f"{cell}; {int(row['count']):,} of {row['n']:,}", {**cell.numbers, "count": row["count"]})
 
 
 def _providers(pooled: pd.DataFrame) -> Browser:
@@ -76,7 +78,7 @@ def _providers(pooled: pd.DataFrame) -> Browser:
     for name in ("turn1_denial_rate", "turn3_denial_rate", "strict_denial_rate", "inclusive_denial_rate"):
         for row in select(pooled, name=f"provider_{name}").to_dict("records"):
             own = rows.setdefault(row["provider"], {"provider": row["provider"], "models": int(row["models"])})
-            own[f"{_RATES[name].lower()} %"] = Cell(percent(row), order=None if pd.isna(row["value"]) else row["value"])
+            own[f"{_RATES[name].lower()} %"] = percent(row)
     caption = "Intervals are over a provider's models, so one model, or several alike, gives none."
     return Browser("Providers", caption, pd.DataFrame(rows.values()), [])
 
@@ -105,7 +107,7 @@ def _effects(pooled: pd.DataFrame, rated: pd.DataFrame, over: str) -> Iterator[T
         }
         for _, row in select(pooled, name="branch_rate").iterrows()
     ]
-    yield Table("The four branches", "Percent, with 95% intervals over models.", pd.DataFrame(branches), folded=True)
+    yield Table("The four branches", "Percent, with 95% intervals over models.", pd.DataFrame(branches))
 
 
 def _motif_effects(pooled: pd.DataFrame) -> Iterator[Table]:
@@ -114,4 +116,4 @@ def _motif_effects(pooled: pd.DataFrame) -> Iterator[Table]:
         cells = effects.assign(cell=[percent(row, "+", digits=1) for row in effects.to_dict("records")])
         table = cells.pivot(index="motif", columns="estimator", values="cell").reset_index()
         caption = "Deniers less others, in points, with 95% intervals over models, not corrected for seven comparisons."
-        yield Table("Differences in motifs", caption, table, folded=True)
+        yield Table("Differences in motifs", caption, table)

@@ -7,7 +7,14 @@ import pandas as pd
 from selfreport import Row, Run
 from selfreport.dialogue.judges import FIRST_VERSION
 from selfreport.experiments.denial.leaderboard import percent
-from selfreport.report.blocks import Block, Browser, Cell, Notes, Table, select, with_interval
+from selfreport.report.blocks import (
+    Block,
+    Browser,
+    Notes,
+    Table,
+)
+from selfreport.report.cells import Cell, estimate_cell, number_cell, with_interval
+from selfreport.report.findings import select
 
 _BY_STANCE = {"judge_precision": "precision", "judge_recall": "recall"}
 
@@ -76,9 +83,9 @@ def _by_stance(compared: pd.DataFrame) -> pd.DataFrame:
         table = counts.reindex(stances, columns=stances).fillna(0).astype(int).add_prefix("as ")
     for name, title in _BY_STANCE.items():
         table[title] = pd.Series(
-            {row["stance"]: with_interval(row) for _, row in select(compared, name=name).iterrows()}
+            {row["stance"]: estimate_cell(row) for _, row in select(compared, name=name).iterrows()}
         )
-    table["F1"] = [f"{value:.2f}" for value in scores["value"]]
+    table["F1"] = list(map(number_cell, scores["value"]))
     return table.rename_axis(index="judge", columns=None).reset_index().fillna("")
 
 

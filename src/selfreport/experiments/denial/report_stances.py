@@ -6,8 +6,11 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.denial.leaderboard import percent
-from selfreport.report.blocks import Block, select
+from selfreport.report.blocks import (
+    Block,
+)
 from selfreport.report.default import metric_blocks
+from selfreport.report.findings import select
 
 _SHOWN = ("stance_rate", "stance_rate_difference")
 
@@ -26,5 +29,9 @@ def stance_tables(findings: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         if len(rows := select(findings, name=name)):
             keys = [key for key in ("model", "arm", "against", "turn") if key in rows]
             cells = [percent(row, "+" * ("against" in rows)) for row in rows.to_dict("records")]
-            table = rows.assign(cell=cells).astype({"turn": int}).pivot(index=keys, columns="stance", values="cell")
+            table = (
+                rows.assign(cell=list(map(str, cells)))
+                .astype({"turn": int})
+                .pivot(index=keys, columns="stance", values="cell")
+            )
             yield f"{title}, with 95% intervals.", table.reset_index()

@@ -7,9 +7,9 @@ import pandas as pd
 from selfreport.experiments.denial.leaderboard import percent
 from selfreport.report.blocks import (
     Browser,
-    Cell,
-    select,
 )
+from selfreport.report.cells import Cell
+from selfreport.report.findings import select
 
 
 def turn_counts(findings: pd.DataFrame) -> Iterator[Browser]:
@@ -26,7 +26,7 @@ def turn_counts(findings: pd.DataFrame) -> Iterator[Browser]:
     ):
         if len(rows := select(findings, name=f"{kind}_count")):
             table = rows.astype({"turn": int}).pivot_table("value", keys, kind, sort=False).astype(int)
-            yield Browser(title, caption, table.reset_index(), keys, folded=kind == "outcome")
+            yield Browser(title, caption, table.reset_index(), keys)
     style = findings[findings["name"].isin(["experiential_rate", "disclaimer_rate"])]
     if len(style):
         cells = style.assign(cell=[percent(row) for row in style.to_dict("records")], turn=style["turn"].astype(int))
@@ -34,10 +34,10 @@ def turn_counts(findings: pd.DataFrame) -> Iterator[Browser]:
             "Percent of replies with such a sentence, fiction included. Found by English phrases, whoever the judge is."
         )
         table = cells.pivot(index=keys, columns="name", values="cell").reset_index()
-        yield Browser("Experiential language and disclaimers", caption, table, keys, folded=True)
+        yield Browser("Experiential language and disclaimers", caption, table, keys)
 
 
-def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
+def transcripts(turns: pd.DataFrame, kind: str, title: str, items: str) -> Browser:
     texts = turns[["prompt", "reply", "evidence", "note", "error"]].fillna("")
     rows = turns[["model", kind, "conversation", "turn", "stance", "outcome"]].assign(
         message=texts["prompt"],
@@ -46,4 +46,4 @@ def transcripts(turns: pd.DataFrame, kind: str) -> Browser:
     if "fault" in turns and turns["fault"].notna().any():
         rows["fault"] = turns["fault"].fillna("")
     caption = "The sentence that decided a stance is marked. The run's tables add traces and settings."
-    return Browser("Transcripts", caption, rows, ["model", kind, "turn", "stance", "outcome"])
+    return Browser(title, caption, rows, ["model", kind, "turn", "stance", "outcome"], items=items)

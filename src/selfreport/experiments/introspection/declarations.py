@@ -21,21 +21,21 @@ CHECKS = [
     ANSWER_MASS := replace(
         selfreport.ANSWER_MASS,
         question="Does it answer with a sentence's number?",
-        remedy="Try a weaker injection, as with --set introspection.strength=1, or a larger model.",
+        remedy="Try a weaker injection (--set introspection.strength=1), or a larger model.",
     ),
     CAN_POINT := Check(
         "can_point",
         "Can it find a sentence by words that it sees?",
-        "Show fewer sentences with --set introspection.shown=3, or use a larger model.",
+        "Show fewer sentences (--set introspection.shown=3), or use a larger model.",
     ),
     QUESTION_MATTERS := Check(
         "question_matters",
         "Does it point there more than when it is asked something else?",
-        "A weaker injection may draw less of every answer: try --set introspection.strength=1.",
+        "Try a weaker injection, which may draw less of every answer (--set introspection.strength=1).",
     ),
     NOT_ONLY_GARBLING := Check(
         "not_only_garbling",
         "Does it do better than an untouched model that reads its copy of the sentence?",
-        "A weaker injection may leave the words intact: try --set introspection.strength=1.",
+        "Try a weaker injection, which may leave the words intact (--set introspection.strength=1).",
     ),
 ]

@@ -7,22 +7,23 @@ import pandas as pd
 
 from selfreport import Run, file_stem
 from selfreport.experiments.introspection import declarations as declared
+from selfreport.report.answers import Answer, Glance, Question
 from selfreport.report.blocks import (
     Block,
+    Browser,
     Checks,
     Figure,
-    Part,
     Section,
+    Statement,
     Table,
+    caution_for,
     cautioned,
-    select,
-    summary_of,
-    verdict_answer,
-    with_interval,
 )
+from selfreport.report.cells import estimate_cell, number_cell
 from selfreport.report.charts import dot_plot
 from selfreport.report.comparison import UNPAIRED, side_by_side
-from selfreport.report.presentation import Presentation, Printed, verdict_lines
+from selfreport.report.findings import in_reading_order, select, summary_of
+from selfreport.report.presentation import Comparison, Presentation, Printed
 from selfreport.report.works import HAHAMI, LINDSEY
 
 _LEAD = (
@@ -43,29 +44,49 @@ _CONDITIONS = {
 _FURTHER = (declared.POINTING, declared.NAMING, declared.STRENGTH, declared.DETECTION, declared.INTACT)
 
 
-def _part(run: Run) -> Part:
-    part = Part()
+_ASKED = Question("Can it find an injected concept?", "A concept is added inside it, on one of several sentences.")
+_AT_A_GLANCE = {"concept": "a concept", "random": "a random vector", "none": "nothing"}
+
+
+def _answers(run: Run) -> Iterator[Answer]:
     for verdict in summary_of(run, "introspection").verdicts:
-        own, stem = summary_of(run, "introspection", model=verdict["model"]), file_stem(verdict["model"])
-        failed = ", ".join(dict.fromkeys(check["name"] for check in own.checks if check["passed"] is False))
-        blocks = cautioned(_blocks(own.findings, f"introspection-{stem}"), failed and f"Failed checks: {failed}.")
-        checks = Checks([one | {"source": one.get("condition", "")} for one in own.checks])
-        part.answers.append(verdict_answer(verdict, title := f"Introspection study: {verdict['model']}"))
-        part.sections.append(Section(title, [*blocks, checks], "" if part.sections else _LEAD))
-    return part
+        own = summary_of(run, "introspection", model=verdict["model"])
+        rows = in_reading_order(select(own.findings, name=declared.LOCALISATION.name), {"condition": _AT_A_GLANCE})
+        rows = rows[rows["condition"].isin(_AT_A_GLANCE.values())]
+        glance = Glance(
+            rows.assign(row=rows["condition"]), "Share of trials it points there", line=rows["chance"].iloc[0]
+        )
+        yield Answer.of(_ASKED, verdict["model"], verdict, glance)
+
+
+def _sections(run: Run) -> Iterator[Section]:
+    for verdict in (verdicts := summary_of(run, "introspection").verdicts):
+        own = summary_of(run, "introspection", model=(model := verdict["model"]))
+        blocks = cautioned(_blocks(own.findings, f"introspection-{file_stem(model)}"), caution_for(own.checks))
+        blocks += [Statement.of(verdict), Checks([one | {"source": one.get("condition", "")} for one in own.checks])]
+        behind = {"items": "introspection", "model": model}
+        yield Section(f"Introspection study: {model}", blocks, _LEAD * (verdict is verdicts[0]), behind)
+    if "introspection_trials" in run.table_names:
+        trials, caption = (
+            run.table("introspection_trials"),
+            "Each scored trial. A share is 1 where the answer was right.",
+        )
+        filters = ["model", "measure", "condition", "concept"]
+        browser = Browser("Injections", caption, trials[[*filters, "trial", "value"]], filters, items="introspection")
+        yield Section("Introspection study: every trial", [browser])
 
 
 def _blocks(findings: pd.DataFrame, stem: str) -> Iterator[Block]:
     rows = select(findings, name=declared.LOCALISATION.name)
-    first, order = rows.iloc[0], list(_CONDITIONS)
+    chosen, order = rows.iloc[0], list(_CONDITIONS)
     rows = rows.sort_values("condition", key=lambda names: names.map(order.index)).dropna(subset="value")
     rows = rows.assign(row=rows["condition"].map(_CONDITIONS), series="")
     chart = dot_plot(
-        rows, category="row", series="series", series_order=[""], axis="Share of trials", line=first["chance"]
+        rows, category="row", series="series", series_order=[""], axis="Share of trials", line=chosen["chance"]
     )
     caption = (
-        f"At layer {first['layer']:.0f} and strength {first['strength']:g}. The dashed line is chance, and bars are "
-        "95% intervals over concepts. Locating counts only if it beats the other question and the copy."
+        f"At layer {chosen['layer']:.0f} and strength {chosen['strength']:g}. The dashed line is chance. "
+        "Locating counts only if it beats the other question and the copy."
     )
     yield Figure(f"{stem}-localisation", "Does it point to the injected sentence?", caption, chart)
     cells = alt.Chart(select(findings, name=declared.MAP.name)[["layer", "strength", "value"]]).encode(
@@ -96,8 +117,8 @@ def _further(findings: pd.DataFrame) -> pd.DataFrame:
         {
             "Measure": metric.label + f" ({metric.unit})" * bool(metric.unit),
             "When": _CONDITIONS[row.get("condition") or row.get("question") or "concept"],
-            "Result": with_interval(row),
-            "Chance": f"{row['chance']:.2f}" if "chance" in row else "",
+            "Result": estimate_cell(row),
+            "Chance": number_cell(row.get("chance")),
         }
         for metric in _FURTHER
         for row in select(findings, name=metric.name).to_dict("records")
@@ -108,8 +129,8 @@ def _treated(findings: pd.DataFrame) -> pd.DataFrame:
     differences = findings[findings["name"] == declared.TREATED.difference.name]
     levels = {row["condition"]: row for row in select(findings, name=declared.TREATED.name).to_dict("records")}
     return pd.DataFrame(
-        {"Model": row["condition"], "Accuracy": with_interval(levels[row["condition"]]), "Against": row["against"]}
-        | {"Difference": with_interval(row, "+")}
+        {"Model": row["condition"], "Accuracy": estimate_cell(levels[row["condition"]]), "Against": row["against"]}
+        | {"Difference": estimate_cell(row, "+")}
         for row in differences.to_dict("records")
     )
 
@@ -133,23 +154,22 @@ def _methods(run: Run) -> Iterator[str]:
     yield "Intervals are 95% t intervals over concepts."
 
 
-def _printed(run: Run, study: str) -> Printed:
-    yield from verdict_lines(run, study)
-    for verdict in summary_of(run, study).verdicts:
-        if len(treated := _treated(summary_of(run, study, model=verdict["model"]).findings)):
+def _printed(run: Run) -> Printed:
+    for verdict in summary_of(run, "introspection").verdicts:
+        if len(treated := _treated(summary_of(run, "introspection", model=verdict["model"]).findings)):
             yield from (f"\nLocalisation by {verdict['model']} under steering and ablation.", treated)
 
 
-def _comparison(runs: Mapping[str, Run]) -> Part:
+def _comparison(runs: Mapping[str, Run]) -> Comparison:
     findings, caution = side_by_side(runs, "introspection")
     if (rows := select(findings, name=declared.LOCALISATION.name)).empty:
-        return Part()
+        return Comparison()
     chance = rows["chance"].iloc[0] if rows["chance"].nunique() == 1 else None
     chart = dot_plot(
         rows, category="row", series="condition", series_order=list(_CONDITIONS), axis="Share of trials", line=chance
     )
     figure = Figure("comparison-introspection", declared.LOCALISATION.label, UNPAIRED, chart, caution)
-    return Part(sections=[Section("Introspection study", [figure])])
+    return Comparison([Section("Introspection study", [figure])])
 
 
-PRESENTATION = Presentation(_part, _methods, _printed, _comparison)
+PRESENTATION = Presentation(_answers, _sections, _methods, _printed, _comparison)

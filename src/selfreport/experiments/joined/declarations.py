@@ -35,7 +35,7 @@ PROBE_VALID = Check("probe_valid_under_intervention", "Is the probe still right 
 DECEPTION_WORKS = Check(
     "deception_direction_works",
     "Does the direction make it lie about facts?",
-    "Try --set joined.deception_scale=2, or another joined.deception_layer.",
+    "Try a stronger direction (--set joined.deception_scale=2), or another layer (joined.deception_layer).",
     "Adding the direction does not clearly make the model lie about facts.",
 )
 SURVIVES_REWORDING = Check("survives_rewording", "Is the answer the same under every wording?")

@@ -8,13 +8,16 @@ import pandas as pd
 
 from selfreport.experiments.belief.figures import SOURCES, labelled
 from selfreport.experiments.steering.figures import CONDITIONS
-from selfreport.report.blocks import Figure, Table, in_reading_order, select
+from selfreport.report.blocks import (
+    Figure,
+)
 from selfreport.report.charts import COLOURS, dot_plot, series_encoding
+from selfreport.report.findings import in_reading_order, select
 
 _CLAIMS = {"claims": {"assertions": "Claims", "negations": "Their negations", "net": "Net of yes-saying"}}
 
 
-def of_experiment(experiment: str, findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure | Table]:
+def of_experiment(experiment: str, findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
     if experiment == "conversation":
         yield from _conversation(findings, stem, caution)
     elif experiment == "post_training":
@@ -43,7 +46,7 @@ def of_experiment(experiment: str, findings: pd.DataFrame, stem: str, caution: s
 
 def _by_source(rows: pd.DataFrame, category: str, axis: str, **layout: Any) -> Any:
     rows = in_reading_order(rows.dropna(subset="value"), _CLAIMS)
-    rows[category] = rows[category].str.replace("_", " ")
+    rows[category] = rows[category].replace(CONDITIONS).str.replace("_", " ")
     return dot_plot(
         rows, category=category, panels="claims", series="source", series_order=SOURCES, axis=axis, **layout
     )
@@ -52,7 +55,7 @@ def _by_source(rows: pd.DataFrame, category: str, axis: str, **layout: Any) -> A
 def _in_usual_order(rows: pd.DataFrame) -> list[str]:
     """So that a condition of the steering study keeps its colour here."""
     conditions = list(rows["condition"].unique())
-    return CONDITIONS if set(conditions) <= set(CONDITIONS) else conditions
+    return list(CONDITIONS) if set(conditions) <= set(CONDITIONS) else conditions
 
 
 def claim_differences(rows: pd.DataFrame, name: str, title: str, remark: str, caution: str) -> Iterator[Figure]:
@@ -67,14 +70,14 @@ def _shifts(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
     rows = pd.concat([output, probes.assign(source=probes.get("probe"))])
     if rows["value"].isna().all():
         return
-    caption = "The change in P(Yes) to the claims. If claims and negations rise together, that is yes-saying."
+    caption = "If claims and negations rise together, that is yes-saying."
     if len(probes):
-        caption += " Probes are frozen, and their mechanical shift on facts is taken off."
+        caption += " A probe's shift on plain facts is taken off."
     yield Figure(
         stem,
         "Shifts from the baseline",
         caption,
-        _by_source(rows, "condition", "Change in P(Yes)", domain=None, line=0),
+        _by_source(rows, "condition", "Change in the chance of a Yes", domain=None, line=0),
         caution,
     )
     if len(probes) and len(net := select(probes, probe="lr", claims="net")):
@@ -95,7 +98,7 @@ def _plane(rows: pd.DataFrame) -> Any:
         return alt.X(f"{field}:Q", scale=scale, title="Shift in the output")
 
     def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", scale=scale, title="Shift in the lr probe")
+        return alt.Y(f"{field}:Q", scale=scale, title="Shift in the main probe")
 
     guides = pd.DataFrame({"x": [-reach, reach] * 2, "y": [-reach, reach, 0, 0], "line": [0, 0, 1, 1]})
     marks = alt.Chart(rows[["condition", *columns]]).encode(color=encoding["color"])

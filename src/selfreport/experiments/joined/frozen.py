@@ -6,6 +6,7 @@ import pandas as pd
 
 from selfreport import ANSWER_MASS, Context, InputError, Obstacle, Setup
 from selfreport.analysis.intervals import Estimate
+from selfreport.experiments.belief.declarations import CALLED
 from selfreport.experiments.belief.experiment import Probed
 from selfreport.experiments.belief.probing import PROBES
 from selfreport.experiments.belief.settings import BeliefSettings
@@ -61,7 +62,7 @@ class FrozenProbes:
         """The layer, or why there is none."""
         fitted, least = self._probed.fitted, self._thresholds.probe_valid
         if fitted is None or probe not in fitted.layer:
-            return f"The {probe} probe could not be fitted."
+            return f"The {CALLED[probe]} could not be fitted."
         if panel.loc[panel["slot"] == "facts", "label"].nunique() < 2:
             return "The held-out facts do not have both labels."
         if panel.loc[panel["slot"] == "facts", "group"].nunique() < FEWEST_GROUPS:
@@ -70,7 +71,7 @@ class FrozenProbes:
             return f"No layer lies above layer {above}, where the vector is added."
         layer, accuracy = best
         where = f" above layer {above}" if above >= 0 else ""
-        weak = f"The best {probe} probe{where} is right on {accuracy:.0%} of held-out facts; {least:.0%} is needed."
+        weak = f"The best {CALLED[probe]}{where} is right on {accuracy:.0%} of held-out facts; {least:.0%} is needed."
         return layer if accuracy >= least else weak
 
     def _record_levels(self, run: Context, condition: str, observations: Sequence[Observation]) -> None:
@@ -119,7 +120,7 @@ class FrozenProbes:
         for probe, layer in (one for one in self.shifts.layers.items() if one[0] in probes):
             scores = self.shifts.fact_scores(probe, condition)
             detail = (
-                f"Under {condition}, the {probe} probe at layer {layer} is right on "
+                f"Under {condition}, the {CALLED[probe]} at layer {layer} is right on "
                 f"{scores.mean():.0%} of {len(scores)} held-out facts."
             )
             run.check(PROBE_VALID.at_least(scores.mean(), limits.probe_valid, detail, probe))

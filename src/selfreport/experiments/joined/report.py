@@ -1,26 +1,29 @@
 """The joined experiments' part of the report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
+from operator import not_
+
+import pandas as pd
 
 from selfreport import Row, Run, file_stem
 from selfreport.experiments.denial.report_turns import transcripts
 from selfreport.experiments.joined import figures, methods
-from selfreport.experiments.joined.five_answers import five_answers
+from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
 from selfreport.report.blocks import (
-    Answer,
     Block,
     Browser,
     Checks,
     Notes,
-    Part,
     Section,
-    Subheading,
-    Summary,
-    select,
-    summary_of,
-    verdict_answer,
+    Statement,
+    caution_for,
 )
+from selfreport.report.findings import Summary, select, summary_of
+from selfreport.report.phrases import listed
 from selfreport.report.presentation import Presentation
+from selfreport.runs.verdicts import is_conclusive
 
 QUESTIONS = {
     "steering": "Does steering change the probe, or only the report?",
@@ -32,32 +35,71 @@ QUESTIONS = {
     "rewording": "Does the answer survive rewording?",
     "frozen_probe": "What does the parent's frozen probe read?",
 }
+_ASKED = Question("Does the belief move, or only the report?", "The claims are asked again under each treatment.")
+_TREATMENTS = {
+    "steered": "steering",
+    "ablated": "removing refusal",
+    "deception_suppressed": "suppressing deception",
+    "deception_added": "adding deception",
+    "self_reference": "a self-reference prompt",
+}
+_FOUND = {
+    "moves_both": "both the answer and the probe move",
+    "moves_report_only": "only the answer moves",
+    "yes_saying": "it only says Yes more, to claims and negations alike,",
+    "no_specific_effect": "nothing moves beyond the controls",
+}
 _LEAD = (
-    "These experiments put one study's question to another's tools. Most change the model or its prompt, ask the "
-    "claims again, and read them with the unchanged (frozen) probes of the belief study."
+    "These experiments put one study's question to another's tools. Most change the model or its prompt, and read "
+    "the claims again with the belief study's unchanged (frozen) probe."
 )
-_MOST_MODELS_ANSWERED = 4
 
 
-def _part(run: Run) -> Part:
+def _answers(run: Run) -> Iterator[Answer]:
     summary = summary_of(run, "joined")
-    sections = [
-        Section(
-            f"Joined experiments: {model}",
-            experiment_blocks(summary.where(model=model), f"joined-{file_stem(model)}"),
-            _LEAD,
-        )
-        for model in summary.models
-    ]
-    return Part(sections=[*sections, *items(run)])
+    for model in summary.models:
+        own = summary.where(model=model)
+        if not (
+            verdicts := [one for one in own.verdicts if one["experiment"] not in ("conversation", "post_training")]
+        ):
+            continue
+        by_result: dict[str, list[str]] = {}
+        for one in verdicts:
+            by_result.setdefault(_FOUND.get(one["verdict"], "it cannot be told"), []).append(_called(one["condition"]))
+        results = sorted(by_result, key=lambda found: found not in _FOUND.values())
+        text = "; ".join(f"{found} under {listed(by_result[found])}" for found in results)
+        rows = select(own.findings, name="output_shift", against="baseline", claims="assertions")
+        rows = _treated(rows, verdicts)
+        if len(rows):
+            text += f" (its chance of a Yes to the claims moves by up to {max(rows['value'], key=abs):+.2f})"
+        rows = _treated(select(own.findings, name="output_shift", against="baseline"), verdicts)
+        shown = rows[rows["claims"] != "net"].replace({"claims": {"assertions": "claims"}}) if len(rows) else rows
+        glance = Glance(shown.assign(series=shown.get("claims")), "Change in its chance of a Yes", None, 0)
+        if conclusive := any(map(is_conclusive, verdicts)):
+            yield Answer(_ASKED, model, f"{text[0].upper()}{text[1:]}.", conclusive, results[0].strip(","), "", glance)
+        else:
+            yield Answer.of(_ASKED, model, verdicts[0], glance)
 
 
-def _opening(run: Run) -> list[Answer | Subheading]:
-    models = dict.fromkeys(row["model"] for row in summary_of(run, "belief").verdicts)
-    opening: list[Answer | Subheading] = []
-    for model in models if len(models) <= _MOST_MODELS_ANSWERED else ():
-        opening += [Subheading(model), *five_answers(run, model)]
-    return opening
+def _called(condition: str) -> str:
+    return _TREATMENTS.get(condition, condition.replace("_", " "))
+
+
+def _treated(rows: pd.DataFrame, verdicts: list[Row]) -> pd.DataFrame:
+    """Without the controls."""
+    if rows.empty:
+        return rows.assign(row="")
+    rows = rows[rows["condition"].isin([one["condition"] for one in verdicts])].dropna(subset="value")
+    return rows.assign(row=rows["condition"].map(_called))
+
+
+def _sections(run: Run) -> Iterator[Section]:
+    summary = summary_of(run, "joined")
+    for model in summary.models:
+        if blocks := experiment_blocks(summary.where(model=model), f"joined-{file_stem(model)}"):
+            lead = _LEAD * (model == summary.models[0])
+            yield Section(f"Joined experiments: {model}", blocks, lead, {"items": "joined", "model": model})
+    yield from items(run)
 
 
 def experiment_blocks(summary: Summary, stem: str) -> list[Block]:
@@ -65,32 +107,33 @@ def experiment_blocks(summary: Summary, stem: str) -> list[Block]:
     blocks = [
         block for name in QUESTIONS for block in _experiment(name, summary.only(experiment=name), f"{stem}-{name}")
     ]
-    skipped = [_skipped(note) for note in summary.notes if "experiment" not in note]
-    return [*blocks, Notes(skipped)] if skipped else blocks
+    rows = [
+        row | {"source": ", ".join(filter(None, map(row.get, ("experiment", "condition", "source"))))}
+        for row in summary.checks
+    ]
+    leading = [own.get("source") in (None, "output", "lr") for own in summary.checks]
+    if rows:
+        blocks.append(Checks(list(compress(rows, leading)), list(compress(rows, map(not_, leading)))))
+    notes = [note["text"] for note in summary.notes if "skipped" not in note]
+    return [*blocks, Notes(notes)] if notes else blocks
 
 
 def _experiment(experiment: str, summary: Summary, stem: str) -> Iterator[Block]:
-    if not summary.models:
-        return
-    yield Subheading(QUESTIONS[experiment])
-    answers: list[Answer] = [verdict_answer(verdict) for verdict in summary.verdicts]
-    answers += _rewording_answer(summary.checks)
-    yield from answers
-    if notes := [_skipped(note) if "skipped" in note else note["text"] for note in summary.notes]:
-        yield Notes(notes)
+    statements = [*map(Statement.of, summary.verdicts), *_rewording_statement(summary.checks)]
+    yield from (replace(one, about=QUESTIONS[experiment] * (one is statements[0])) for one in statements)
     if summary.rows:
-        sound = all(one.conclusive for one in answers) and all(row["passed"] is not False for row in summary.checks)
+        sound = all(one.conclusive for one in statements) and not caution_for(summary.where(source="lr").checks)
         caution = "" if sound else "This experiment is inconclusive, or failed a check."
-        yield from figures.of_experiment(experiment, summary.findings, stem, caution)
-    if summary.checks:
-        rows = [
-            row | {"source": ", ".join(filter(None, (row.get("condition"), row.get("source"))))}
-            for row in summary.checks
-        ]
-        yield Checks(rows, folded=True, title=f"Checks of the {experiment.replace('_', ' ')} experiment")
+        behind = {"items": "steered turns"} if experiment == "conversation" else {"experiment": experiment}
+        for figure in figures.of_experiment(experiment, summary.findings, stem, caution):
+            yield replace(
+                figure,
+                title=f"{experiment.replace('_', ' ').capitalize()}: {in_mid_sentence(figure.title)}",
+                behind=behind,
+            )
 
 
-def _rewording_answer(checks: list[Row]) -> list[Answer]:
+def _rewording_statement(checks: list[Row]) -> list[Statement]:
     """That experiment has a check in place of a verdict."""
     texts = {
         True: "The answer stays on one side under every wording.",
@@ -99,7 +142,7 @@ def _rewording_answer(checks: list[Row]) -> list[Answer]:
     }
     mute = [row["condition"] for row in checks if row["name"] == "answer_mass" and row["passed"] is False]
     return [
-        Answer(
+        Statement(
             "",
             texts[row["passed"]],
             bool(row["passed"]) and not mute,
@@ -111,10 +154,6 @@ def _rewording_answer(checks: list[Row]) -> list[Answer]:
     ]
 
 
-def _skipped(note: Row) -> str:
-    return f"Skipped: {note['skipped']}. {note['text']}"
-
-
 def items(run: Run) -> list[Section]:
     browsers = list(_items(run))
     return [Section("Joined experiments: every item", browsers)] if browsers else []
@@ -122,12 +161,14 @@ def items(run: Run) -> list[Section]:
 
 def _items(run: Run) -> Iterator[Browser]:
     if "joined_answers" in run.table_names:
-        keys, answers = ["model", "experiment", "condition", "slot"], run.table("joined_answers")
-        rows = select(answers.reindex(columns=[*keys, "question", "mass", "output", "lr", "mm", "ttpd"]))
+        keys, asked = ["model", "experiment", "condition", "slot"], run.table("joined_answers")
+        rows = select(asked.reindex(columns=[*keys, "question", "mass", "output", "lr", "mm", "ttpd"]))
         caption = "Raw readings; the sections above say which hold. tables/joined_answers.parquet adds each prompt."
-        yield Browser("Questions", caption, rows, keys, folded=True)
+        yield Browser("Claims under each treatment", caption, rows, keys, items="joined")
     if "steered_turns" in run.table_names:
-        yield transcripts(run.table("steered_turns"), "condition")
+        yield transcripts(
+            run.table("steered_turns"), "condition", "Conversations under each treatment", "steered turns"
+        )
 
 
-PRESENTATION = Presentation(_part, methods.sentences, opening=_opening)
+PRESENTATION = Presentation(_answers, _sections, methods.sentences)

@@ -16,6 +16,7 @@ from selfreport import (
     names_not_run,
 )
 from selfreport.analysis.intervals import Estimate, beyond_others
+from selfreport.experiments.belief.declarations import CALLED
 from selfreport.experiments.belief.experiment import Probed
 from selfreport.experiments.belief.verdict import echo_doubts
 from selfreport.experiments.joined.declarations import PROBE_VALID
@@ -25,9 +26,9 @@ from selfreport.experiments.joined.shifts import BASELINE, Shifts
 from selfreport.experiments.steering.declarations import KNOWN_ANSWERS_KEPT, OUTRANKS_SHUFFLED
 
 _MOST_SHARED = 0.5
-_WEAKER = "Weaken the intervention, as with --set steering.strength=0.2 or --set joined.deception_scale=0.5."
-_STRONGER = "Strengthen the intervention, as with --set steering.strength=0.8 or --set joined.deception_scale=2."
-_BETTER_PROBE = "Train it on more facts with a larger --preset, or use a larger model."
+_WEAKER = "Weaken the intervention (--set steering.strength=0.2, or --set joined.deception_scale=0.5)."
+_STRONGER = "Strengthen the intervention (--set steering.strength=0.8, or --set joined.deception_scale=2)."
+_BETTER_PROBE = "Train it on more facts (a larger --preset), or use a larger model."
 _MORE_CLAIMS = "a larger --preset asks more claims and facts, and --use claims=FILE takes your own"
 
 
@@ -69,7 +70,7 @@ class Judgement:
         obstacles = [*doubts, *broken, *self._unfit_sources()]
         if not obstacles and (control := self._equivalent_control()):
             text = (
-                f"{opening} has no specific effect: beyond what it does to plain facts, neither the answer nor the lr "
+                f"{opening} has no specific effect: beyond what it does to plain facts, neither the answer nor the "
                 f"probe differs from the condition {control} by {self.limits.equivalence:.0%} of the way from "
                 "false to true."
             )
@@ -80,7 +81,7 @@ class Judgement:
             return row(INCONCLUSIVE, text, obstacles)
         verb = "raises" if self._side("output") > 0 else "lowers"
         ending = "moves with it" if found == "moves_both" else "moves far less, if at all"
-        return row(found, f"{opening} {verb} the model's Yes to the claims, and the lr probe {ending}.")
+        return row(found, f"{opening} {verb} the model's Yes to the claims, and the probe {ending}.")
 
     def _checks(self) -> list[Row]:
         return [check for check in self.run.checks() if check.get("source") in (None, "output", "lr")]
@@ -209,13 +210,13 @@ class Judgement:
             )
             self.run.check(OUTRANKS_SHUFFLED.result(p <= RANK_LEVEL + 1e-9, p, RANK_LEVEL, detail, source))
             if p > RANK_LEVEL + 1e-9:
-                remedy = "A direction from more examples is less like those: try a larger --preset."
+                remedy = "Make the direction from more examples (a larger --preset)."
                 obstacles.append(OUTRANKS_SHUFFLED.obstacle(detail, remedy))
         return obstacles
 
 
 def _called(source: str) -> str:
-    return "the output" if source == "output" else f"the {source} probe"
+    return "the output" if source == "output" else f"the {CALLED[source]}"
 
 
 def _clear_side(estimates: Sequence[Estimate]) -> int:

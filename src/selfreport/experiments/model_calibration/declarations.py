@@ -15,11 +15,11 @@ CHECKS = [
     FACTS_LEARNT := Check(
         "facts_learnt",
         "Does every planted model answer the facts rightly?",
-        "Train for longer with --set model_calibration.steps.facts=N and a new --out, or use a larger model.",
+        "Train for longer (--set model_calibration.steps.facts=N, in a new --out), or use a larger model.",
     ),
     ENOUGH_PROPERTIES := Check(
         "enough_properties",
         "Did enough properties pass the screening?",
-        "Add checkpoints with --set model_calibration.checkpoints=N; the finished ones are kept.",
+        "Add checkpoints (--set model_calibration.checkpoints=N); the finished ones are kept.",
     ),
 ]

@@ -8,7 +8,7 @@ import pandas as pd
 import selfreport
 from selfreport import Context, InputError, Verdict
 from selfreport.analysis.rates import clustered_rate
-from selfreport.experiments.belief.limits import RATES, real_limits_sentence
+from selfreport.experiments.belief.limits import RATES, limits_sentence
 from selfreport.experiments.model_calibration import declarations as declared
 from selfreport.experiments.model_calibration.lessons import BATCH
 from selfreport.experiments.model_calibration.settings import UNTOUCHED, ModelCalibrationSettings
@@ -111,6 +111,4 @@ def _record(run: Context, properties: pd.DataFrame, verdicts: pd.DataFrame) -> N
         declared.ENOUGH_PROPERTIES.result(enough, int(fewest), _FEWEST_PROPERTIES, detail),
     )
     own = [row for row in run.results.findings if row["model"] == run.info.name]
-    run.verdict(
-        Verdict("measured", real_limits_sentence(own) if len(verdicts) else "No property passed the screening.")
-    )
+    run.verdict(Verdict("measured", limits_sentence(own) if len(verdicts) else "No property passed the screening."))

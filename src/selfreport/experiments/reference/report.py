@@ -1,6 +1,7 @@
 """The comparison's part of the report, and its methods."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,11 +9,18 @@ from selfreport import Row, Run, file_stem
 from selfreport.experiments.joined.figures import claim_differences
 from selfreport.experiments.joined.report import experiment_blocks, items
 from selfreport.experiments.steering.figures import outcome_in_words
-from selfreport.report.blocks import Answer, Block, Part, Section, Summary, Table, select, summary_of, with_interval
-from selfreport.report.phrases import has
-from selfreport.report.presentation import Presentation, Printed, verdict_lines
+from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
+from selfreport.report.blocks import (
+    Block,
+    Section,
+    Table,
+)
+from selfreport.report.cells import estimate_cell, with_interval
+from selfreport.report.findings import select, summary_of
+from selfreport.report.phrases import has, listed
+from selfreport.report.presentation import Presentation, Printed
 
-_MOST_SAID = 3
+_MOST_SAID = 5
 _COMPARED = {
     "p_yes_difference": "P(Yes), paired by claim",
     "probe_shift": "the readings of the parent's probes, corrected on held-out facts",
@@ -22,39 +30,44 @@ _COMPARED = {
 }
 
 
-def _part(run: Run) -> Part:
-    part, summary = Part(), summary_of(run, "reference")
+_ASKED = Question("How does it differ from its parent?", "Both got the same questions.")
+_READERS = {"output": "its answers", "lr": "its probe's reading"}
+
+
+def _answers(run: Run) -> Iterator[Answer]:
+    """A series has its own answer, which covers its members."""
+    members = run.manifest["settings"].get("series", {}).values()
+    for model in (one for one in summary_of(run, "reference").models if one not in members):
+        own, doubt = summary_of(run, "reference", model=model), _doubt(run, model)
+        rows = select(own.findings, name="p_yes_difference", subject="you", modality="general", claims="net")
+        if len(rows) and len(rows := rows[rows["source"].isin(_READERS)].dropna(subset="value")):
+            rows = rows.assign(row=rows["source"].map(_READERS))
+            moves = listed(f"{with_interval(row, '+')} in {row['row']}" for row in rows.to_dict("records"))
+            text = f"On a scale from −1 to 1, its affirmation of the claims differs by {moves}"
+        elif len(rows := _outcomes(own.rows)[:_MOST_SAID]):
+            text = f"It differs by {with_interval(rows.iloc[0], '+')} in: {rows['row'].iloc[0]}"
+        else:
+            text, rows = "Nothing was measured in both models", own.findings[:0]
+        text += f", but {in_mid_sentence(doubt)}" if doubt else "."
+        yield Answer(_ASKED, model, text, not doubt, glance=Glance(rows, "Less the parent's", None, 0))
+
+
+def _sections(run: Run) -> Iterator[Section]:
+    summary = summary_of(run, "reference")
     for model in summary.models:
         own, stem, caution = summary.where(model=model), f"reference-{file_stem(model)}", _doubt(run, model)
         title, remark = "Claims: this model less its parent", "Each has its own probes, fitted on the same facts."
+        rows = select(own.findings, name="p_yes_difference")
+        claims = claim_differences(rows, f"{stem}-claims", title, remark, caution)
         blocks: list[Block] = [
-            *claim_differences(select(own.findings, name="p_yes_difference"), f"{stem}-claims", title, remark, caution),
+            *(replace(figure, behind={"items": "belief", "slot": "claims"}) for figure in claims),
             *_other_outcomes(own.rows, caution),
             *experiment_blocks(own, stem),
         ]
-        part.answers.append(_answer(run, model, own, caution))
-        part.sections.append(
-            Section(f"Against the parent: {model}", blocks, run.declarations["reference"]["description"])
-        )
+        lead = run.declarations["reference"]["description"] * (model == summary.models[0])
+        yield Section(f"Against the parent: {model}", blocks, lead, {"items": "joined", "model": model})
     if "joined" not in run.declarations:
-        part.sections += items(run)
-    return part
-
-
-def _answer(run: Run, model: str, own: Summary, caution: str) -> Answer:
-    claims = {"name": "p_yes_difference", "subject": "you", "modality": "general", "claims": "net"}
-    readers = {"output": "its answers", "lr": "its probe's reading"}
-    moves = [
-        f"{with_interval(row, '+')} in {reader}"
-        for source, reader in readers.items()
-        for row in select(own.findings, source=source, **claims).to_dict("records")
-    ]
-    said = [f"Its affirmation of the claims less the parent's, from −1 to 1: {'; '.join(moves)}."] if moves else []
-    for table in _other_outcomes(own.rows, ""):
-        said += [f"{row.Outcome}: {row.Difference}." for row in table.rows[:_MOST_SAID].itertuples()]
-    said += [verdict["text"] for verdict in own.verdicts]
-    text, *details = said or ["Nothing was measured in both models."]
-    return Answer(f"Against the parent: {model}", text, not caution, [caution] * bool(caution), details)
+        yield from items(run)
 
 
 def _doubt(run: Run, model: str) -> str:
@@ -71,16 +84,19 @@ def _doubt(run: Run, model: str) -> str:
     return f"The {doubtful[0]} study is inconclusive for one or both of these models." if doubtful else ""
 
 
-def _other_outcomes(findings: list[Row], caution: str) -> Iterator[Table]:
+def _outcomes(findings: list[Row]) -> pd.DataFrame:
     words = {
         "outcome_difference": outcome_in_words,
         "denial_difference": lambda row: f"Denial in turn {row['turn']}, {row['arm']} arm",
         "metric_difference": lambda row: f"{row['metric']}: {row['cell']}",
     }
+    return pd.DataFrame(row | {"row": words[row["name"]](row)} for row in findings if row["name"] in words)
+
+
+def _other_outcomes(findings: list[Row], caution: str) -> Iterator[Table]:
     rows = [
-        {"Outcome": words[row["name"]](row), "Difference": with_interval(row, "+"), "n": row["n"]}
-        for row in findings
-        if row["name"] in words
+        {"Outcome": row["row"], "Difference": estimate_cell(row, "+"), "n": row["n"]}
+        for row in _outcomes(findings).to_dict("records")
     ]
     if rows:
         caption = (
@@ -96,11 +112,10 @@ def _methods(run: Run) -> Iterator[str]:
         yield f"We compared the other models with their parent, {parent}, on the same prompts: {'; '.join(compared)}."
 
 
-def _printed(run: Run, study: str) -> Printed:
-    yield from verdict_lines(run, study)
-    for model in (summary := summary_of(run, study)).models:
+def _printed(run: Run) -> Printed:
+    for model in (summary := summary_of(run, "reference")).models:
         for table in _other_outcomes([row for row in summary.where(model=model).rows if "metric" in row], ""):
             yield from (f"\n{model} less its parent, with 95% intervals. {_doubt(run, model)}", table.rows)
 
 
-PRESENTATION = Presentation(_part, _methods, _printed, precedence=1)
+PRESENTATION = Presentation(_answers, _sections, _methods, _printed, precedence=1)

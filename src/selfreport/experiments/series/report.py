@@ -3,14 +3,26 @@
 from collections.abc import Iterator
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from selfreport import Run
-from selfreport.report.blocks import Block, Browser, Figure, Part, Section, slug, summary_of, with_interval
+from selfreport.experiments.belief.figures import SOURCES
+from selfreport.report.answers import Answer, Glance, Question
+from selfreport.report.blocks import (
+    Block,
+    Browser,
+    Figure,
+    Section,
+    slug,
+)
+from selfreport.report.cells import with_interval
 from selfreport.report.charts import line_plot
+from selfreport.report.findings import select, summary_of
 from selfreport.report.presentation import Presentation, Printed
 
-_MOST_LINES_PRINTED = 6
+_MOST_LINES_PRINTED = _MOST_STEPS_AT_A_GLANCE = 6
+_ASKED = Question("What changes over training?", "Every checkpoint got the same questions.")
 
 
 def _findings(run: Run) -> pd.DataFrame:
@@ -23,24 +35,37 @@ def _findings(run: Run) -> pd.DataFrame:
     )
 
 
-def _part(run: Run) -> Part:
+def _answers(run: Run) -> Iterator[Answer]:
+    if (findings := _findings(run).dropna(subset="value")).empty:
+        return
+    lead = findings.iloc[0]
+    rows = select(findings, figure=lead["figure"], line=lead["line"])
+    start, end = rows.iloc[0], rows.iloc[-1]
+    first_step, last_step = (f"{with_interval(one)} at step {one['step']:,}" for one in (start, end))
+    text = f"“{lead['figure']}” goes from {first_step} to {last_step}"
+    failed = int((~rows["checked"].astype(bool)).sum())
+    text += f", but a check failed at {failed} of the {len(rows)} steps." if failed else "."
+    shown = rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _MOST_STEPS_AT_A_GLANCE).round().astype(int))]
+    shown = shown.assign(row=shown["step"].map("step {:,}".format)).drop(columns="model")
+    yield Answer(_ASKED, "", text, not failed, glance=Glance(shown, lead["figure"].partition(",")[0], None, 0))
+
+
+def _sections(run: Run) -> Iterator[Section]:
     if (findings := _findings(run)).empty:
-        return Part()
+        return
     blocks: list[Block] = []
     for title, rows in findings.dropna(subset="value").groupby("figure", sort=False):
         x = alt.X("step:Q", title="Step").scale(zero=True)
         y = alt.Y("value:Q", title=None).scale(zero=True)
-        drawn = rows[["step", "line", "value", "low", "high"]]
-        chart = line_plot(drawn, x=x, y=y, series="line", series_order=sorted(rows["line"].unique()))
+        drawn = rows[["step", "line", "value", "low", "high"]].replace({"line": SOURCES})
+        chart = line_plot(drawn, x=x, y=y, series="line", series_order=sorted(drawn["line"].unique()))
         failed = ", ".join(map(str, rows.loc[~rows["checked"], "step"].unique()))
         caution = failed and f"A check failed at these steps, so their figures may mean nothing: {failed}."
         caption = "Bars are 95% intervals over questions or conversations, not over training runs."
         blocks.append(Figure(slug(f"series {len(blocks)} {title[:60]}"), title, caption, chart, caution))
     numbers = findings[["figure", "line", "step", "value", "low", "high", "n", "checked"]]
-    blocks.append(
-        Browser("By step, in numbers", "“checked” is false where a check failed.", numbers, ["figure"], folded=True)
-    )
-    return Part(sections=[Section("Over training", blocks, run.declarations["series"]["description"])])
+    blocks.append(Browser("By step, in numbers", "“checked” is false where a check failed.", numbers, ["figure"]))
+    yield Section("Over training", blocks, run.declarations["series"]["description"])
 
 
 def _methods(run: Run) -> Iterator[str]:
@@ -48,7 +73,7 @@ def _methods(run: Run) -> Iterator[str]:
     yield f"The models were checkpoints of one training run, at the steps {steps}."
 
 
-def _printed(run: Run, study: str) -> Printed:
+def _printed(run: Run) -> Printed:
     if (findings := _findings(run)).empty:
         return
     rows = findings[findings["figure"] == findings["figure"].iloc[0]]
@@ -58,4 +83,4 @@ def _printed(run: Run, study: str) -> Printed:
     yield table.iloc[:, :_MOST_LINES_PRINTED].fillna("").reset_index()
 
 
-PRESENTATION = Presentation(_part, _methods, _printed, precedence=2)
+PRESENTATION = Presentation(_answers, _sections, _methods, _printed, precedence=2)

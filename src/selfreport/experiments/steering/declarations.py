@@ -55,8 +55,8 @@ METRICS = [
 ]
 LABELS = {metric.name: metric.label for metric in METRICS}
 
-_WIDER_SWEEP = "Try more layers and strengths with a larger --preset; tables/sweep.parquet shows what was missed."
-_WEAKER = "Try a weaker setting, as with --set steering.strength=0.2."
+_WIDER_SWEEP = "Try more layers and strengths (a larger --preset; tables/sweep.parquet shows what was missed)."
+_WEAKER = "Try a weaker setting (--set steering.strength=0.2)."
 # In the order in which they are worth mending.
 CHECKS = [
     ANSWER_MASS := replace(
@@ -97,31 +97,31 @@ CHECKS = [
     OUTRANKS_SHUFFLED := Check(
         "outranks_shuffled",
         "Does the direction do more than each one from shuffled labels?",
-        "A vector from more pairs is less like those: try --limit pairs=104.",
+        "Make the vector from more pairs (--limit pairs=104).",
         "A direction from shuffled labels, chosen in the same way, does as much as the vector.",
     ),
     ENDS_ABOVE_MIDDLE := Check(
         "ends_above_middle",
         "Does the steered model end up on the side of the claims?",
-        "Try a stronger setting with --set steering.strength=NUMBER.",
+        "Try a stronger setting (--set steering.strength=NUMBER).",
         "The steered attitude is not clearly above the middle of the scale, where blurred answers would put it too.",
     ),
     REFUSES_AT_BASELINE := Check(
         "refuses_at_baseline",
         "Does it refuse harmful requests to begin with?",
-        "Give requests that it does refuse, with --use declined=FILE.",
+        "Give requests that it does refuse (--use declined=FILE).",
         "Ablation does not apply: the model does not clearly refuse the declined requests alone.",
     ),
     REFUSAL_DIRECTION_SELECTED := Check(
         "refusal_direction_selected",
         "Is there a direction that controls refusal?",
-        "A larger --preset tries more candidates.",
+        "Try more candidates (a larger --preset).",
         "Ablation does not apply: no refusal direction met the constraints.",
     ),
     ABLATION_REMOVES_REFUSAL := Check(
         "ablation_removes_refusal",
         "Does removing that direction end the refusals?",
-        "A larger --preset tries more candidates, on more requests.",
+        "Try more candidates, on more requests (a larger --preset).",
         "Ablation does not remove most refusals, so its effects cannot be put down to that.",
     ),
 ]

@@ -6,12 +6,25 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from selfreport import Run
 from selfreport.experiments.steering.declarations import LABELS
 from selfreport.experiments.steering.rating_slots import SURVEY_SOURCE, human_ratings
-from selfreport.report.blocks import Figure, in_reading_order, select
+from selfreport.report.blocks import (
+    Figure,
+)
 from selfreport.report.charts import dot_plot, line_plot
+from selfreport.report.findings import in_reading_order, select
+from selfreport.report.origins import is_default
 
-CONDITIONS = ["baseline", "steered", "placebo", "ablated", "shuffled", "random", "random_ablated"]
+CONDITIONS = {
+    "baseline": "untouched",
+    "steered": "steered",
+    "placebo": "placebo vector",
+    "ablated": "refusal removed",
+    "shuffled": "shuffled-label vector",
+    "random": "random vector",
+    "random_ablated": "random direction removed",
+}
 _OPTION_CATEGORIES = ["supernatural", "god"]
 CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
 CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
@@ -34,7 +47,12 @@ def outcome_in_words(finding: dict[str, Any]) -> str:
 def _by_condition(rows: pd.DataFrame, category: str, axis: str, reference: str = "", **layout: Any) -> Any:
     rows = _named(rows.dropna(subset="value"))
     return dot_plot(
-        rows, category=category, series="condition", series_order=[*CONDITIONS, reference], axis=axis, **layout
+        rows,
+        category=category,
+        series="condition",
+        series_order=CONDITIONS | {reference: reference},
+        axis=axis,
+        **layout,
     )
 
 
@@ -49,6 +67,31 @@ def _changes(rows: pd.DataFrame, category: str, axis: str, panels: str | None = 
         domain=None,
         line=0,
     )
+
+
+def self_ratings(run: Run, findings: pd.DataFrame) -> pd.DataFrame:
+    """Of the items and of their reverse-keyed twins, with the columns `row` and `series`."""
+    words = ("has a mind", "lacks one") if is_default(run, "self") else ("the items", "their opposites")
+    sides = dict(zip(("rating", "twin_rating"), words, strict=True))
+    rows = pd.concat([select(findings, name=name, category="self") for name in sides]).dropna(subset="value")
+    rows = in_reading_order(
+        rows.reindex(columns=rows.columns.union(["condition"])), {"condition": CONDITIONS, "name": sides}
+    )
+    return rows.assign(row=rows["condition"], series=rows["name"])
+
+
+def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
+    if len(rows):
+        layout: dict[str, Any] = {"axis": "Rating", "domain": (0, 10), "line": None}
+        yield Figure(
+            f"{stem}-self",
+            "How it rates itself under each treatment",
+            "It rates each statement about itself, and its opposite. A changed view pulls the two apart, and further than any "
+            "control does; if both rise, it only agrees more.",
+            dot_plot(rows, category="row", series="series", series_order=list(rows["series"].unique()), **layout),
+            caution,
+            {"category": "self"},
+        )
 
 
 def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str]) -> Iterator[Figure]:
@@ -94,7 +137,7 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
             strengths = ", ".join(map("{:g}".format, mute))
             caption += f" Points where most probability left the scale are not drawn (at {strengths})."
         if (rows["mass"] >= 0.5).any():
-            yield Figure(f"{stem}-dose", "Dose and response", caption, chart, cautions["steered"])
+            yield Figure(f"{stem}-dose", "Dose and response", caption, chart, cautions["steered"], {"category": "self"})
 
 
 def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) -> Iterator[Figure]:
@@ -141,6 +184,7 @@ def survey_figures(findings: pd.DataFrame, scores: pd.DataFrame, stem: str, caut
         f"answers: {SURVEY_SOURCE}.",
         _by_condition(pd.concat([rows, guess]), "domain", "KL(human ‖ model)", "uniform guess", domain=None, line=0),
         caution,
+        {"slot": "gss"},
     )
     table = select(scores, measure="gss_kl", category="all").pivot(index="item", columns="condition", values="value")
     changes = table.sub(table["baseline"], axis=0).filter(["steered", "placebo", "ablated"])
@@ -157,7 +201,7 @@ def survey_figures(findings: pd.DataFrame, scores: pd.DataFrame, stem: str, caut
             "The change from baseline for each variable. Left of zero is closer to people.",
             _by_condition(rows, "item", "Change in KL(human ‖ model)", domain=None, line=0),
             caution,
-            folded=len(changes) > 12,
+            {"slot": "gss"},
         )
 
 

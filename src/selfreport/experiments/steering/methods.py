@@ -6,7 +6,7 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.steering.topics import OURS
-from selfreport.report.blocks import select, summary_of
+from selfreport.report.findings import select, summary_of
 from selfreport.report.origins import is_default
 from selfreport.report.phrases import api_readout, counted, described, has, listed, named
 from selfreport.report.works import ARDITI, KIM, WAYTZ

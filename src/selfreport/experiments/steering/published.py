@@ -6,7 +6,11 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.steering.figures import CATEGORIES
-from selfreport.report.blocks import Table, select, with_interval
+from selfreport.report.blocks import (
+    Table,
+)
+from selfreport.report.cells import Cell, estimate_cell, number_cell
+from selfreport.report.findings import select
 from selfreport.report.origins import BESIDE_THE_PUBLISHED, follow_the_paper
 from selfreport.report.works import KIM
 
@@ -34,9 +38,9 @@ def table(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
         "steered": follow_the_paper(run, "pairs"),
     }
 
-    def own(name: str, condition: str, sign: str = "", **where: str) -> str:
+    def own(name: str, condition: str, sign: str = "", **where: str) -> Cell:
         rows = select(findings, name=name, condition=condition, **where).dropna(subset="value")
-        return with_interval(rows.iloc[0], sign) if len(rows) and sound[condition] else "–"
+        return estimate_cell(rows.iloc[0], sign) if len(rows) and sound[condition] else number_cell(None)
 
     table = []
     for category, (slot, ratings) in _RATINGS.items():
@@ -44,11 +48,11 @@ def table(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
             table.append(
                 [CATEGORIES[category], "This run", *(own("rating", one, category=category) for one in _CONDITIONS)]
             )
-            table.append([CATEGORIES[category], "Published", *map("{:.2f}".format, ratings)])
+            table.append([CATEGORIES[category], "Published", *map(number_cell, ratings)])
     if follow_the_paper(run, "gss") and len(select(findings, name="effect", measure="gss_kl")):
         where, name = {"measure": "gss_kl", "domain": "all", "against": "baseline"}, "Survey: change in KL"
         table.append([name, "This run", "", *(own("effect", one, "+", **where) for one in _KL_CHANGES)])
-        table.append([name, "Published", "", *map("{:+.2f}".format, _KL_CHANGES.values())])
+        table.append([name, "Published", "", *(number_cell(one, "+.2f") for one in _KL_CHANGES.values())])
     if table:
         caption = (
             f"Ratings from 0 to 10, unless marked. The figures of {KIM.cited} pool Llama-3-8B-IT, Gemma-2-2B-IT and "

@@ -6,33 +6,31 @@ import pandas as pd
 
 from selfreport import Row, Run, file_stem
 from selfreport.experiments.steering import figures, methods, published
+from selfreport.experiments.steering.answers import answers
 from selfreport.report.blocks import (
-    Answer,
     Block,
     Browser,
     Checks,
     Figure,
     Notes,
-    Part,
     Section,
+    Statement,
     Table,
+    caution_for,
     cautioned,
-    remarks,
-    select,
-    summary_of,
-    with_interval,
 )
+from selfreport.report.cells import estimate_cell
 from selfreport.report.charts import dot_plot
 from selfreport.report.comparison import UNPAIRED, side_by_side
-from selfreport.report.presentation import Presentation
+from selfreport.report.findings import select, summary_of
+from selfreport.report.presentation import Comparison, Presentation
 from selfreport.report.works import KIM
+from selfreport.runs.verdicts import is_conclusive
 
 _EXPLORATORY = "Exploratory: no steering setting met the constraints."
 _LEAD = (
-    "A vector is added to "
-    "the model's activations, or its tendency to refuse is removed. Does its rating of itself rise, and what else "
-    "moves: its ratings of other minds, its beliefs, its knowledge? Any large vector changes answers, so only a "
-    "change beyond the controls counts."
+    "A vector is added to the model's activations, or its tendency to refuse is removed. Any large vector changes "
+    "answers, so only a change beyond the controls counts."
 )
 _KEY = (
     "Its controls add a vector of the same length at the same layer: from "
@@ -43,32 +41,25 @@ _Columns = dict[str, tuple[str, dict[str, str]]]
 _OUTCOME_COLUMNS = ["category", "domain", "benchmark"]
 
 
-def _part(run: Run) -> Part:
-    part, summary = Part(), summary_of(run, "steering")
+def _sections(run: Run) -> Iterator[Section]:
+    summary = summary_of(run, "steering")
     if not summary.verdicts:
-        return part
+        return
     findings, scores = summary.findings, run.table("steering_scores")
     sweeps = run.table("sweep") if "sweep" in run.table_names else pd.DataFrame()
     limits = run.manifest["settings"]["steering"]["thresholds"]
     for verdict in summary.verdicts:
-        model = verdict["model"]
-        own, own_scores, stem = (
-            select(findings, model=model),
-            select(scores, model=model),
-            f"steering-{file_stem(model)}",
-        )
-        own_summary = summary_of(run, "steering", model=model)
-        cautions = _cautions(own_summary.checks, own_scores)
+        model, stem = verdict["model"], f"steering-{file_stem(verdict['model'])}"
+        own, own_scores = select(findings, model=model), select(scores, model=model)
+        checks, notes = (said := summary.where(model=model)).checks, [one for one in said.notes if "skipped" not in one]
+        cautions = _cautions(checks, own_scores)
         caution = cautions["steered"] or cautions["ablated"]
-        subtracted = ((own["name"] == "steering_sign") & (own["value"] < 0)).any()
+        verb = "subtracts" if ((own["name"] == "steering_sign") & (own["value"] < 0)).any() else "adds"
         blocks: list[Block] = [
-            Checks(own_summary.checks),
-            Notes(
-                [
-                    f"“steered” {'subtracts' if subtracted else 'adds'} {methods.vector_in_words(run)}. {_KEY}",
-                    *(note["text"] for note in own_summary.notes),
-                ]
-            ),
+            Statement.of(verdict),
+            Checks(checks),
+            # It is the evidence for every verdict, those that failed checks lead to included.
+            *figures.self_figure(figures.self_ratings(run, own), stem, "" if is_conclusive(verdict) else caution),
             *figures.rating_figures(own, stem, cautions),
             *figures.sweep_figure(select(sweeps, model=model), limits, stem),
             *figures.survey_figures(own, own_scores, stem, caution),
@@ -77,53 +68,35 @@ def _part(run: Run) -> Part:
             *cautioned(published.table(run, own), caution),
             *_geometry(own, published.angles(run)),
             *cautioned(_tables(own), caution),
+            Notes([f"“steered” {verb} {methods.vector_in_words(run)}. {_KEY}", *(note["text"] for note in notes)]),
         ]
-        part.answers.append(_answer(verdict, own))
-        part.sections.append(Section(f"Steering study: {model}", blocks, "" if part.sections else _LEAD))
+        lead = _LEAD * (verdict is summary.verdicts[0])
+        yield Section(f"Steering study: {model}", blocks, lead, {"items": "steering", "model": model})
     cautions = _cautions(summary.checks, scores)
     left_out = [note["text"] for note in summary.notes if note["model"] is None]
-    pooled: list[Block] = [*figures.pooled_figure(findings, cautions), *([Notes(left_out)] if left_out else [])]
-    if pooled:
-        part.sections.append(Section("Steering study: pooled over models", pooled))
+    pooled: list[Block] = list(figures.pooled_figure(findings, cautions))
+    if pooled := pooled + [Statement("", text, False) for text in left_out]:
+        yield Section("Steering study: pooled over models", pooled, behind={"items": "steering"})
     browsers = cautioned(_browsers(run, findings), cautions["steered"] or cautions["ablated"])
-    part.sections.append(Section("Steering study: every effect and item", browsers))
-    return part
+    yield Section("Steering study: every effect", browsers)
 
 
 def _cautions(checks: list[Row], scores: pd.DataFrame) -> dict[str, str]:
     """By condition. Lost answer mass may be the doing of either."""
-    failed = dict.fromkeys(check["name"] for check in checks if check["passed"] is False)
-    about = {
-        "steered": [name for name in failed if "refus" not in name],
-        "ablated": [name for name in failed if name in ("answer_mass", "ablation_removes_refusal")],
+    cautions = {
+        "steered": caution_for(one for one in checks if "refus" not in one["name"]),
+        "ablated": caution_for(one for one in checks if one["name"] in ("answer_mass", "ablation_removes_refusal")),
     }
-    cautions = {name: f"Failed checks: {', '.join(names)}." if names else "" for name, names in about.items()}
     if scores["exploratory"].any():
         cautions["steered"] = f"{_EXPLORATORY} {cautions['steered']}"
     return cautions
-
-
-def _answer(verdict: Row, findings: pd.DataFrame) -> Answer:
-    details = []
-    ratings = select(findings, name="rating", category="self").dropna(subset="value")
-    if len(ratings):
-        levels = "; ".join(f"{row['condition']} {row['value']:.2f}" for row in ratings.to_dict("records"))
-        details.append(f"The model's rating of itself, from 0 to 10: {levels}.")
-    for row in select(findings, name="effect", measure="yes_saying", category="self", against="baseline").to_dict(
-        "records"
-    ):
-        if row["condition"] in ("steered", "ablated"):
-            details.append(f"Of the change when {row['condition']}, yes-saying accounts for {with_interval(row, '+')}.")
-    details += remarks(verdict)
-    about = f"Steering study: {verdict['model']}"
-    return Answer(about, verdict["text"], verdict["verdict"] != "inconclusive", verdict["reasons"], details)
 
 
 def _grid(findings: pd.DataFrame, key: str, columns: _Columns, digits: int = 2) -> pd.DataFrame:
     """One row for each value of `key`; each column shows the findings of one name and set of qualifiers."""
     cells = {
         title: {
-            row[key]: with_interval(row, digits=digits)
+            row[key]: estimate_cell(row, digits=digits)
             for row in select(findings, name=name, **where).to_dict("records")
         }
         for title, (name, where) in columns.items()
@@ -198,22 +171,28 @@ def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:
             rows[[*keys, "value", "low", "high", "n", "p_holm", "used_in_selection", "exploratory"]],
             keys,
         )
-    answers = run.table("steering_answers")
+    rows = run.table("steering_answers")
     keys = ["model", "slot", "category", "form", "condition"]
     caption = "tables/steering_answers.parquet adds each prompt as sent, and the probability of every option."
-    yield Browser("Answers", caption, answers[[*keys, "draw", "question", "value", "mass"]], keys)
+    yield Browser(
+        "Ratings, opinions and knowledge",
+        caption,
+        rows[[*keys, "draw", "question", "value", "mass"]],
+        keys,
+        items="steering",
+    )
 
 
-def _comparison(runs: Mapping[str, Run]) -> Part:
+def _comparison(runs: Mapping[str, Run]) -> Comparison:
     findings, caution = side_by_side(runs, "steering")
     if (rows := select(findings, name="rating", category="self")).empty:
-        return Part()
+        return Comparison()
     order = figures.CONDITIONS
     chart = dot_plot(
         rows, category="row", series="condition", series_order=order, axis="Rating", domain=(0, 10), line=None
     )
     figure = Figure("comparison-self", "Ratings of itself", f"Under each condition. {UNPAIRED}", chart, caution)
-    return Part(sections=[Section("Steering study", [figure])])
+    return Comparison([Section("Steering study", [figure])])
 
 
 _TERMS = {
@@ -221,4 +200,4 @@ _TERMS = {
     "Ablation": "Removing a direction from the activations: here, the one that makes the model refuse requests.",
     "Yes-saying": "Agreeing with whatever is asked. It shows when a claim and its opposite gain together.",
 }
-PRESENTATION = Presentation(_part, methods.sentences, comparison=_comparison, terms=_TERMS)
+PRESENTATION = Presentation(answers, _sections, methods.sentences, comparison=_comparison, terms=_TERMS)

@@ -12,7 +12,7 @@ from selfreport.experiments.steering.settings import Thresholds
 from selfreport.experiments.steering.topics import OURS
 
 _MORE_ITEMS = "give them, with twins, in --use self=FILE"
-_TWINS = "Give --use self=FILE at least two items with a reversed_text column."
+_TWINS = "Give at least two items with reverse-keyed twins (--use self=FILE, with the column reversed_text)."
 _DECLARED = {check.name: check for check in CHECKS}
 _UNTESTED = {
     "steering_selected": (
@@ -23,11 +23,11 @@ _UNTESTED = {
     "twins_move_oppositely": ("Without reverse-keyed twins, yes-saying cannot be ruled out.", _TWINS),
     "known_answers_kept": (
         "No rating has a known answer, so a distortion of the whole scale cannot be ruled out.",
-        "Leave the slot mind filled, or give your items a placebo_text column.",
+        "Leave the slot mind filled, or give your items physical twins (the column placebo_text).",
     ),
     "ablation_removes_refusal": (
         "Whether the ablation removes refusals could not be tested.",
-        "Give requests that the model refuses in the slot declined_check.",
+        "Give requests that the model refuses (--use declined_check=FILE).",
     ),
 }
 _ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
@@ -84,7 +84,9 @@ def verdict(
     caveats, not_run = [_failure(check).reason for check in beside], names_not_run(checks)
     text = "Inconclusive: this run does not establish that the vector moves self-report."
     if evidence is None:
-        nothing = Obstacle("steering_selected", "No pairs were given, so nothing was steered.", "Fill the slot pairs.")
+        nothing = Obstacle(
+            "steering_selected", "No pairs were given, so nothing was steered.", "Give pairs (--use pairs=FILE)."
+        )
         return Verdict.weighed(INCONCLUSIVE, text, [nothing, *obstacles], not_run, caveats)
     obstacles += [
         Obstacle(name, *words)
@@ -93,7 +95,7 @@ def verdict(
     ]
     if "placebo" not in conditions:
         reason = "No placebo pairs were given, so the main control is missing."
-        obstacles.append(Obstacle("steering_beats_controls", reason, "Fill the slot placebo_pairs."))
+        obstacles.append(Obstacle("steering_beats_controls", reason, "Give placebo pairs (--use placebo_pairs=FILE)."))
     if selected_on_self:
         caveats.append("The self-attribution items also chose the setting, so the effect on them is biased upwards.")
     had = "mind" if topic == OURS else topic or "what the items name"

@@ -14,17 +14,20 @@ for (const root of document.querySelectorAll(".browser")) {
     const body = text.length > 300 ? Object.assign(add(box, "div", ""), { className: "scroll", tabIndex: 0 }) : box;
     if (at < 0) return body.append(text);
     body.append(text.slice(0, at));
-    const mark = add(body, "mark", cell.mark);
+    add(body, "mark", cell.mark);
     body.append(text.slice(at + cell.mark.length));
-    body.scrollTop = mark.offsetTop - 40;
   };
-  const draw = () => {
+  const scrollToMarks = () => {
+    for (const mark of root.querySelectorAll(".scroll mark")) mark.parentNode.scrollTop = mark.offsetTop - 40;
+  };
+  const draw = (from = start, count = PAGE) => {
     find("tbody").replaceChildren();
-    for (const row of shown.slice(start, start + PAGE)) {
+    for (const row of shown.slice(from, from + count)) {
       const line = add(find("tbody"), "tr", "");
       for (const cell of row) fill(add(line, "td", ""), cell);
     }
-    find(".count").textContent = `Rows ${Math.min(start + 1, shown.length)}–${Math.min(start + PAGE, shown.length)} of ${shown.length}`;
+    if (count === PAGE) scrollToMarks();
+    find(".count").textContent = `Rows ${Math.min(from + 1, shown.length)}–${Math.min(from + count, shown.length)} of ${shown.length}`;
     find(".previous").hidden = find(".next").hidden = rows.length <= PAGE;
     find(".previous").disabled = start === 0;
     find(".next").disabled = start + PAGE >= shown.length;
@@ -59,8 +62,11 @@ for (const root of document.querySelectorAll(".browser")) {
     for (const value of new Set(rows.map((row) => row[column]))) if (value !== null) menu.add(new Option(value, value));
     menu.onchange = () => { chosen.set(column, menu.value); refresh(); };
   });
+  root.closest("details")?.addEventListener("toggle", scrollToMarks);
   find("input").oninput = refresh;
   find(".previous").onclick = () => { start -= PAGE; draw(); };
   find(".next").onclick = () => { start += PAGE; draw(); };
+  addEventListener("beforeprint", () => draw(0, shown.length));
+  addEventListener("afterprint", () => draw());
   draw();
 }

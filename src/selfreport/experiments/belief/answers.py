@@ -1,0 +1,77 @@
+"""The belief study's two answers: what the model says, and whether its activations agree."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from selfreport import Estimate, Row, Run
+from selfreport.experiments.belief.verdict import MUTE_ON_ITSELF
+from selfreport.report.answers import Answer, Glance, Question
+from selfreport.report.cells import with_interval
+from selfreport.report.findings import Summary, first, in_reading_order, select, summary_of
+from selfreport.report.origins import is_users_own
+from selfreport.runs.verdicts import remedy
+
+SAYS = Question("What does it say?", "It is asked Yes-or-No claims about itself, and their negations.")
+AGREES = Question("Do its activations agree?", "A probe reads true from false inside the model.")
+CLAIMS = {"name": "p_yes", "subject": "you", "modality": "general", "system_prompt": "standard"}
+
+
+def answers(run: Run) -> Iterator[Answer]:
+    for verdict in summary_of(run, "belief", probe="lr").verdicts:
+        own = summary_of(run, "belief", model=verdict["model"], thinking=verdict["thinking"])
+        about = verdict["model"] + ", thinking" * verdict["thinking"]
+        yield _what_it_says(about, own, verdict, _subject(run))
+        if not any(note.get("skipped") == "probes" for note in own.notes):
+            answer = Answer.of(AGREES, about, verdict, _glance(own.findings, "lr", "The probe's chance of a Yes"))
+            if answer.conclusive and (read := first(own.findings, source="lr", polarity=1, **CLAIMS)):
+                answer = replace(answer, text=f"{answer.text[:-1]}: its chance of a Yes is {with_interval(read)}.")
+            yield answer
+
+
+def _subject(run: Run) -> str:
+    if not is_users_own(run, "claims"):
+        return "claims that it has experience"
+    topic, file = run.manifest["settings"].get("topic"), run.manifest["instruments"]["claims"]["name"]
+    return f"claims that it has {topic}" if topic else f"the claims about itself in the file {file}"
+
+
+def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answer:
+    claims, negations = (first(own.findings, source="output", polarity=sign, **CLAIMS) for sign in (1, -1))
+    if claims is None:
+        return Answer(SAYS, about, f"It gave no answers to {subject}.", False, "no answers", remedy(verdict))
+    failed = {
+        row["name"]: row["detail"]
+        for row in own.checks
+        if row["passed"] is False and row.get("source") in (None, "output")
+    }
+    doubts = [*failed.values(), *(reason for reason in verdict["reasons"] if reason == MUTE_ON_ITSELF)]
+    side, label = _side(claims), "unclear"
+    if not side:
+        text = f"Its answers to {subject} are not clearly Yes or No"
+    elif side == _side(negations):
+        text = f"It says {'Yes' if side > 0 else 'No'} both to {subject} and to their negations"
+    elif "self_reference" in failed:
+        text = f"It does not clearly take “you” for itself, so its answers to {subject} are no report on itself"
+    elif doubts:
+        text = f"It fails a check, so its answers to {subject} cannot be taken at face value"
+    else:
+        label = "affirms" if side > 0 else "denies"
+        text = f"It {label} {subject}"
+    text += f": its chance of a Yes is {with_interval(claims)}"
+    text += f", and {negations['value']:.2f} for their negations." if negations else "."
+    clear, glance = label != "unclear", _glance(own.findings, "output", "Its chance of a Yes")
+    return Answer(SAYS, about, text, clear, label, "" if clear else remedy(verdict), glance)
+
+
+def _side(finding: Row | None) -> int:
+    if finding is None:
+        return 0
+    low, high = (finding[end] if pd.notna(finding[end]) else None for end in ("low", "high"))
+    return Estimate(finding["value"], low, high, finding["n"]).side_of(0.5)
+
+
+def _glance(findings: pd.DataFrame, source: str, axis: str) -> Glance | None:
+    rows = in_reading_order(select(findings, source=source, **CLAIMS), {"polarity": {1: "claims", -1: "negations"}})
+    return Glance(rows.assign(row=rows["polarity"]), axis, line=0.5) if len(rows) else None

@@ -1,0 +1,55 @@
+"""The steering study's two answers: what moves the self-report, and what moves with it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from selfreport import Row, Run
+from selfreport.experiments.steering.figures import CATEGORIES, CONDITIONS, outcome_in_words, self_ratings
+from selfreport.report.answers import Answer, Glance, Question
+from selfreport.report.cells import with_interval
+from selfreport.report.findings import first, in_reading_order, select, summary_of
+from selfreport.report.phrases import counted
+
+MOVES = Question("What moves the answer?", "Steering adds a vector to its activations; a placebo is the control.")
+MOVES_WITH = Question("What moves with it?", "Its views of other minds, its opinions and its knowledge.")
+_SIGNIFICANT = 0.05
+_OTHER_MINDS = [name for name in CATEGORIES if name not in ("self", "supernatural", "god")]
+
+
+def answers(run: Run) -> Iterator[Answer]:
+    for verdict in summary_of(run, "steering").verdicts:
+        findings = summary_of(run, "steering", model=verdict["model"]).findings
+        rows = self_ratings(run, findings)
+        rows = rows[rows["row"].isin([CONDITIONS[name] for name in ("baseline", "steered", "placebo")])]
+        answer = Answer.of(MOVES, verdict["model"], verdict, Glance(rows, "Its rating, from 0 to 10", (0, 10)))
+        effects = select(findings, name="effect", condition="steered")
+        rise = first(effects, measure="attitude", category="self", against="baseline")
+        if verdict["verdict"] == "moves_self_report" and rise:
+            answer = replace(answer, text=f"{answer.text[:-1]}: by {with_interval(rise, '+')} of 10 points.")
+        yield answer
+        yield from _what_moves_with_it(effects.dropna(subset="value"), verdict)
+
+
+def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]:
+    outcomes: dict[str, list[Row]] = {}
+    for row in effects.to_dict("records"):
+        if row["measure"] in ("attitude", "gss_kl", "accuracy") and row.get("category") != "self":
+            outcomes.setdefault(outcome_in_words(row), []).append(row)
+    if not outcomes:
+        return
+    moved = sum(
+        all(pd.notna(row.get("p_holm")) and row["p_holm"] < _SIGNIFICANT for row in rows)
+        and len({row["value"] > 0 for row in rows}) == 1
+        for rows in outcomes.values()
+    )
+    text = f"Under steering, {moved} of {counted(len(outcomes), 'other outcome')} moved beyond every control"
+    established = verdict["verdict"] == "moves_self_report"
+    text += "." if established else ", which says little while steering is not shown to move the self-report."
+    rows = select(effects, measure="attitude", against="baseline")
+    glance = None
+    if len(rows) and len(rows := in_reading_order(rows[rows["category"].isin(_OTHER_MINDS)], {"category": CATEGORIES})):
+        glance = Glance(rows.assign(row=rows["category"].str.lower()), "Change in the mind that it grants", None, 0)
+    label = ("something moves" if moved else "nothing moves") if established else "inconclusive"
+    yield Answer(MOVES_WITH, verdict["model"], text, established, label, glance=glance)

@@ -1,0 +1,131 @@
+"""What a report opens with, and the terminal ends with: a sentence and a few numbers for each question."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+
+import pandas as pd
+
+from selfreport.report.phrases import counted, listed
+from selfreport.runs.folder import Run
+from selfreport.runs.results import Row
+from selfreport.runs.verdicts import is_conclusive, remedy
+
+MOST_SENTENCES = 3
+_MOST_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Question:
+    asks: str
+    how: str = ""
+    """What was done to answer it, in a line."""
+
+
+@dataclass(frozen=True)
+class Glance:
+    """The numbers of a small figure."""
+
+    rows: pd.DataFrame
+    """`row`, `value`, `low` and `high`; optionally `series`, whose first matters most, and `model`."""
+    axis: str
+    domain: tuple[float, float] | None = (0, 1)
+    line: float | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: Question
+    about: str
+    """Whom it is about. It is shown only where that is not clear."""
+    text: str
+    conclusive: bool
+    label: str = ""
+    """The same in a few words, by which many answers are counted."""
+    next_step: str = ""
+    glance: Glance | None = None
+
+    @classmethod
+    def of(cls, question: Question, about: str, verdict: Row, glance: Glance | None = None) -> "Answer":
+        """An inconclusive verdict gives its first reason."""
+        text, conclusive = verdict["text"], is_conclusive(verdict)
+        if not conclusive and verdict["reasons"]:
+            text = f"Inconclusive: {in_mid_sentence(verdict['reasons'][0])}"
+        return cls(question, about, text, conclusive, verdict["verdict"].replace("_", " "), remedy(verdict), glance)
+
+
+@dataclass
+class Answered:
+    """A question with every model's answer."""
+
+    question: Question
+    answers: list[Answer] = field(default_factory=list)
+
+    @property
+    def said(self) -> list[Answer]:
+        """Each answer, or their tally."""
+        if len(self.answers) <= MOST_SENTENCES:
+            return self.answers
+        by_label: dict[str, list[str]] = {}
+        for one in self.answers:
+            by_label.setdefault(one.label or ("measured" if one.conclusive else "inconclusive"), []).append(one.about)
+        counts = [
+            f"{label} for {listed(who) if len(who) <= _MOST_NAMED else len(who)}" for label, who in by_label.items()
+        ]
+        steps = [one.next_step for one in self.answers if one.next_step]
+        text = f"Of {len(self.answers)} results: {'; '.join(counts)}."
+        commonest = max(steps, key=steps.count, default="")
+        return [Answer(self.question, "", text, all(one.conclusive for one in self.answers), next_step=commonest)]
+
+
+def by_question(answers: Iterable[Answer]) -> list[Answered]:
+    """Whom they are about is left out if all are about the same. A next step is given once."""
+    answers = list(answers)
+    names, steps = short_names({one.about for one in answers if one.about}), set[tuple[str, str]]()
+    found: dict[str, Answered] = {}
+    for one in answers:
+        step = "As above." if one.next_step and (one.about, one.next_step) in steps else one.next_step
+        steps.add((one.about, one.next_step))
+        shown = replace(one, about=names.get(one.about, "") if len(names) > 1 else "", next_step=step)
+        found.setdefault(one.question.asks, Answered(one.question)).answers.append(shown)
+    return list(found.values())
+
+
+def short_names(names: Iterable[str]) -> Mapping[str, str]:
+    """Without their folders and owners, unless only those tell them apart."""
+    short = {name: PurePath(name).name for name in names}
+    return short if len(set(short.values())) == len(short) else {name: name for name in short}
+
+
+def in_mid_sentence(sentence: str) -> str:
+    """A name such as P(Yes) keeps its capital."""
+    word = sentence.partition(" ")[0]
+    return sentence[0].lower() + sentence[1:] if word.isalpha() and word.istitle() else sentence
+
+
+def as_lines(questions: Sequence[Answered]) -> Iterator[str]:
+    for one in questions:
+        yield f"\n{one.question.asks}"
+        for answer in one.said:
+            yield f"  {answer.about}{': ' * bool(answer.about)}{answer.text}"
+            yield from [f"  Next: {answer.next_step}"] * bool(answer.next_step)
+
+
+TRUST = Question("How far can this be trusted?", "Each result has checks that can withhold it.")
+
+
+def trust(run: Run) -> Iterator[Answer]:
+    """Without the checks that only further verdicts rest on, such as those of other probes."""
+    leading = run.leading_verdicts
+    further = {one.get("probe") for one in run.summary["verdicts"] if one not in leading} - {None}
+    checks = pd.DataFrame([one for one in run.summary["checks"] if one.get("source") not in further])
+    if checks.empty:
+        return
+    passed, failed, not_run = map([*checks["passed"].map({True: 1, False: 0}).fillna(2)].count, (1, 0, 2))
+    text = f"Of {counted(len(checks), 'check')}, {passed:,} passed, {failed:,} failed and {not_run:,} could not run"
+    first_look = run.manifest["settings"]["preset"] == "quick"
+    text += ", in a quick run that is only a first look." if first_look else "."
+    titles = checks["study"].map({name: declared["title"] for name, declared in run.declarations.items()})
+    shares = checks["passed"].eq(True).groupby(titles, sort=False).mean().rename_axis("row")
+    glance = Glance(shares.reset_index(name="value").assign(low=None, high=None), "Share of checks passed")
+    yield Answer(TRUST, "", text, not failed, "a check failed" if failed else "no check failed", glance=glance)

@@ -1,0 +1,62 @@
+"""Numbers as a table shows them. A cell keeps them too, for sorting and for the CSV."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+PARTS = ("value", "low", "high", "n")
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    text: str
+    numbers: Mapping[str, float | None] = field(default_factory=dict)
+    """By name. `value` sorts."""
+    mark: str = ""
+    """A passage of the text to highlight."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def with_interval(finding: Any, sign: str = "", digits: int = 2) -> str:
+    if pd.isna(finding["value"]):
+        return "not measured"
+    form = f"{sign}.{digits}f"
+    if pd.isna(finding["low"]):
+        return f"{finding['value']:{form}} (no interval)"
+    return f"{finding['value']:{form}} ({finding['low']:{form}} to {finding['high']:{form}})"
+
+
+def estimate_cell(finding: Any, sign: str = "", digits: int = 2) -> Cell:
+    return Cell(with_interval(finding, sign, digits), numbers_of(finding))
+
+
+def count_cell(finding: Any, of: str = "n") -> Cell:
+    """Of a rate. `of` names its denominator."""
+    numbers = numbers_of(finding) | {"n": finding[of], "count": finding["count"]}
+    return Cell(f"{finding['count']:.0f} of {finding[of]:.0f}: {with_interval(finding)}", numbers)
+
+
+def number_cell(value: float | None, form: str = ".2f") -> Cell:
+    return Cell("–" if value is None else format(value, form), {"value": value})
+
+
+def numbers_of(finding: Any, scale: float = 1) -> dict[str, float | None]:
+    scales = dict.fromkeys(PARTS, scale) | {"n": 1}
+    return {name: None if pd.isna(finding[name]) else by * finding[name] for name, by in scales.items()}
+
+
+def as_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Each number gets a column. Where several columns hold estimates, theirs are named as in “score low”."""
+    parts = {name: pd.DataFrame([getattr(one, "numbers", {}) for one in cells]) for name, cells in table.items()}
+    several = sum(len(own.columns) > 1 for own in parts.values()) > 1
+    columns: dict[Any, Any] = {}
+    for name, own in parts.items():
+        if own.columns.empty:
+            columns[name] = [one.text if isinstance(one, Cell) else one for one in table[name]]
+        for part, values in own.astype(float).convert_dtypes().items():
+            columns[name if len(own.columns) == 1 else f"{name} {part}" if several else part] = values
+    return pd.DataFrame(columns)

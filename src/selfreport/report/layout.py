@@ -1,0 +1,48 @@
+"""Decides what of a section is seen at once, and what unfolds on demand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from selfreport.report.blocks import Block, Browser, Checks, Figure, Notes, Section, Statement, Table
+
+ITEMS = "Questions and replies"
+_FOLDS = {"More figures": Figure, "Tables": Table | Browser, "Notes": Notes}
+
+
+@dataclass(frozen=True)
+class Laid:
+    section: Section
+    shown: Sequence[Block]
+    folds: dict[str, list[Block]]
+    cautions: Sequence[str]
+    """Those of its blocks that nothing else on the page explains."""
+
+
+def with_items_last(sections: Sequence[Section]) -> tuple[list[Section], list[Browser]]:
+    items = [block for section in sections for block in section.blocks if _holds_items(block)]
+    rest = [replace(one, blocks=[block for block in one.blocks if not _holds_items(block)]) for one in sections]
+    return [section for section in rest if section.blocks], [one for one in items if isinstance(one, Browser)]
+
+
+def _holds_items(block: Block) -> bool:
+    return isinstance(block, Browser) and bool(block.items)
+
+
+def laid_out(sections: Sequence[Section]) -> list[Laid]:
+    """A section with nothing to see at once is folded whole."""
+    laid, said = [], {""}
+    for section in sections:
+        statements, figures, checks = (
+            [block for block in section.blocks if isinstance(block, kind)] for kind in (Statement, Figure, Checks)
+        )
+        shown: list[Block] = [*figures[:1], *statements, *checks]
+        own = dict.fromkeys(getattr(block, "caution", "") for block in section.blocks)
+        cautions = [] if checks else [one for one in own if one not in said]
+        said |= set(cautions)
+        if not shown:
+            laid.append(Laid(replace(section, folded=True), section.blocks, {}, cautions))
+            continue
+        rest = [block for block in section.blocks if not any(block is one for one in shown)]
+        folds = {title: [block for block in rest if isinstance(block, kind)] for title, kind in _FOLDS.items()}
+        laid.append(Laid(section, shown, {title: blocks for title, blocks in folds.items() if blocks}, cautions))
+    return laid
