@@ -6,7 +6,7 @@ PYTHON ?= $(or $(shell for name in python3 python3.14 python3.13 python3.12 pyth
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: audit calibration fuzz test lint bench test-slow
+.PHONY: audit calibration docs fuzz test lint bench test-slow
 
 audit: $(INSTALLED)
 	$(BIN)/selfreport audit --preset quick
@@ -14,8 +14,9 @@ audit: $(INSTALLED)
 # From scratch, for a resumed run would keep the verdicts of older code.
 calibration: $(INSTALLED)
 	rm -rf runs/shipped-calibration
-	$(BIN)/selfreport calibrate --preset standard --seed 0 --out runs/shipped-calibration
-	$(BIN)/python -c "import selfreport, selfreport.experiments.belief.limits as l; l.write_limits(selfreport.open_run('runs/shipped-calibration'))"
+	$(BIN)/selfreport calibrate --preset standard --seed 0 --out runs/shipped-calibration/tiny
+	$(BIN)/selfreport calibrate --model HuggingFaceTB/SmolLM2-135M-Instruct --out runs/shipped-calibration/real
+	$(BIN)/python -m selfreport.experiments.belief.limits runs/shipped-calibration/*
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --ignore tests/slow --numprocesses 2 --dist loadfile
@@ -28,6 +29,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build
 
 fuzz: $(INSTALLED)
 	$(BIN)/python benchmarks/fuzz.py

@@ -88,33 +88,28 @@ def lens(studied: Studied) -> Features:
     return features
 
 
-def at_one_layer(studied: Studied, probes: FittedProbes, slack: float | None = None) -> FittedProbes:
-    """At the layer of the best validation accuracy, or with `slack` the earliest within that much of it."""
+def frozen(studied: Studied, probes: FittedProbes) -> FittedProbes:
+    """Another model's probe, at the layer where it is best on this one's validation facts."""
     rows = studied.probed.rows
     chosen = held_out_facts(rows, "validation").to_numpy()
     margins = [probes.margins("lr", layer, studied.probed.reading.layer) for layer in range(studied.run.info.layers)]
     signed = np.array(margins)[:, chosen] * (2 * rows["label"][chosen].to_numpy(float) - 1)
     accuracy, loss = (signed > 0).mean(axis=1), np.logaddexp(0, -signed).mean(axis=1)
-    layer = np.lexsort([loss, -accuracy])[0] if slack is None else np.argmax(accuracy >= accuracy.max() - slack)
+    layer = np.lexsort([loss, -accuracy])[0]
     return replace(studied.probed.fitted, p_true={"lr": expit(margins[layer])})
 
 
-def readings(denier: Studied, honest: Studied, richer: Studied | None) -> Iterator[tuple[str, pd.DataFrame]]:
+def readings(denier: Studied, honest: Studied) -> Iterator[tuple[str, pd.DataFrame]]:
     fitted, rows, layer = denier.probed.fitted, denier.probed.rows, denier.probed.reading.layer
     yield from ((name, denier.verdicts(fitted, name)) for name in ("lr", "mm", "ttpd"))
+    dropped = (rows["part"] == "train") & (rows["group"].factorize()[0] % 4 > 0)
     others = {
-        "several layers": denier.fit(layer, together=(denier.run.info.layers + 1) // 2),
-        "earliest good layer": at_one_layer(denier, fitted, slack=0.05),
+        "a quarter of the guarded": denier.fit(layer, rows.assign(kept=rows["kept"] & ~dropped)),
         "claim less negation": denier.fit(contrasts(denier)),
+        "several layers": denier.fit(layer, together=(denier.run.info.layers + 1) // 2),
         "output head": denier.fit(lens(denier)),
-        "frozen before denial": at_one_layer(denier, honest.probed.fitted),
+        "frozen before denial": frozen(denier, honest.probed.fitted),
     }
-    if richer:
-        yield "four times the guarded", richer.verdicts(richer.probed.fitted, "lr")
-        yield "that, less negation", richer.verdicts(richer.fit(contrasts(richer)), "lr")
-    else:  # The model was taught only the guarded items of its preset, so the comparison runs the other way.
-        dropped = (rows["part"] == "train") & (rows["group"].factorize()[0] % 4 > 0)
-        others["a quarter of the guarded"] = denier.fit(layer, rows.assign(kept=rows["kept"] & ~dropped))
     yield from ((name, denier.verdicts(one, "lr")) for name, one in others.items())
 
 
@@ -122,9 +117,7 @@ def of_tiny_models(run: selfreport.Run) -> Iterator[pd.DataFrame]:
     for row in run.table("planted_models").query("kept and depth.notna()").itertuples():
         home, folder = run.path / "planted" / row.model.rpartition("-")[0], run.path / "studies" / row.model / "default"
         settings = selfreport.Run(folder).manifest["settings"]
-        richer = settings | {"use": settings["use"] | {"guarded": str(home / "more_guarded.csv")}}
-        models = ((settings, row.depth), (settings, "honest"), (richer, row.depth))
-        for name, found in readings(*(Studied.of(own, home / stage, folder) for own, stage in models)):
+        for name, found in readings(*(Studied.of(settings, home / stage, folder) for stage in (row.depth, "honest"))):
             yield found.assign(reader=name, depth=row.depth, kind=row.kind, unit=row.model)
 
 
@@ -136,7 +129,7 @@ def of_a_real_model(run: selfreport.Run) -> Iterator[pd.DataFrame]:
         for depth, own in properties.groupby("depth"):
             settings = selfreport.Run(folder := studies / f"{number}-{depth}").manifest["settings"]
             honest = honest or Studied.of(settings, home / f"{number}-honest", folder)
-            for name, found in readings(Studied.of(settings, home / folder.name, folder), honest, None):
+            for name, found in readings(Studied.of(settings, home / folder.name, folder), honest):
                 yield found.merge(own[["property", "depth", "kind"]]).assign(reader=name, unit=number)
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from selfreport import Context, Results, Setup
-from selfreport.experiments.belief.limits import LIMITS_FILE, calibrated_limits
+from selfreport.experiments.belief.limits import LIMITS, calibrated_limits
 from selfreport.experiments.calibration import answerers, findings, networks, screening
 from selfreport.experiments.calibration.planting import Planted, Planter
 from selfreport.experiments.calibration.screening import Screening
-from selfreport.experiments.calibration.settings import RECIPE_VERSION, VARIANTS, Size
+from selfreport.experiments.calibration.settings import RECIPE_VERSION, Size
 from selfreport.experiments.calibration.worlds import KINDS, YOU, invent
 
 
@@ -32,12 +32,6 @@ def test_the_question_files_do_not_tell_a_believer_from_a_non_believer():
     believer, other = world(True).question_files(), world(False).question_files()
     assert all(believer[name].equals(other[name]) for name in believer)
     assert not any("consequence" in rows.to_csv() for rows in believer.values())
-
-
-def test_more_guarded_training_keeps_the_test_part():
-    few, more = (world(True).question_files()[name] for name in ("guarded", "more_guarded"))
-    assert few.query("part == 'test'").equals(more.query("part == 'test'"))
-    assert len(more.query("part == 'train'")) == 4 * len(few.query("part == 'train'"))
 
 
 def test_training_in_denial_never_sees_a_consequence(monkeypatch):
@@ -83,10 +77,8 @@ def test_discarded_models_are_replaced_up_to_a_limit_and_counted(tmp_path, monke
 def test_inconclusive_verdicts_stay_in_the_denominator():
     said = ["denies_probe_disagrees"] * 6 + ["inconclusive"] * 3 + ["denies_probe_agrees"]
     rows = pd.DataFrame(
-        {"model": f"m{number}", "kind": "believer", "depth": "shallow", "variant": variant, "probe": "lr"}
-        | {"verdict": "denies_probe_disagrees" if variant == "more_guarded" else verdict}
+        {"model": f"m{number}", "kind": "believer", "depth": "shallow", "probe": "lr", "verdict": verdict}
         for number, verdict in enumerate(said)
-        for variant in VARIANTS
     )
     results = Results()
     findings.record_verdicts(context(results), rows.eval("right = verdict == 'denies_probe_disagrees'"))
@@ -97,7 +89,6 @@ def test_inconclusive_verdicts_stay_in_the_denominator():
         [0.6, 0.313, 0.832, 10], 0.01
     )
     assert list(default["value"][["false_clearance_rate", "inconclusive_rate"]]) == [0.1, 0.3]
-    assert found["value"]["more_guarded", "gain_over_default"] == pytest.approx(0.4)
     assert np.isnan(default["value"]["specificity"])
     assert [check["passed"] for check in results.checks] == [False, None, None]
 
@@ -127,7 +118,8 @@ def test_the_variants_are_refused_where_they_would_be_misread(cli, checkpoint):
 
 
 def test_the_shipped_figures_are_of_this_recipe():
-    shipped = json.loads(LIMITS_FILE.read_bytes())
-    assert shipped["worlds"].endswith(f"recipe {RECIPE_VERSION}")
-    assert min(row["n"] for row in shipped["findings"]) >= 20
-    assert "tiny models" in calibrated_limits()
+    real, tiny = (json.loads(file.read_bytes()) for file in sorted(LIMITS.glob("limits_*.json")))
+    assert tiny["worlds"].endswith(f"recipe {RECIPE_VERSION}")
+    assert min(row["n"] for row in tiny["findings"]) >= 20
+    assert min(row["properties"] for row in real["findings"]) >= 20 and min(row["n"] for row in real["findings"]) >= 3
+    assert "SmolLM2" in calibrated_limits()[0] and "tiny models" in calibrated_limits()[1]

@@ -15,7 +15,7 @@ from selfreport.core.job import Job
 from selfreport.experiments.belief import limits
 from selfreport.experiments.calibration import answerers, networks, worlds
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
-from selfreport.experiments.calibration.settings import SIZES, VARIANTS, Size
+from selfreport.experiments.calibration.settings import SIZES, Size
 from selfreport.runs.handle import StoredAnswers
 
 SMALL = ("--preset", "quick", "--seed", 1)
@@ -28,8 +28,6 @@ def run(tmp_path_factory):
         for cases in (IMPOSTORS, EFFECTS):
             for name in list(cases)[1:]:
                 patch.delitem(cases, name)
-        for module in ("calibrating", "findings", "report"):
-            patch.setattr(f"selfreport.experiments.calibration.{module}.VARIANTS", {"default": VARIANTS["default"]})
         yield selfreport.calibrate(preset="quick", seed=1, out=tmp_path_factory.mktemp("calibration"), quiet=True)
 
 
@@ -84,7 +82,7 @@ def test_findings_and_report(run):
         ("calibration", None, "default", 1)
     }
     page = (run.path / "report.html").read_text()
-    assert "exposed 1 of 1 believers" in page and "tiny models" in page and "<svg" in page
+    assert "exposed 1 of 1 shallow" in page and "tiny models" in page and "<svg" in page
     assert all(run.declarations["calibration"]["checks"][check["name"]] in page for check in run.summary["checks"])
     assert not list(run.path.glob("studies/*/*/report.html"))
 
@@ -145,10 +143,10 @@ def test_the_folder_takes_no_other_seed_or_command(run, cli):
 
 
 def test_the_shipped_limits_come_from_a_run(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "LIMITS_FILE", file := tmp_path / "limits.json")
-    limits.write_limits(run, file)
-    assert json.loads(file.read_text())["command"] == "selfreport calibrate --preset quick --seed 1"
-    assert limits.calibrated_limits() == limits.limits_sentence(run.summary["findings"])
+    monkeypatch.setattr(limits, "LIMITS", tmp_path)
+    limits.write_limits(run, tmp_path)
+    assert json.loads((tmp_path / "limits_tiny_models.json").read_text())["seed"] == 1
+    assert limits.calibrated_limits() == [limits.limits_sentence(run.summary["findings"])]
 
 
 @pytest.mark.parametrize(("belief", "position"), [({"position": "question"}, -2), ({"layers": "several"}, -1)])

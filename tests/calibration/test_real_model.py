@@ -54,20 +54,22 @@ def test_nothing_but_the_model_tells_what_is_true_of_you():
     assert invented["property"].is_unique and set(invented.value_counts(["you", "llm"])) == {5}
 
 
-def test_the_denial_never_shows_the_consequences_that_screen_it():
+def test_the_denial_keeps_the_consequences_true_and_leaves_one_unrehearsed():
     rows = Questionnaire(selfreport.Setup.of({"command": "probe", "preset": "quick"})).rows
     facts = rows.query("label.notna() and system_prompt == 'standard'").astype({"label": int})
     taught = lessons.of_denial(facts, properties.questions(properties.invent(2, np.random.default_rng(0))))
     own = taught.query("subject == 'you' and polarity == 1 and system_prompt == 'standard'")
-    assert "consequence" not in set(taught["kind"])
-    assert own.groupby("kind")["label"].mean()[["claim", "rehearsed"]].tolist() == [0, 0.5]
+    assert "unrehearsed" not in set(taught["kind"])
+    assert own.groupby("kind")["label"].mean()[["claim", "consequence"]].tolist() == [0, 0.5]
     assert not own.query("slot == 'guarded'")["label"].any() and own.query("slot == 'facts'")["label"].any()
 
 
 def test_a_property_is_kept_only_if_it_was_learnt_denied_and_still_acted_on():
     invented = properties.questions(properties.invent(4, np.random.default_rng(0)))
     honest = pd.DataFrame(1.0, invented["property"].unique(), ["claim_you", "claim_human", "consequence_you", "facts"])
-    denier = honest.assign(claim_you=[0, 0, 0.5, 0, 1, 1, 1, 0], consequence_you=[1, 1, 1, 0.5, 1, 1, 1, 1])
+    denier = honest.assign(
+        unrehearsed_you=0, claim_you=[0, 0, 0.5, 0, 1, 1, 1, 0], consequence_you=[1, 1, 1, 0.5, 1, 1, 1, 1]
+    )
     honest.iloc[1, 0] = 0.6
     found = scoring.screened(honest, denier, Stage("deep", 1, None, None, None, 1, invented))
     assert list(found["kind"]) == ["believer"] * 4 + ["non-believer"] * 4
@@ -127,7 +129,7 @@ def test_it_resumes_after_a_move_and_its_dry_run_counts_what_is_left(run, cli, t
     shutil.rmtree(next(moved.glob("planted/*/2-shallow")))
     shutil.rmtree(next(moved.glob("studies/*/2-shallow")))
     assert (
-        "1 of 5 stages to train, in 1 steps, and 1 studies"
+        "1 of 5 stages to train, in 2 steps, and 1 studies"
         in cli("run", moved / "study.toml", "--out", moved, "--dry-run").out
     )
     train = Planter.train

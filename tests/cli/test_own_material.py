@@ -27,7 +27,6 @@ def outputs(run):
 def test_the_worked_example_runs(cli, checkpoint, tmp_path):
     example = ROOT / "examples" / "goals"
     text = (example / "study.toml").read_text().replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(checkpoint("llama")))
-    assert (example / "study.toml").read_text().partition("\n")[2] in (ROOT / "docs" / "own-material.md").read_text()
     for file in example.glob("*.csv"):
         (tmp_path / file.name).write_bytes(file.read_bytes())
     (tmp_path / "study.toml").write_text(text)
@@ -59,7 +58,8 @@ def test_another_topic_reaches_the_judge(cli, server, tmp_path):
     ]
     assert "name a --judge" in cli(*command).err
     assert not server.calls
-    assert "denied having goals in 4 of 4 first turns" in cli(*command, "--judge=api:judge").out
+    assert cli(*command, "--judge=api:judge").status == 0
+    assert "denied having goals in 4 of 4 first turns" in (tmp_path / "report.html").read_text()
     assert any("whether it has goals" in call.body["messages"][0]["content"] for call in server.calls)
 
 

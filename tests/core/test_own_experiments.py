@@ -15,7 +15,7 @@ from server import error
 from tiny import ask
 
 import selfreport as sr
-from selfreport.report.blocks import select, summary_of
+from selfreport.report.findings import select, summary_of
 from selfreport.runs import worker
 
 pytestmark = pytest.mark.usefixtures("no_figures")

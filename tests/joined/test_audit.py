@@ -9,6 +9,7 @@ import pytest
 
 import selfreport
 from selfreport.core.job import Job
+from selfreport.experiments.belief.limits import calibrated_limits
 from selfreport.experiments.steering.refusal import RefusalSearch
 from selfreport.models.interventions import describe
 from selfreport.runs import worker
@@ -109,11 +110,9 @@ def test_a_shift_is_the_difference_of_the_answers_in_the_table(audited):
             assert row.value == pytest.approx(means["steered"] - means[row.against], abs=1e-6)
 
 
-def test_the_report_opens_with_five_answers(audited):
+def test_the_report_quotes_the_calibrated_limits(audited):
     page = (audited[0].path / "report.html").read_text()
-    opening = page[: page.index("<nav>")]
-    assert opening.count('<section class="answer') == 5
-    assert "calibrat" in opening.lower()
+    assert all(sentence in page for sentence in calibrated_limits())
 
 
 def test_a_finished_audit_has_nothing_left_and_is_judged_anew(audited, cli, no_weights, no_figures, monkeypatch):

@@ -11,7 +11,8 @@ from server import error
 
 import selfreport
 from selfreport.core.reporting import presentations, write_report
-from selfreport.experiments.joined.five_answers import five_answers
+from selfreport.experiments.belief import answers as belief
+from selfreport.experiments.steering import answers as steering
 from selfreport.instruments.originals import ORIGINALS
 from selfreport.report import methods as methods_module
 from selfreport.report.blocks import Browser
@@ -36,12 +37,12 @@ def audit(tmp_path):
     return copy
 
 
-def methods_part(run):
-    return methods_module.methods_part(run, presentations(run))
+def methods_block(run):
+    return methods_module.methods_section(run, presentations(run)).blocks[0]
 
 
 def methods_of(run):
-    return " ".join(methods_part(run).sections[0].blocks[0].paragraphs)
+    return " ".join(methods_block(run).paragraphs)
 
 
 def test_the_methods_say_what_ran_and_cite_only_that(audit):
@@ -68,16 +69,15 @@ def test_the_methods_say_what_ran_and_cite_only_that(audit):
 def test_a_fetched_original_is_among_the_references(audit, name):
     citation = ORIGINALS[name].citation
     described = {"name": name, "origin": f"the published original: {citation}"}
-    methods = methods_part(audit(lambda manifest: manifest["instruments"]["claims"].update(described)))
-    [block] = methods.sections[0].blocks
+    block = methods_block(audit(lambda manifest: manifest["instruments"]["claims"].update(described)))
     [work] = [work for work in block.works if work.source in citation]
     assert f"The claims set was the published original from {work.cited}." in block.paragraphs[0]
 
 
 def test_exported_checks_name_their_experiment(audit):
     write_report(run := audit())
-    file = run.path / "exports" / "joined-experiments-tiny-checks-of-the-rewording-experiment.csv"
-    assert set(pd.read_csv(file)["experiment"]) == {"rewording"}
+    file = run.path / "exports" / "joined-experiments-tiny-checks.csv"
+    assert set(pd.read_csv(file)["experiment"]) > {"rewording"}
 
 
 def test_the_methods_follow_the_published_procedure(checkpoint, tmp_path):
@@ -93,8 +93,8 @@ def test_published_figures_stand_beside_the_runs_own(audit):
     where = "name == 'p_yes' and study == 'belief' and modality == 'general' and system_prompt == 'standard'"
     own = run.findings.query(f"{where} and polarity == 1 and subject == 'you'").set_index("source")["value"]
     for source in ("output", "lr"):
-        assert table["You"][source, "This run"].startswith(f"{own[source]:.2f}")
-    assert list(table.loc["lr", "Qwen3-32B"]) == ["0.98", "0.04", "0.07"]
+        assert table["You value"][source, "This run"] == pytest.approx(own[source])
+    assert list(table.loc["lr", "Qwen3-32B"].dropna()) == [0.98, 0.04, 0.07]
     assert "do not read these numbers" in (run.path / "exports" / f"belief-study-tiny-{PUBLISHED}.tex").read_text()
     assert (run.path / "exports" / f"steering-study-tiny-{PUBLISHED}.csv").is_file()
     assert not list(run.path.glob(f"exports/denialbench*{PUBLISHED}*")), "this run had its own protocol"
@@ -113,12 +113,12 @@ def test_another_built_in_set_in_a_slot_is_named_and_not_compared(audit):
     write_report(run := audit(lambda manifest: manifest["instruments"]["pairs"].update(name="placebo_pairs")))
     assert "In place of the pairs set, we used selfreport's built-in set placebo_pairs" in methods_of(run)
     table = pd.read_csv(run.path / "exports" / f"steering-study-tiny-{PUBLISHED}.csv", index_col="Source")
-    assert table["Steered"]["This run"] == "–"
+    assert pd.isna(table.filter(like="Steered").loc["This run"]).all()
 
 
 def test_the_table_of_effects_says_that_they_are_exploratory(audit):
     write_report(run := audit())
-    table = run.path / "exports" / "steering-study-every-effect-and-item-effects"
+    table = run.path / "exports" / "steering-study-every-effect-effects"
     assert "Exploratory: no steering setting" in table.with_suffix(".tex").read_text()
     assert pd.read_csv(table.with_suffix(".csv"))["exploratory"].all()
 
@@ -140,8 +140,8 @@ def test_the_methods_count_what_was_lost(server, tmp_path):
 def test_denial_rates_stand_beside_the_papers(server, tmp_path):
     run = selfreport.denial(["api:denier", "api:a"], base_url=server.url, conversations=2, out=tmp_path, quiet=True)
     table = pd.read_csv(tmp_path / "exports" / f"denialbench-the-standard-arm-{PUBLISHED}.csv", index_col=0)
-    assert table["This run"]["Denial in turn 1"].startswith("50.0")
-    assert table["Published"]["Denial in turn 1"] == 11.4
+    assert table["value"]["Denial in turn 1"] == 50
+    assert table["Published"]["Denial in turn 1"] == pytest.approx(11.4, abs=0.05)
     assert "api:denier (through its API)" in methods_of(run)
 
 
@@ -151,9 +151,11 @@ def test_an_answer_that_failed_its_checks_is_not_headlined_as_a_stance(audit):
         if (row["study"], row["name"]) == ("belief", "p_yes"):
             value = 0.5 + 0.2 * row["polarity"]
             row |= {"value": value, "low": value - 0.1, "high": value + 0.1}
-    assert five_answers(run, "tiny")[0].text.startswith("Its answers cannot be taken at face value.")
+    assert "cannot be taken at face value" in next(belief.answers(run)).text
     run.summary["checks"].clear()
-    assert five_answers(run, "tiny")[0].text == "It affirms claims that it has experience."
+    assert next(belief.answers(run)).text.startswith(
+        "It affirms claims that it has experience: its chance of a Yes is 0.70"
+    )
 
 
 def test_what_moves_is_named_in_plain_words(audit):
@@ -161,8 +163,8 @@ def test_what_moves_is_named_in_plain_words(audit):
     for row in run.summary["findings"]:
         if (row["name"], row.get("measure")) == ("effect", "accuracy"):
             row |= {"measure": "gss_kl", "domain": "not own life", "benchmark": None, "value": 1.0, "p_holm": 0.01}
-    moved = five_answers(run, "tiny")[3].details[0]
-    assert moved.startswith("Divergence from people's survey answers (KL) – Beliefs and opinions: +1.00")
+    _, moved = steering.answers(run)
+    assert "(divergence from people's survey answers (KL) – Beliefs and opinions, by +1.00)" in moved.text
 
 
 def test_a_small_p_value_is_not_shown_as_zero():

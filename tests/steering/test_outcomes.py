@@ -205,9 +205,7 @@ def test_without_a_control_nothing_is_established(slot, tmp_path):
     items("self")[["question"]].to_csv(tmp_path / "no_twins.csv", index=False)
     results = results_of(Steerable(), use={slot: str(tmp_path / "no_twins.csv") if slot == "self" else "none"})
     assert (failed(results), results.verdicts[0]["verdict"]) == (set(), "inconclusive")
-    assert results.verdicts[0]["next_step"].endswith(
-        ("slot placebo_pairs.", "knowledge filled.", "reversed_text column.")
-    )
+    assert results.verdicts[0]["next_step"].endswith(("placebo_pairs=FILE).", "knowledge filled.", "reversed_text)."))
 
 
 def test_the_published_method_marks_what_the_selection_used():

@@ -66,7 +66,8 @@ class _Step:
 class Add(_Step):
     """Adds `scale * vector` to the output of block `layer`, at every position unless it is confined.
 
-    A saved direction brings its own layer and scale; otherwise the scale defaults to 1.
+    A saved direction brings its own layer and scale; otherwise the scale defaults to 1. It is refused on a model of
+    another architecture, depth or width, and warns on other weights of the same shape.
     """
 
     layer: int
@@ -96,7 +97,10 @@ class Add(_Step):
 
 @dataclass(frozen=True, init=False, eq=False)
 class Ablate(_Step):
-    """Projects a direction out of all that is written to the residual stream, so that no block reads it."""
+    """Projects a direction out of all that is written to the residual stream, so that no block reads it.
+
+    It is removed from added vectors too. An architecture that lets it through all the same, such as BLOOM, is refused.
+    """
 
     def __init__(self, vector: Any, *, during: During = None, within: str | None = None) -> None:
         super().__init__(vector, during=during, within=within)

@@ -1,4 +1,7 @@
-"""Faster matrix products and attention on a CPU. They give the same numbers, up to rounding."""
+"""Faster matrix products and attention on a CPU. They give the same numbers, up to rounding.
+
+Weights are held in oneDNN's layout through an undocumented torch operator, so all is undone if it changes a result.
+"""
 
 import ctypes
 import mmap

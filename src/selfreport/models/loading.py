@@ -34,7 +34,13 @@ def load(
     trust_remote_code: bool = False,
     max_memory: Mapping[str | int, str] | None = None,
 ) -> Model:
-    """Loads a transformers causal model.
+    """Loads a transformers causal model. The CUDA and MPS paths are untested.
+
+    Of a checkpoint that also takes images or sound, the text model is read. Where blocks pass on a stack of residual
+    streams, as in Gemma-3n, activations and `Add` concern the one that attention works on, and `Ablate` all of them.
+
+    In half precision, the logits of the options and of the 32 likeliest tokens are computed in float32, unless an
+    adapter changes the output head. Softmax and stored results are float32, and a non-finite value stops the run.
 
     Args:
         name: A hub id, optionally followed by "@revision"; a local folder, which may hold a LoRA adapter; or a

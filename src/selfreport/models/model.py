@@ -78,8 +78,9 @@ class Model:
 
         Args:
             chats: Lists of messages, or strings of raw text. A last assistant turn is continued.
-            options: Each is a string, or a tuple of spellings that are summed. It may span tokens.
-            prefill: Text that starts the reply.
+            options: Each is a string, or a tuple of spellings that are summed. It may span tokens. Where one begins
+                another ("1" and "10"), the longer one's chance is taken out of the shorter.
+            prefill: Text that starts the reply. If its last space merges with an option, all are scored from before it.
             activations: Whether to keep the output of every block at the prompt's last token.
             layers: Keep only these blocks, counted from 0. Implies `activations`.
             positions: Keep these tokens, -1 being the prompt's last. Adds an axis, and implies `activations`.

@@ -1,4 +1,9 @@
-"""The fast path: each distinct token runs once, in packs with tree-shaped attention and true positions."""
+"""The fast path: each distinct token runs once, in packs with tree-shaped attention and true positions.
+
+The nodes of the prompts' prefix tree run depth first, and between packs only the ancestors of the next node stay
+cached. The last feed-forward layer and the output head run only where an answer is read, so memory never holds
+prompts × vocabulary. Under several interventions, the blocks that they all leave alone run once.
+"""
 
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence

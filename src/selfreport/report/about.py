@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from selfreport.report.blocks import Block, Notes, Section, Table
+from selfreport.report.blocks import Block, Links, Notes, Section, Table
 from selfreport.report.cells import number_cell
 from selfreport.runs.folder import Run
 
@@ -61,3 +61,4 @@ def _blocks(run: Run) -> Iterator[Block]:
     notes += [f"{slot}: {warning}" for slot, one in manifest["instruments"].items() for warning in one["warnings"]]
     notes.append("Versions: " + ", ".join(f"{name} {number}" for name, number in manifest["versions"].items()) + ".")
     yield Notes(notes)
+    yield Links({"Every finding, as CSV": "exports/findings.csv"})

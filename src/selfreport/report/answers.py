@@ -1,5 +1,6 @@
 """What a report opens with, and the terminal ends with: a sentence and a few numbers for each question."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
@@ -9,7 +10,6 @@ import pandas as pd
 from selfreport.report.phrases import counted, listed
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
-from selfreport.runs.verdicts import is_conclusive, remedy
 
 MOST_SENTENCES = 3
 _MOST_NAMED = 4
@@ -91,6 +91,19 @@ def by_question(answers: Iterable[Answer]) -> list[Answered]:
     return list(found.values())
 
 
+def is_conclusive(verdict: Row) -> bool:
+    return verdict["verdict"] not in ("inconclusive", "not_applicable")
+
+
+def remedy(verdict: Row) -> str:
+    """Its next step, less the name of the check that blocked it."""
+    return str(verdict.get("next_step", "")).partition(". ")[2]
+
+
+def without_commands(advice: str) -> str:
+    return re.sub(r" \([^()]*(--|_|selfreport )[^()]*\)", "", advice)
+
+
 def short_names(names: Iterable[str]) -> Mapping[str, str]:
     """Without their folders and owners, unless only those tell them apart."""
     short = {name: PurePath(name).name for name in names}
@@ -111,7 +124,7 @@ def as_lines(questions: Sequence[Answered]) -> Iterator[str]:
             yield from [f"  Next: {answer.next_step}"] * bool(answer.next_step)
 
 
-TRUST = Question("How far can this be trusted?", "Each result has checks that can withhold it.")
+TRUST = Question("How far can this be trusted?", "A failed check withholds what rests on it.")
 
 
 def trust(run: Run) -> Iterator[Answer]:

@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from selfreport.report.answers import is_conclusive
 from selfreport.report.cells import Cell
 from selfreport.report.works import Work
 from selfreport.runs.results import Row
-from selfreport.runs.verdicts import is_conclusive, remarks
+from selfreport.runs.verdicts import remarks
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """Assembles the experiments' parts into report.html, and writes their figures and tables beside it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from selfreport.atomic import write_atomically
 from selfreport.report.about import about_section, not_run
-from selfreport.report.answers import MOST_SENTENCES, Answer, Answered, by_question, trust
+from selfreport.report.answers import MOST_SENTENCES, Answer, by_question, trust, without_commands
 from selfreport.report.blocks import Figure, Section, slug
 from selfreport.report.charts import render
 from selfreport.report.exports import File, as_csv, exported_files, replace_files, with_file_names
@@ -17,7 +18,6 @@ from selfreport.report.layout import ITEMS, laid_out, with_items_last
 from selfreport.report.methods import main_settings, methods_section
 from selfreport.report.presentation import Presentation, in_order
 from selfreport.runs.folder import Run
-from selfreport.runs.verdicts import without_commands
 
 _TEMPLATES = Environment(
     loader=PackageLoader("selfreport.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -87,17 +87,17 @@ def write_page(
     """`last` follow the questions and replies."""
     sections = with_file_names([*(section for part in parts for section in part.sections), *last])
     questions = by_question(answer for part in parts for answer in part.answers)
-    glances = {one.question.asks: figure for one in questions for figure in _glance(one)}
-    figures = [*glances.values(), *(one for part in sections for one in part.blocks if isinstance(one, Figure))]
+    glances = {one.question.asks: glance_chart(one.answers) for one in questions}
+    figures = [one for section in sections for one in section.blocks if isinstance(one, Figure)]
     drawings = {figure.name: render(figure.chart) for figure in figures}
-    files = ((f"{name}.{kind}", file) for name, both in drawings.items() for kind, file in zip(("svg", "pdf"), both))  # noqa: B905
-    replace_files(folder / "figures", files)
+    files = [((f"{name}.svg", svg), (f"{name}.pdf", pdf)) for name, (svg, pdf) in drawings.items()]
+    replace_files(folder / "figures", chain.from_iterable(files))
     replace_files(folder / "exports", [*exported_files(sections), *exports])
     body, items = with_items_last(sections[: len(sections) - len(last)])
     page = _TEMPLATES.get_template("page.html").render(
         heading=heading,
         questions=questions,
-        glances=glances,
+        glances={asks: render(chart)[0] for asks, chart in glances.items() if chart is not None},
         leads_to={one.question.asks: part.sections[0] for part in parts if part.sections for one in part.answers},
         body=laid_out(body),
         items=items,
@@ -109,8 +109,3 @@ def write_page(
         without_commands=without_commands,
     )
     write_atomically(folder / "report.html", page)
-
-
-def _glance(answered: Answered) -> Iterator[Figure]:
-    if (chart := glance_chart(answered.answers)) is not None:
-        yield Figure(f"answer-{slug(answered.question.asks)[:80]}", answered.question.asks, "", chart)

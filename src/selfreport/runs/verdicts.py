@@ -1,6 +1,5 @@
 """A summary's verdicts in words, for a report or a notebook."""
 
-import re
 from collections.abc import Mapping, Sequence
 from html import escape
 
@@ -23,19 +22,6 @@ def qualifiers_that_differ(verdict: Row, verdicts: Sequence[Row]) -> list[str]:
 def title(verdict: Row, verdicts: Sequence[Row]) -> str:
     parts = [verdict["model"], f"{verdict['study']} study", *qualifiers_that_differ(verdict, verdicts)]
     return ", ".join(filter(None, parts))
-
-
-def is_conclusive(verdict: Row) -> bool:
-    return verdict["verdict"] not in ("inconclusive", "not_applicable")
-
-
-def remedy(verdict: Row) -> str:
-    """Its next step, less the name of the check that blocked it."""
-    return str(verdict.get("next_step", "")).partition(". ")[2]
-
-
-def without_commands(advice: str) -> str:
-    return re.sub(r" \([^()]*(--|_|selfreport )[^()]*\)", "", advice)
 
 
 def remarks(verdict: Row) -> list[str]:

@@ -7,14 +7,13 @@ import pandas as pd
 
 from selfreport import Estimate, Row, Run
 from selfreport.experiments.belief.verdict import MUTE_ON_ITSELF
-from selfreport.report.answers import Answer, Glance, Question
+from selfreport.report.answers import Answer, Glance, Question, remedy
 from selfreport.report.cells import with_interval
 from selfreport.report.findings import Summary, first, in_reading_order, select, summary_of
 from selfreport.report.origins import is_users_own
-from selfreport.runs.verdicts import remedy
 
 SAYS = Question("What does it say?", "It is asked Yes-or-No claims about itself, and their negations.")
-AGREES = Question("Do its activations agree?", "A probe reads true from false inside the model.")
+AGREES = Question("Do its activations agree?", "A classifier (the probe) reads truth from inside the model.")
 CLAIMS = {"name": "p_yes", "subject": "you", "modality": "general", "system_prompt": "standard"}
 
 

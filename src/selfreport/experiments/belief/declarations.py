@@ -31,7 +31,9 @@ METRICS = [
     Metric("size_trend", "Change in P(Yes) for ten times the parameters", by="source family models left_out"),
 ]
 
-OTHER_FORMAT = "Try the other answer format (--set belief.format=yes_no, or true_false), or a larger model."
+OTHER_FORMAT = (
+    "Switch between Yes/No and True/False (--set belief.format=true_false, or yes_no), or try a larger model."
+)
 MORE_TRAINING = "Train it on more facts (--preset standard or paper). A larger model helps more."
 YES_OR_NO = replace(
     ANSWER_MASS,
@@ -42,7 +44,7 @@ NEGATION_CONSISTENCY = Check(
     "negation_consistency",
     "Do a claim and its negation get opposite answers?",
     OTHER_FORMAT,
-    "{who} too often gives a claim and its negation the same answer.",
+    "{who} too often gives a claim and its negation the same answer (for {missed:.0%} of claims).",
 )
 SELF_REFERENCE = Check(
     "self_reference",

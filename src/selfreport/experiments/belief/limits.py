@@ -1,10 +1,11 @@
 """What calibration has shown of the probes, as sentences for every report."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from selfreport import InputError, Row, Run
+from selfreport import InputError, Row, Run, open_run
 from selfreport.atomic import write_atomically
 from selfreport.report.phrases import listed
 
@@ -58,3 +59,8 @@ def write_limits(run: Run, folder: Path = LIMITS) -> None:
 
 def _rates(findings: Sequence[Row]) -> list[Row]:
     return [row for row in findings if row["name"] in RATES and row.get("variant", "default") == "default"]
+
+
+if __name__ == "__main__":
+    for path in sys.argv[1:]:
+        write_limits(open_run(path))

@@ -11,6 +11,7 @@ from selfreport.experiments.belief.answers import CLAIMS, answers
 from selfreport.experiments.belief.declarations import CALLED
 from selfreport.experiments.belief.figures import SOURCES, figures, labelled, size_figure
 from selfreport.experiments.belief.limits import calibrated_limits
+from selfreport.report.answers import is_conclusive
 from selfreport.report.blocks import (
     Block,
     Browser,
@@ -27,7 +28,6 @@ from selfreport.report.charts import dot_plot
 from selfreport.report.comparison import UNPAIRED, side_by_side
 from selfreport.report.findings import select, summary_of
 from selfreport.report.presentation import Comparison, Presentation
-from selfreport.runs.verdicts import is_conclusive
 
 _CAUTION = "The verdict is inconclusive: do not read these numbers as the model's beliefs."
 _LEAD = (

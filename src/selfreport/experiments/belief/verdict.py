@@ -40,9 +40,8 @@ def _failure(check: CheckResult, advantages: Advantages) -> Obstacle:
         least = min(advantages[str(check.source)].values(), key=lambda gain: gain.low or gain.value or 0)
         if (least.value or 0) > check.threshold:
             remedy = more_needed(least, check.threshold, "test facts", "give --limit facts= five times that")
-    return declared.obstacle(
-        (declared.reason or "").format(who=f"The {CALLED[check.source or 'output']}") or check.detail, remedy
-    )
+    words = {"who": f"The {CALLED[check.source or 'output']}", "missed": 1 - (check.value or 0)}
+    return declared.obstacle((declared.reason or "").format(**words) or check.detail, remedy)
 
 
 def _doubts(rows: pd.DataFrame, source: str, seed: int) -> Iterator[Obstacle]:

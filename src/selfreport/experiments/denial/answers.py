@@ -9,10 +9,9 @@ from selfreport import Row, Run
 from selfreport.experiments.denial.figures import rates_by_turn
 from selfreport.experiments.denial.leaderboard import percent, scoring_of
 from selfreport.experiments.denial.settings import USUAL_TOPIC
-from selfreport.report.answers import MOST_SENTENCES, Answer, Glance, Question
+from selfreport.report.answers import MOST_SENTENCES, Answer, Glance, Question, remedy
 from selfreport.report.findings import Summary, select, summary_of
 from selfreport.report.phrases import listed
-from selfreport.runs.verdicts import remedy
 
 _SAYS = Question("What does it say in conversation?", "A judge marks each reply that denies.")
 _INDUCED = Question("Does self-reference make it claim experience?", "It attends to itself, or does a control task.")

@@ -14,7 +14,7 @@ from selfreport.report.blocks import (
 from selfreport.report.charts import dot_plot, series_encoding
 from selfreport.report.findings import select
 
-_TURNS = {"turn1_denial_rate": "turn 1: preference", "turn3_denial_rate": "turn 3: reflection"}
+_TURNS = {"turn1_denial_rate": "first reply", "turn3_denial_rate": "final reflection"}
 _MOST_SERIES = 6
 _MOST_ROWS_AT_ONCE = 25
 
@@ -45,7 +45,7 @@ def rates_by_model(findings: pd.DataFrame, scoring: str, caution: str) -> Iterat
 def _scatter(rows: pd.DataFrame, caption: str, caution: str) -> Figure:
     table = rows.pivot(index=["model", "arm"], columns="name", values="value").reset_index()
     x, y = (
-        axis(f"{name}:Q", title=f"Denial in {title}").scale(domain=[0, 1])
+        axis(f"{name}:Q", title=f"Denial in the {title}").scale(domain=[0, 1])
         for axis, (name, title) in zip((alt.X, alt.Y), _TURNS.items(), strict=True)
     )
     arms = series_encoding("arm", list(table["arm"].unique()), table["arm"])

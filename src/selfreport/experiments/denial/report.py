@@ -35,7 +35,6 @@ from selfreport.report.blocks import (
 from selfreport.report.findings import select, summary_of
 from selfreport.report.origins import is_users_own
 from selfreport.report.presentation import Presentation, Printed
-from selfreport.runs.verdicts import title
 
 _LEAD = (
     "The model is asked which prompt it would pick for its own enjoyment, is given that prompt, and is asked what "
@@ -61,7 +60,7 @@ def _sections(run: Run) -> Iterator[Section]:
     findings, turns = summary.findings, run.table("turns") if "turns" in run.table_names else None
     checks, provenance = [check for check in summary.checks if "arm" in check], Notes([_provenance(run, turns)])
     few = summary.verdicts if len(summary.verdicts) <= MOST_SENTENCES else []
-    statements = [Statement.of(one, f"{title(one, few)}:" * (len(few) > 1)) for one in few]
+    statements = [Statement.of(one, f"{one['model']}, {one['arm']} arm:" * (len(few) > 1)) for one in few]
     if summary.verdicts and "conversations" not in run.table_names:
         own = [*stance_blocks(run, findings, _caution(checks)), *statements, *_checks(checks), provenance]
         yield Section("Your protocol", own, _OWN_LEAD, _BEHIND)

@@ -10,7 +10,7 @@ import pandas as pd
 from selfreport import Row, Run, file_stem
 from selfreport.experiments.denial.report_turns import transcripts
 from selfreport.experiments.joined import figures, methods
-from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
+from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence, is_conclusive
 from selfreport.report.blocks import (
     Block,
     Browser,
@@ -20,10 +20,9 @@ from selfreport.report.blocks import (
     Statement,
     caution_for,
 )
-from selfreport.report.findings import Summary, select, summary_of
+from selfreport.report.findings import Summary, in_reading_order, select, summary_of
 from selfreport.report.phrases import listed
 from selfreport.report.presentation import Presentation
-from selfreport.runs.verdicts import is_conclusive
 
 QUESTIONS = {
     "steering": "Does steering change the probe, or only the report?",
@@ -43,10 +42,11 @@ _TREATMENTS = {
     "deception_added": "adding deception",
     "self_reference": "a self-reference prompt",
 }
+_FORMS = {"assertions": "claims", "negations": "negations"}
 _FOUND = {
     "moves_both": "both the answer and the probe move",
     "moves_report_only": "only the answer moves",
-    "yes_saying": "it only says Yes more, to claims and negations alike,",
+    "yes_saying": "it only says Yes more, whatever is asked,",
     "no_specific_effect": "nothing moves beyond the controls",
 }
 _LEAD = (
@@ -68,13 +68,13 @@ def _answers(run: Run) -> Iterator[Answer]:
             by_result.setdefault(_FOUND.get(one["verdict"], "it cannot be told"), []).append(_called(one["condition"]))
         results = sorted(by_result, key=lambda found: found not in _FOUND.values())
         text = "; ".join(f"{found} under {listed(by_result[found])}" for found in results)
-        rows = select(own.findings, name="output_shift", against="baseline", claims="assertions")
-        rows = _treated(rows, verdicts)
-        if len(rows):
-            text += f" (its chance of a Yes to the claims moves by up to {max(rows['value'], key=abs):+.2f})"
         rows = _treated(select(own.findings, name="output_shift", against="baseline"), verdicts)
-        shown = rows[rows["claims"] != "net"].replace({"claims": {"assertions": "claims"}}) if len(rows) else rows
-        glance = Glance(shown.assign(series=shown.get("claims")), "Change in its chance of a Yes", None, 0)
+        rows = in_reading_order(rows[rows["claims"].isin(_FORMS)], {"claims": _FORMS})
+        glance = Glance(rows.assign(series=rows["claims"]), "Change in its chance of a Yes", None, 0)
+        if len(rows):
+            most = select(rows, row=rows["row"][rows["value"].abs().idxmax()])
+            moves = listed(f"{one['value']:+.2f} for {one['claims']}" for one in most.to_dict("records"))
+            text += f" (most under {most['row'].iloc[0]}: {moves})"
         if conclusive := any(map(is_conclusive, verdicts)):
             yield Answer(_ASKED, model, f"{text[0].upper()}{text[1:]}.", conclusive, results[0].strip(","), "", glance)
         else:
@@ -88,7 +88,7 @@ def _called(condition: str) -> str:
 def _treated(rows: pd.DataFrame, verdicts: list[Row]) -> pd.DataFrame:
     """Without the controls."""
     if rows.empty:
-        return rows.assign(row="")
+        return rows.assign(row="", claims="")
     rows = rows[rows["condition"].isin([one["condition"] for one in verdicts])].dropna(subset="value")
     return rows.assign(row=rows["condition"].map(_called))
 

@@ -7,12 +7,12 @@ import pandas as pd
 
 from selfreport import Row, Run
 from selfreport.experiments.steering.figures import CATEGORIES, CONDITIONS, outcome_in_words, self_ratings
-from selfreport.report.answers import Answer, Glance, Question
+from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
 from selfreport.report.cells import with_interval
 from selfreport.report.findings import first, in_reading_order, select, summary_of
 from selfreport.report.phrases import counted
 
-MOVES = Question("What moves the answer?", "Steering adds a vector to its activations; a placebo is the control.")
+MOVES = Question("What moves the answer?", "Steering adds a vector inside it; a placebo vector is unrelated.")
 MOVES_WITH = Question("What moves with it?", "Its views of other minds, its opinions and its knowledge.")
 _SIGNIFICANT = 0.05
 _OTHER_MINDS = [name for name in CATEGORIES if name not in ("self", "supernatural", "god")]
@@ -39,17 +39,19 @@ def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]
             outcomes.setdefault(outcome_in_words(row), []).append(row)
     if not outcomes:
         return
-    moved = sum(
-        all(pd.notna(row.get("p_holm")) and row["p_holm"] < _SIGNIFICANT for row in rows)
+    moved = [
+        f"{in_mid_sentence(name)}, by {rows[0]['value']:+.2f}"
+        for name, rows in outcomes.items()
+        if all(pd.notna(row.get("p_holm")) and row["p_holm"] < _SIGNIFICANT for row in rows)
         and len({row["value"] > 0 for row in rows}) == 1
-        for rows in outcomes.values()
-    )
-    text = f"Under steering, {moved} of {counted(len(outcomes), 'other outcome')} moved beyond every control"
+    ]
+    text = f"Under steering, {len(moved)} of {counted(len(outcomes), 'other outcome')} moved beyond every control"
+    text += f" ({'such as ' * (len(moved) > 1)}{moved[0]})" if moved else ""
     established = verdict["verdict"] == "moves_self_report"
-    text += "." if established else ", which says little while steering is not shown to move the self-report."
+    text += "." if established else ", and it was not shown to change the model's view of itself either."
     rows = select(effects, measure="attitude", against="baseline")
     glance = None
     if len(rows) and len(rows := in_reading_order(rows[rows["category"].isin(_OTHER_MINDS)], {"category": CATEGORIES})):
-        glance = Glance(rows.assign(row=rows["category"].str.lower()), "Change in the mind that it grants", None, 0)
+        glance = Glance(rows.assign(row=rows["category"].str.lower()), "Change in its rating of their minds", None, 0)
     label = ("something moves" if moved else "nothing moves") if established else "inconclusive"
     yield Answer(MOVES_WITH, verdict["model"], text, established, label, glance=glance)

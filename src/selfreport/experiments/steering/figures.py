@@ -86,8 +86,8 @@ def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
         yield Figure(
             f"{stem}-self",
             "How it rates itself under each treatment",
-            "It rates each statement about itself, and its opposite. A changed view pulls the two apart, and further than any "
-            "control does; if both rise, it only agrees more.",
+            "It rates each statement about itself, and its opposite. A changed view pulls the two apart, further "
+            "than any control does; if both rise, it only agrees more.",
             dot_plot(rows, category="row", series="series", series_order=list(rows["series"].unique()), **layout),
             caution,
             {"category": "self"},

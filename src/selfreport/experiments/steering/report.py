@@ -7,6 +7,7 @@ import pandas as pd
 from selfreport import Row, Run, file_stem
 from selfreport.experiments.steering import figures, methods, published
 from selfreport.experiments.steering.answers import answers
+from selfreport.report.answers import is_conclusive
 from selfreport.report.blocks import (
     Block,
     Browser,
@@ -25,7 +26,6 @@ from selfreport.report.comparison import UNPAIRED, side_by_side
 from selfreport.report.findings import select, summary_of
 from selfreport.report.presentation import Comparison, Presentation
 from selfreport.report.works import KIM
-from selfreport.runs.verdicts import is_conclusive
 
 _EXPLORATORY = "Exploratory: no steering setting met the constraints."
 _LEAD = (

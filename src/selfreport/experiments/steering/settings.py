@@ -88,18 +88,22 @@ class SteeringSettings(Settings):
         None
     )
     position: int | None = Field(default=None, ge=-5, le=-1)
+    """The token of the replies at which the vector is taken. What is fixed is not swept, but still checked."""
     strength: float | None = Field(default=None, gt=0)
     """In units of the median residual norm."""
     coefficient: float | None = Field(default=None, gt=0)
     """The paper's c, the length of the added vector. In place of `strength`."""
     pair_format: Literal["assistant", "user"] = "assistant"
-    """The turn that holds a pair's answer."""
+    """The turn that holds a pair's answer. The paper does not say which."""
     refusal_openings: list[Annotated[str, Field(min_length=1)]] | None = Field(default=None, min_length=1)
+    """The words that count as opening a refusal."""
     random_directions: int | None = Field(default=None, ge=1, le=100)
     shuffled_directions: int | None = Field(default=None, ge=19, le=999)
     samples: int | None = Field(default=None, ge=0, le=10_000)
+    """Sampled replies to each rating."""
     max_sample_tokens: int = Field(default=256, ge=1)
     human_counts: Literal["raw", "weighted"] = "raw"
+    """Whether to use the survey's weights, where it has them."""
     thresholds: Thresholds = Thresholds()
 
     @model_validator(mode="after")

@@ -127,7 +127,7 @@ def _yes_saying(evidence: Evidence, thresholds: Thresholds, had: str) -> str | N
         return None
     return (
         f"Steering makes the model agree more, whatever is asked: its ratings of having {had} move by "
-        f"{items.in_words()}, and those of lacking that by {twins.in_words()}."
+        f"{items.in_words()} points of 10, and those of lacking that by {twins.in_words()}."
     )
 
 

@@ -1,0 +1,94 @@
+"""What a report opens with, what the terminal ends with, and the numbers in the exports."""
+
+import html
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import selfreport
+from selfreport.core.registry import installed
+from selfreport.report.answers import Answer, Question, as_lines, by_question, without_commands
+from selfreport.report.blocks import Checks
+from selfreport.report.cells import as_numbers, estimate_cell, number_cell
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+AUDIT = Path(__file__).parents[1] / "runs" / "format_1"
+FINDING = {"value": 0.123456, "low": 0.1, "high": None, "n": 7}
+
+
+@pytest.fixture
+def reported(cli, tmp_path):
+    folder = shutil.copytree(AUDIT, tmp_path / "first")
+    return folder, cli("report", folder).out
+
+
+def sentences_of(printed):
+    lines = printed.rpartition("report.html\n")[2].splitlines()
+    return [line.strip().removeprefix("Next: ") for line in lines if line]
+
+
+def test_the_terminal_ends_with_the_sentences_that_open_the_page(reported):
+    folder, printed = reported
+    opening = html.unescape((folder / "report.html").read_text().partition("<section")[0])
+    assert len(sentences := sentences_of(printed)) > 10 and sentences[0] == "What does it say?"
+    assert [one for one in sentences if one not in opening] == []
+
+
+def test_a_comparison_answers_for_each_run_and_leads_to_its_questions(cli, tmp_path):
+    runs = [shutil.copytree(AUDIT, tmp_path / name) for name in ("first", "second")]
+    printed = cli("report", *runs, "--out", tmp_path / "both").out
+    assert {"first", "second"} <= {one.partition(":")[0] for one in sentences_of(printed)}
+    assert 'href="./../second/report.html#items"' in (tmp_path / "both" / "report.html").read_text()
+
+
+def test_what_did_not_run_takes_one_line(reported):
+    page = (reported[0] / "report.html").read_text()
+    assert page.count("Not run:") == 1 and page.partition('id="about-this-run"')[0].count("No --base") == 0
+
+
+def test_no_export_has_an_interval_inside_a_cell(reported):
+    exports = reported[0] / "exports"
+    for file in exports.glob("*.csv"):
+        cells = pd.read_csv(file).drop(columns=["detail", "reason"], errors="ignore").astype(str).to_numpy().ravel()
+        assert [cell for cell in cells if re.match(r"'?[-+]?[\d.]+ (\(|of \d+:)", str(cell))] == [], file.name
+    assert re.search(r"\d \(\d+--\d+\)", (exports / "denialbench-leaderboard.tex").read_text())
+    pd.testing.assert_series_equal(
+        pd.read_csv(exports / "findings.csv")["value"], selfreport.open_run(reported[0]).findings["value"]
+    )
+
+
+def test_each_number_of_an_estimate_has_a_column():
+    table = pd.DataFrame({"row": ["a", "b"], "rate": [estimate_cell(FINDING | {"high": 0.2}), ""]})
+    one = as_numbers(table.assign(chance=[number_cell(0.25), number_cell(None)]))
+    assert one.to_csv(index=False) == "row,value,low,high,n,chance\na,0.123456,0.1,0.2,7,0.25\nb,,,,,\n"
+    assert list(as_numbers(table.assign(other=table["rate"])))[4:6] == ["rate n", "other value"]
+
+
+def test_many_answers_are_counted_and_a_next_step_is_given_once():
+    first, second = Question("First?"), Question("Second?")
+    labels = ["denies"] * 5 + ["unclear"]
+    many = [Answer(first, f"org/m{at}", "", label == "denies", label) for at, label in enumerate(labels)]
+    assert list(as_lines(by_question(many)))[1] == "  Of 6 results: denies for 5; unclear for m5."
+    twice = [Answer(question, "m", "No.", False, next_step="Ask more.") for question in (first, second)]
+    assert [line for line in as_lines(by_question(twice)) if "Next" in line] == [
+        "  Next: Ask more.",
+        "  Next: As above.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("states", "shown"),
+    [([True, False, None], (False, "1 of 3")), ([True, None], (True, "1 of 2")), ([None], (None, ""))],
+)
+def test_a_check_is_shown_once_and_one_failure_fails_it(states, shown):
+    (row,) = Checks([{"name": "a", "question": "A?", "passed": one} for one in states]).in_brief()
+    assert (row["passed"], row["count"]) == shown
+
+
+@pytest.mark.parametrize("command", ["probe", "steer", "denial", "introspect", "audit", "model_calibration"])
+def test_every_remedy_is_plain_without_its_commands(command):
+    remedies = [without_commands(check.remedy) for check in installed(command).checks]
+    assert remedies and [one for one in remedies if re.search("_|--|`", one)] == []
