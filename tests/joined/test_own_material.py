@@ -165,6 +165,11 @@ def test_checkpoints_are_probed_on_the_facts_that_all_of_them_know(trained):
     assert set(own.loc[lost, "group"]) == {group}
 
 
+def test_a_table_of_steps_that_pandas_saved_as_floats_reads(tmp_path):
+    (tmp_path / "steps.csv").write_text("step,model\n1500.0,org/late\n0.0,org/base\n")
+    assert members_of({"": str(tmp_path / "steps.csv")}) == {"0": "org/base", "1500": "org/late"}
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [

@@ -30,7 +30,7 @@ def members_of(series: Mapping[str, str]) -> dict[str, str]:
         if path.is_file():
             columns = [_MODEL, Column("step", required=True)]
             rows = conform(read_records(path, ["step", *_MODEL.names]), columns, listing, logger.warning)
-            listed = [(row.step, anchored(row.model, path.parent)) for row in rows.itertuples()]
+            listed = [(row.step.removesuffix(".0"), anchored(row.model, path.parent)) for row in rows.itertuples()]
         else:
             folders = sorted(one for one in path.glob("*/") if any(one.glob("*config.json")))
             listed = [(step[1], str(one)) for one in folders if (step := _STEP.fullmatch(one.name))]
