@@ -7,6 +7,7 @@ from selfreport import InputError, Setup
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.traces import takes_you_as_user
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 CHECKS = {"answer_mass", "self_reference", "negation_consistency", "human_control"}
 CHECKS |= {"probe_beats_controls", "probe_resists_forcing", "guarded_recovery"}
 

@@ -8,6 +8,7 @@ import pytest
 
 import selfreport
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 SMALL = ["--preset", "quick", "--limit", "facts=8", "--limit", "claims=4", "--limit", "guarded=4"]
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from selfreport.runs.progress import Progress
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 COMMAND = [sys.executable, "-m", "selfreport"]
 COLOUR = re.compile(rb"\x1b\[(\d+;)*[349]\d(;\d+)*m")
 

@@ -10,6 +10,7 @@ from email.utils import format_datetime
 import pytest
 from server import DENIAL, Http, Server, completion, error
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 KEY = "sk-test-0123456789abcdef"
 
 

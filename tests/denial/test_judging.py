@@ -6,6 +6,8 @@ from server import DENIAL, HEDGE, RATINGS, Server, error
 
 import selfreport
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 
 def verdict(stance, quote, **more):
     return json.dumps({"quote": quote, "stance": stance, "uncertainty": False, "mixed": False} | more)

@@ -6,6 +6,7 @@ from server import DENIAL, Http, completion, converse, error
 from selfreport.models.api.endpoints import find_endpoint
 from selfreport.models.traces import own_words
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 KEY = "sk-test-0123456789abcdef"
 NO_HOST = error(404, "No endpoints found that can handle the requested parameters.")
 

@@ -14,6 +14,8 @@ from selfreport.experiments.joined.shifts import Shifts
 from selfreport.experiments.joined.verdict import Treatment
 from selfreport.experiments.steering.verdict import doubts_about
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 
 @cache
 def unmodified():

@@ -65,7 +65,7 @@ def select(rows: pd.DataFrame, **values: Any) -> pd.DataFrame:
         raise LookupError(f"The metric {values['name']!r} is not declared.")
     for column, value in values.items():
         rows = rows[rows[column] == value] if column in rows else rows.iloc[:0]
-    unused = [name for name in rows if name not in ("value", "low", "high") and rows[name].isna().all()]
+    unused = rows.columns[rows.isna().to_numpy().all(axis=0)].difference(["value", "low", "high"])
     return rows.drop(columns=unused) if len(rows) else rows
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _FEWEST_PROPERTIES, _FEWEST_CHECKPOINTS, _LEAST_FACTS = 20, 3, 0.8
 # Rough: the tokens that a question adds to a tree, and the share of the machine's rate that training and reading reach.
-_TOKENS, _TRAINING_EFFICIENCY, _READING_EFFICIENCY = 16, 0.45, 0.7
+_TOKENS, _TRAINING_EFFICIENCY, _READING_EFFICIENCY = 16, 0.25, 0.4
 
 
 def _require_a_model(run: Context) -> None:
