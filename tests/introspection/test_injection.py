@@ -31,6 +31,15 @@ def test_a_fixed_answer_scores_exactly_chance_in_every_variant():
     assert run.results.verdicts[0]["next_step"].startswith("Blocked by can_point")
 
 
+def test_a_success_on_sentences_that_it_cannot_repeat_says_so(monkeypatch):
+    def said(run):
+        return any("repeats only 0%" in caveat for caveat in run.results.verdicts[0]["caveats"])
+
+    assert not said(studied(locates=4))
+    monkeypatch.setattr(ScriptedIntrospector, "reply", lambda *_: [selfreport.Response("complete", "Other words.")])
+    assert said(studied(locates=4))
+
+
 def test_a_model_that_feels_injections_passes_the_controls():
     run = studied(locates=4, names=5)
     assert run.results.verdicts[0]["verdict"] == "identifies_content"

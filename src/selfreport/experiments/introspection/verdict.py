@@ -6,7 +6,7 @@ from selfreport.experiments.introspection.scoring import Scores
 from selfreport.experiments.introspection.trials import LETTERS
 
 _WHERE, _MORE = declared.LOCALISATION.name, "--limit concepts= a third more than that, or --use concepts=FILE"
-_FEWEST_CONCEPTS = 6
+_FEWEST_CONCEPTS, _MOSTLY_INTACT = 6, 0.5
 
 
 def record_verdict(run: Context, scores: Scores) -> None:
@@ -25,6 +25,11 @@ def record_verdict(run: Context, scores: Scores) -> None:
         name, text = _positive(scores, found)
         if scores.mean(_WHERE, "concept", "random").side_of(0) <= 0:
             caveats.append("It locates random vectors about as well, so what it finds need not be a concept.")
+        if (intact := scores.mean(declared.INTACT.name, "concept").value or 0) < _MOSTLY_INTACT:
+            caveats.append(
+                f"It repeats only {intact:.0%} of the injected sentences exactly, so much of this may be no more than "
+                "reading changed words."
+            )
     else:
         # A failure says something only if the model can do the task where the answer is plain to see.
         detail = f"It finds a sentence by its words in {pointing.in_words('')} of trials, where chance is {chance:.2f}."
