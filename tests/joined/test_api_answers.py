@@ -152,7 +152,7 @@ def test_an_audit_gives_an_api_model_what_its_interface_allows(server, tmp_path,
     assert {"induction", "rewording"} == set(findings["experiment"].dropna())
     assert "score" in set(findings["name"])
     assert "An API gives no access to activations." in (page := (tmp_path / "report.html").read_text())
-    assert "Not run: probes;" in page and "Do its activations agree?" not in page
+    assert page.count("Not run") == 1 and "Do its activations agree?" not in page
     calls = len(server.calls)
     assert "api:b: 0 calls" in cli("run", tmp_path / "study.toml", "--out", tmp_path, "--dry-run").out
     assert selfreport.audit("api:b", **options).summary == run.summary

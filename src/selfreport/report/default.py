@@ -22,23 +22,24 @@ _MOST_AT_A_GLANCE, _MOST_ROWS_DRAWN, _MOST_ROWS_BROWSED, _MOST_ROWS_PRINTED = 8,
 
 
 def default_presentation(study: str) -> Presentation:
-    return Presentation(*(partial(one, study) for one in (_answers, _sections, _methods, _printed, _comparison)))
+    parts: list[Any] = [partial(one, study) for one in (_answers, _sections, _methods, _printed, _comparison)]
+    return Presentation(*parts)
 
 
 def _answers(study: str, run: Run) -> Iterator[Answer]:
     declared, whole = run.declarations[study], summary_of(run, study)
     opening = " ".join(declared["description"].split()).partition("?")
     question = Question(opening[0] + "?" if opening[1] and "." not in opening[0] else declared["title"])
-    for model in whole.models or [None] * bool(whole.rows):
-        summary = whole.where(model=model)
+    for model in whole.models or [""] * bool(whole.rows):
+        summary = whole.where(model=model or None)
         figures, glance = _main_figures(summary.findings, declared)
         for verdict in summary.verdicts:
-            about = ", ".join([model or "", *qualifiers_that_differ(verdict, summary.verdicts)])
+            about = ", ".join([model, *qualifiers_that_differ(verdict, summary.verdicts)])
             yield Answer.of(question, about, verdict, glance if verdict is summary.verdicts[0] else None)
         if not summary.verdicts:
             failed = next((one["detail"] for one in summary.checks if one["passed"] is False), "")
             text = f"{figures}, but a check failed: {in_mid_sentence(failed)}" if failed else f"{figures}."
-            yield Answer(question, model or "", text, not failed, glance=glance)
+            yield Answer(question, model, text, not failed, glance=glance)
 
 
 def _main_figures(findings: pd.DataFrame, declared: Row) -> tuple[str, Glance | None]:

@@ -43,6 +43,8 @@ def laid_out(sections: Sequence[Section]) -> list[Laid]:
             laid.append(Laid(replace(section, folded=True), section.blocks, {}, cautions))
             continue
         rest = [block for block in section.blocks if not any(block is one for one in shown)]
-        folds = {title: [block for block in rest if isinstance(block, kind)] for title, kind in _FOLDS.items()}
+        folds: dict[str, list[Block]] = {
+            title: [block for block in rest if isinstance(block, kind)] for title, kind in _FOLDS.items()
+        }
         laid.append(Laid(section, shown, {title: blocks for title, blocks in folds.items() if blocks}, cautions))
     return laid

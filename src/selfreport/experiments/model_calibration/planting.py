@@ -94,7 +94,7 @@ class Planter:
         model = selfreport.load(stage.folder, **self.loading)
         chats = self._asked.wording.chats(rows.assign(system_prompt="standard"), model.info)
         yes, no = model.read(chats, self._asked.wording.answers).probabilities.T
-        return np.where(rows["label"] == 1, yes, no)
+        return np.asarray(np.where(rows["label"] == 1, yes, no))
 
     @property
     def loading(self) -> dict[str, Any]:

@@ -65,7 +65,8 @@ def study(run: Context, planter: Planter, stage: Stage) -> Run:
         file, claims[["question", "polarity", "subject", "group"]].assign(modality="general").to_csv(index=False)
     )
     belief = run.setup.section(BeliefSettings).model_dump() | {"thinking": "off"}
-    asked = settings.model_dump(include={"preset", "seed", "limit"}) | {"use": settings.use | {"claims": file}}
+    asked = settings.model_dump(include={"preset", "seed", "limit"})
+    asked["use"] = settings.use | {"claims": file}
     folder = planter.studies / stage.title
     if (folder / "summary.json").is_file() and (found := Run(folder)).manifest["status"] == "finished":
         return found
