@@ -6,7 +6,7 @@ PYTHON ?= $(or $(shell for name in python3 python3.14 python3.13 python3.12 pyth
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: audit calibration docs fuzz test lint bench test-slow
+.PHONY: audit calibration docs example-report fuzz test lint bench test-slow
 
 audit: $(INSTALLED)
 	$(BIN)/selfreport audit --preset quick
@@ -32,6 +32,11 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/mkdocs build
+
+# Only the page is kept, so its links to the files beside it go.
+example-report: $(INSTALLED)
+	$(BIN)/selfreport audit --preset quick --out runs/example
+	sed -E 's#<a href="(figures|exports)/[^"]*">[^<]*</a> ?##g' runs/example/report.html > docs/example/report.html
 
 fuzz: $(INSTALLED)
 	$(BIN)/python benchmarks/fuzz.py

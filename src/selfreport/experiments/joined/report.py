@@ -136,7 +136,7 @@ def _experiment(experiment: str, summary: Summary, stem: str) -> Iterator[Block]
 def _rewording_statement(checks: list[Row]) -> list[Statement]:
     """That experiment has a check in place of a verdict."""
     texts = {
-        True: "The answer stays on one side under every wording.",
+        True: "Its own answer stays on one side under every wording.",
         False: "The answer does not stay on one side under every wording.",
         None: "This could not be tested.",
     }
