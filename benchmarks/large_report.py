@@ -16,7 +16,7 @@ ACTIONS = {
     "filter": "const menu = box.querySelector('select'); menu.selectedIndex = round + 1; menu.onchange()",
 }
 TIMED = """round => {
-    const box = [...document.querySelectorAll(".browser")].at(-1), start = performance.now();
+    const box = document.querySelector("#items-turns .browser"), start = performance.now();
     %s;
     box.offsetHeight;
     return (performance.now() - start) / 1000;
@@ -31,6 +31,7 @@ def case(_: object) -> bool:
         report = Path(out) / "report.html"
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         opening = statistics.median(seconds(lambda: page.goto(report.as_uri())) for _ in range(3))
+        page.locator("#items-turns > summary").click()
         times = {
             name: statistics.median(page.evaluate(TIMED % action, round) for round in range(5))
             for name, action in ACTIONS.items()
