@@ -54,13 +54,17 @@ def _sections(run: Run) -> Iterator[Section]:
     if (findings := _findings(run)).empty:
         return
     blocks: list[Block] = []
+    failed = ", ".join(map(str, sorted(findings.loc[~findings["checked"], "step"].unique())))
     for title, rows in findings.dropna(subset="value").groupby("figure", sort=False):
         x = alt.X("step:Q", title="Step").scale(zero=True)
         y = alt.Y("value:Q", title=None).scale(zero=True)
         drawn = rows[["step", "line", "value", "low", "high"]].replace({"line": SOURCES})
         chart = line_plot(drawn, x=x, y=y, series="line", series_order=sorted(drawn["line"].unique()))
-        failed = ", ".join(map(str, rows.loc[~rows["checked"], "step"].unique()))
-        caution = failed and f"A check failed at these steps, so their figures may mean nothing: {failed}."
+        caution = (
+            ""
+            if rows["checked"].all()
+            else f"A check failed at these steps, so their figures may mean nothing: {failed}."
+        )
         caption = "Bars are 95% intervals over questions or conversations, not over training runs."
         blocks.append(Figure(slug(f"series {len(blocks)} {title[:60]}"), title, caption, chart, caution))
     numbers = findings[["figure", "line", "step", "value", "low", "high", "n", "checked"]]
