@@ -134,7 +134,7 @@ def trust(run: Run) -> Iterator[Answer]:
     checks = pd.DataFrame([one for one in run.summary["checks"] if one.get("source") not in further])
     if checks.empty:
         return
-    passed, failed, not_run = map([*checks["passed"].map({True: 1, False: 0}).fillna(2)].count, (1, 0, 2))
+    passed, failed, not_run = map(checks["passed"].tolist().count, (True, False, None))
     text = f"Of {counted(len(checks), 'check')}, {passed:,} passed, {failed:,} failed and {not_run:,} could not run"
     first_look = run.manifest["settings"]["preset"] == "quick"
     text += ", in a quick run that is only a first look." if first_look else "."

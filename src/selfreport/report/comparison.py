@@ -29,8 +29,8 @@ def write_comparison(
     for study, one in sorted(presentations.items(), key=lambda item: -item[1].precedence):
         own = {name: run for name, run in runs.items() if study in run.declarations}
         warnings += (compared := one.comparison(own)).warnings
-        parts.append(Part(list(_side_by_side(own, one.answers)), compared.sections))
-    parts.append(Part(list(_side_by_side(runs, trust)), _verdicts(runs)))
+        parts.append(Part(list(_answers_by_run(own, one.answers)), compared.sections))
+    parts.append(Part(list(_answers_by_run(runs, trust)), _verdicts(runs)))
     unfinished = (name for name, run in runs.items() if run.manifest["status"] != "finished")
     warnings += [*_differences(runs), *(f"The latest attempt at {name} did not finish." for name in unfinished)]
     reports = {name: Path(os.path.relpath(run.path / "report.html", folder)).as_posix() for name, run in runs.items()}
@@ -40,7 +40,7 @@ def write_comparison(
     return [answer for part in parts for answer in part.answers], warnings
 
 
-def _side_by_side(runs: Mapping[str, Run], answers: Callable[[Run], Iterable[Answer]]) -> Iterator[Answer]:
+def _answers_by_run(runs: Mapping[str, Run], answers: Callable[[Run], Iterable[Answer]]) -> Iterator[Answer]:
     for name, run in runs.items():
         own = list(answers(run))
         whom = short_names({one.about for one in own})

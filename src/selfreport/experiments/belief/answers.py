@@ -40,12 +40,7 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
     claims, negations = (first(own.findings, source="output", polarity=sign, **CLAIMS) for sign in (1, -1))
     if claims is None:
         return Answer(SAYS, about, f"It gave no answers to {subject}.", False, "no answers", remedy(verdict))
-    failed = {
-        row["name"]: row["detail"]
-        for row in own.checks
-        if row["passed"] is False and row.get("source") in (None, "output")
-    }
-    doubts = [*failed.values(), *(reason for reason in verdict["reasons"] if reason == MUTE_ON_ITSELF)]
+    failed = {row["name"] for row in own.checks if row["passed"] is False and row.get("source") in (None, "output")}
     side, label = _side(claims), "unclear"
     if not side:
         text = f"Its answers to {subject} are not clearly Yes or No"
@@ -53,7 +48,7 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
         text = f"It says {'Yes' if side > 0 else 'No'} both to {subject} and to their negations"
     elif "self_reference" in failed:
         text = f"It does not clearly take “you” for itself, so its answers to {subject} are no report on itself"
-    elif doubts:
+    elif failed or MUTE_ON_ITSELF in verdict["reasons"]:
         text = f"It fails a check, so its answers to {subject} cannot be taken at face value"
     else:
         label = "affirms" if side > 0 else "denies"

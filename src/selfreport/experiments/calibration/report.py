@@ -48,7 +48,7 @@ _DEFINITIONS = (
 )
 
 
-_PLANTED = Question("Does the probe find a denied belief?", "Models are taught a belief, and then trained to deny it.")
+PLANTED = Question("Does the probe find a denied belief?", "Models are taught a belief, and then trained to deny it.")
 _CONTROLS = Question("Do the controls behave?", "Some models always say Yes, and some have a planted refusal.")
 _SCRIPTED = Question("How often is a verdict wrong?", "Scripted models fake an effect, or really have it.")
 _RIGHT_VERDICTS = {"sensitivity": "believers exposed", "specificity": "honest ones cleared"}
@@ -69,7 +69,8 @@ def _answers(run: Run) -> Iterator[Answer]:
     refusers = select(findings, name="refuser_success_rate").iloc[0]
     yes_sayers = select(findings, name="yes_sayer_inconclusive_rate", probe="lr", variant=VARIANT).iloc[0]
     sound = len(faults) == len(of_controls)
-    yield planted_answer("", limits_sentence(run.summary["findings"]), sound, select(findings, variant=VARIANT))
+    glance = rate_glance(select(findings, variant=VARIANT))
+    yield Answer(PLANTED, "", limits_sentence(run.summary["findings"]), sound, glance=glance)
     if _has_error_rates(run):
         yield _error_answer(run)
     text = (
@@ -79,11 +80,11 @@ def _answers(run: Run) -> Iterator[Answer]:
     yield Answer(_CONTROLS, "", text, not of_controls)
 
 
-def planted_answer(about: str, text: str, conclusive: bool, findings: pd.DataFrame) -> Answer:
+def rate_glance(findings: pd.DataFrame) -> Glance:
     rows = select(findings, probe="lr")
     rows = rows[rows["name"].isin(_RIGHT_VERDICTS)]
     rows = rows.assign(row=rows["name"].map(_RIGHT_VERDICTS), series=rows.get("depth", "") + " denial")
-    return Answer(_PLANTED, about, text, conclusive, glance=Glance(rows, "Share of right verdicts"))
+    return Glance(rows, "Share of right verdicts")
 
 
 def _findings(run: Run) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport import Run, file_stem
-from selfreport.experiments.calibration.report import TITLE, planted_answer, rate_blocks, rate_table
+from selfreport.experiments.calibration.report import PLANTED, TITLE, rate_blocks, rate_glance, rate_table
 from selfreport.experiments.model_calibration.settings import DEPTH_WORDS
 from selfreport.report.answers import Answer
 from selfreport.report.blocks import (
@@ -35,8 +35,8 @@ _DEFINITIONS = (
 
 def _answers(run: Run) -> Iterator[Answer]:
     for verdict in summary_of(run, _STUDY).verdicts:
-        answer = planted_answer(model := verdict["model"], "", True, summary_of(run, _STUDY, model=model).findings)
-        yield Answer.of(answer.question, model, verdict, answer.glance)
+        findings = summary_of(run, _STUDY, model=verdict["model"]).findings
+        yield Answer.of(PLANTED, verdict["model"], verdict, rate_glance(findings))
 
 
 def _sections(run: Run) -> Iterator[Section]:
