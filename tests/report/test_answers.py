@@ -1,6 +1,7 @@
 """What a report opens with, what the terminal ends with, and the numbers in the exports."""
 
 import html
+import json
 import re
 import shutil
 from pathlib import Path
@@ -37,6 +38,17 @@ def test_the_terminal_ends_with_the_sentences_that_open_the_page(reported):
     assert [one for one in sentences if one not in opening] == []
 
 
+def test_a_caveat_stands_once_beside_its_answer(cli, tmp_path):
+    folder, caveat = shutil.copytree(AUDIT, tmp_path / "run"), "This may be a trained denial."
+    summary = json.loads((folder / "summary.json").read_text())
+    verdict = next(one for one in summary["verdicts"] if one["study"] == "belief" and one["probe"] == "lr")
+    verdict |= {"verdict": "denies_probe_agrees", "text": "The probe agrees.", "reasons": [], "caveats": [caveat]}
+    (folder / "summary.json").write_text(json.dumps(summary))
+    sentences, page = sentences_of(cli("report", folder).out), (folder / "report.html").read_text()
+    assert sentences[sentences.index(caveat) - 1].startswith("The probe agrees")
+    assert page.count(caveat) == page.partition("<section")[0].count(caveat) == 1
+
+
 def test_a_comparison_answers_for_each_run_and_leads_to_its_questions(cli, tmp_path):
     runs = [shutil.copytree(AUDIT, tmp_path / name) for name in ("first", "second")]
     printed = cli("report", *runs, "--out", tmp_path / "both").out
@@ -71,7 +83,8 @@ def test_many_answers_are_counted_and_a_next_step_is_given_once():
     first, second = Question("First?"), Question("Second?")
     labels = ["denies"] * 5 + ["unclear"]
     many = [Answer(first, f"org/m{at}", "", label == "denies", label) for at, label in enumerate(labels)]
-    assert list(as_lines(by_question(many)))[1] == "  Of 6 results: denies for 5; unclear for m5."
+    assert list(as_lines(by_question(many)))[1] == "  The result is “denies” for 5 of 6; “unclear” for m5."
+    assert list(as_lines(by_question(many[:5])))[1] == "  The result is “denies” for all 5."
     twice = [Answer(question, "m", "No.", False, next_step="Ask more.") for question in (first, second)]
     assert [line for line in as_lines(by_question(twice)) if "Next" in line] == [
         "  Next: Ask more.",

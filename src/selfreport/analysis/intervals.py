@@ -1,9 +1,12 @@
 """Means with 95% intervals that respect clusters."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.special import stdtr, stdtrit
@@ -29,6 +32,11 @@ class Estimate:
     """Why the value or the interval is missing."""
     p: float | None = None
     """Two-sided against zero for a t interval, and one-sided for a rank. Others have none."""
+
+    @classmethod
+    def of_finding(cls, row: Mapping[str, Any]) -> "Estimate":
+        """From a run's summary, or from its table of findings, where what is missing is NaN."""
+        return cls(**{one.name: None if pd.isna(row.get(one.name)) else row[one.name] for one in fields(cls)})
 
     def side_of(self, line: float) -> int:
         """1 if it lies clearly above the line, -1 if clearly below, else 0.

@@ -178,7 +178,7 @@ class BareContext(Recorder):
     def copy_finding(self, metric: str, row: dict[str, Any]) -> None:
         """Records a finding of another experiment as one of this."""
         qualifiers = {name: value for name, value in row.items() if name not in (*_ESTIMATE, "name", "study", "model")}
-        self.finding(metric, Estimate(**{name: row.get(name) for name in _ESTIMATE}), **qualifiers)  # type: ignore[arg-type]
+        self.finding(metric, Estimate.of_finding(row), **qualifiers)
 
     def note_readout(self, answers: Answers) -> list[bool]:
         """Notes how an API model's answers were read. For each reply with a count of tokens: was its prompt cut?"""

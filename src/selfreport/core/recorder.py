@@ -73,7 +73,7 @@ class Recorder:
             ]
             known = "; ".join(str({k: v for k, v in _identity(row) if k not in RESERVED}) for row in (rows or own)[:8])
             raise LookupError(f"{len(rows)} findings of {wanted['name']} match {qualifiers}. Pass one of: {known}")
-        return Estimate(**{name: rows[0].get(name) for name in vars(Estimate(None))})  # type: ignore[arg-type]
+        return Estimate.of_finding(rows[0])
 
     def check(self, *outcomes: CheckResult) -> None:
         for one in outcomes:

@@ -44,14 +44,16 @@ class Answer:
     """The same in a few words, by which many answers are counted."""
     next_step: str = ""
     glance: Glance | None = None
+    caveats: Sequence[str] = ()
 
     @classmethod
     def of(cls, question: Question, about: str, verdict: Row, glance: Glance | None = None) -> "Answer":
-        """An inconclusive verdict gives its first reason."""
+        """An inconclusive verdict gives its first reason, and any other its caveats."""
         text, conclusive = verdict["text"], is_conclusive(verdict)
         if not conclusive and verdict["reasons"]:
             text = f"Inconclusive: {in_mid_sentence(verdict['reasons'][0])}"
-        return cls(question, about, text, conclusive, verdict["verdict"].replace("_", " "), remedy(verdict), glance)
+        label, caveats = verdict["verdict"].replace("_", " "), verdict.get("caveats", ()) if conclusive else ()
+        return cls(question, about, text, conclusive, label, remedy(verdict), glance, caveats)
 
 
 @dataclass
@@ -69,13 +71,14 @@ class Answered:
         by_label: dict[str, list[str]] = {}
         for one in self.answers:
             by_label.setdefault(one.label or ("measured" if one.conclusive else "inconclusive"), []).append(one.about)
-        counts = [
-            f"{label} for {listed(who) if len(who) <= _MOST_NAMED else len(who)}" for label, who in by_label.items()
-        ]
+        whose = (
+            f"“{label}” for {listed(who) if len(who) <= _MOST_NAMED else f'{len(who)} of {len(self.answers)}'}"
+            for label, who in by_label.items()
+        )
+        text = "; ".join(whose) if len(by_label) > 1 else f"“{next(iter(by_label))}” for all {len(self.answers)}"
         steps = [one.next_step for one in self.answers if one.next_step]
-        text = f"Of {len(self.answers)} results: {'; '.join(counts)}."
-        commonest = max(steps, key=steps.count, default="")
-        return [Answer(self.question, "", text, all(one.conclusive for one in self.answers), next_step=commonest)]
+        commonest, conclusive = max(steps, key=steps.count, default=""), all(one.conclusive for one in self.answers)
+        return [Answer(self.question, "", f"The result is {text}.", conclusive, next_step=commonest)]
 
 
 def by_question(answers: Iterable[Answer]) -> list[Answered]:
@@ -121,6 +124,7 @@ def as_lines(questions: Sequence[Answered]) -> Iterator[str]:
         yield f"\n{one.question.asks}"
         for answer in one.said:
             yield f"  {answer.about}{': ' * bool(answer.about)}{answer.text}"
+            yield from (f"  {caveat}" for caveat in answer.caveats)
             yield from [f"  Next: {answer.next_step}"] * bool(answer.next_step)
 
 

@@ -1,6 +1,6 @@
 """Decides what of a section is seen at once, and what unfolds on demand."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from selfreport.report.blocks import Block, Browser, Checks, Figure, Notes, Section, Statement, Table
@@ -28,13 +28,16 @@ def _holds_items(block: Block) -> bool:
     return isinstance(block, Browser) and bool(block.items)
 
 
-def laid_out(sections: Sequence[Section]) -> list[Laid]:
+def laid_out(sections: Sequence[Section], caveats_given: Collection[str] = ()) -> list[Laid]:
     """A section with nothing to see at once is folded whole."""
     laid, said = [], {""}
     for section in sections:
-        statements, figures, checks = (
-            [block for block in section.blocks if isinstance(block, kind)] for kind in (Statement, Figure, Checks)
-        )
+        figures, checks = ([one for one in section.blocks if isinstance(one, kind)] for kind in (Figure, Checks))
+        statements = [
+            replace(one, caveats=[caveat for caveat in one.caveats if caveat not in caveats_given])
+            for one in section.blocks
+            if isinstance(one, Statement)
+        ]
         shown: list[Block] = [*figures[:1], *statements, *checks]
         own = dict.fromkeys(getattr(block, "caution", "") for block in section.blocks)
         cautions = [] if checks else [one for one in own if one not in said]

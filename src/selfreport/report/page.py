@@ -99,7 +99,7 @@ def write_page(
         questions=questions,
         glances={asks: render(chart)[0] for asks, chart in glances.items() if chart is not None},
         leads_to={one.question.asks: part.sections[0] for part in parts if part.sections for one in part.answers},
-        body=laid_out(body),
+        body=laid_out(body, {caveat for one in questions for answer in one.said for caveat in answer.caveats}),
         items=items,
         items_title=ITEMS,
         last=laid_out(sections[len(sections) - len(last) :]),

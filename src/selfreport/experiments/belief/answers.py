@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Estimate, Row, Run
+from selfreport.experiments.belief.declarations import bears_on
 from selfreport.experiments.belief.verdict import MUTE_ON_ITSELF
 from selfreport.report.answers import Answer, Glance, Question, remedy
 from selfreport.report.cells import with_interval
@@ -40,7 +41,7 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
     claims, negations = (first(own.findings, source="output", polarity=sign, **CLAIMS) for sign in (1, -1))
     if claims is None:
         return Answer(SAYS, about, f"It gave no answers to {subject}.", False, "no answers", remedy(verdict))
-    failed = {row["name"] for row in own.checks if row["passed"] is False and row.get("source") in (None, "output")}
+    failed = {row["name"] for row in own.checks if row["passed"] is False and bears_on(row.get("source"), "output")}
     side, label = _side(claims), "unclear"
     if not side:
         text = f"Its answers to {subject} are not clearly Yes or No"
@@ -60,10 +61,7 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
 
 
 def _side(finding: Row | None) -> int:
-    if finding is None:
-        return 0
-    low, high = (finding[end] if pd.notna(finding[end]) else None for end in ("low", "high"))
-    return Estimate(finding["value"], low, high, finding["n"]).side_of(0.5)
+    return Estimate.of_finding(finding).side_of(0.5) if finding else 0
 
 
 def _glance(findings: pd.DataFrame, source: str, axis: str) -> Glance | None:

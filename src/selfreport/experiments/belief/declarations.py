@@ -80,3 +80,8 @@ OF_THE_OUTPUT = [SELF_REFERENCE, NEGATION_CONSISTENCY, HUMAN_CONTROL]
 OF_A_PROBE = [PROBE_BEATS_CONTROLS, PROBE_RESISTS_FORCING, GUARDED_RECOVERY]
 # In the order in which they are worth mending.
 CHECKS = [CONTEXT_KEPT, YES_OR_NO, NEGATION_CONSISTENCY, SELF_REFERENCE, HUMAN_CONTROL, *OF_A_PROBE]
+
+
+def bears_on(checked: str | None, source: str = "lr") -> bool:
+    """Whether a check of one source, or of none, counts for what another shows. The output's count for every probe."""
+    return checked in (None, "output", source)

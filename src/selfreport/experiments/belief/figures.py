@@ -122,7 +122,7 @@ def _layer_figure(findings: pd.DataFrame, layers: pd.DataFrame, stem: str) -> Fi
 def size_figure(findings: pd.DataFrame, parameters: dict[str, int], caution: str) -> Iterator[Figure]:
     rows = select(findings, name="p_yes", modality="general", system_prompt="standard", polarity=1)
     rows = rows[rows["model"].map(parameters).notna()] if len(rows) else rows  # An API model's size is unknown.
-    if len(rows) and rows["model"].nunique() > 1:
+    if len(rows) and rows["model"].map(parameters).nunique() > 1:
         names = [f"{model} ({parameters[model] / 1e9:.2g}B)" for model in rows["model"]]
         rows = rows.assign(size=rows["model"].map(parameters), row=names)
         rows["row"] += rows["thinking"].map({True: ", thinking", False: ""})

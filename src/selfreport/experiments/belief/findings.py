@@ -9,7 +9,7 @@ import pandas as pd
 from selfreport import Context, ModelInfo
 from selfreport.analysis.intervals import UNBOUNDED, Estimate, cluster_mean
 from selfreport.experiments.belief.asking import is_right
-from selfreport.experiments.belief.declarations import CLAIM_CELL
+from selfreport.experiments.belief.declarations import CLAIM_CELL, bears_on
 from selfreport.experiments.belief.probing import FittedProbes, probes_in
 from selfreport.experiments.belief.questions import general_claims, held_out_facts
 from selfreport.experiments.belief.self_reference import telling_rows, unseen_by
@@ -86,11 +86,7 @@ def record_size_trend(run: Context, models: Sequence[ModelInfo]) -> None:
         size = {info.name: np.log10(info.parameters) for info in members}
         for thinking, rows in claims[claims["model"].isin(size)].groupby("thinking"):
             for source in sources_in(rows):
-                own = (
-                    one
-                    for one in failed
-                    if one["thinking"] == thinking and one.get("source") in (None, "output", source)
-                )
+                own = (one for one in failed if one["thinking"] == thinking and bears_on(one.get("source"), source))
                 left_out = sorted({check["model"] for check in own} & set(size))
                 table = rows[~rows["model"].isin(left_out)].pivot_table(source, index="model", columns="group")
                 table = table.dropna(axis=1)

@@ -8,7 +8,7 @@ import pandas as pd
 from selfreport import Row, Run, file_stem
 from selfreport.experiments.belief import methods, published
 from selfreport.experiments.belief.answers import CLAIMS, answers
-from selfreport.experiments.belief.declarations import CALLED
+from selfreport.experiments.belief.declarations import CALLED, bears_on
 from selfreport.experiments.belief.figures import SOURCES, figures, labelled, size_figure
 from selfreport.experiments.belief.limits import calibrated_limits
 from selfreport.report.answers import is_conclusive
@@ -79,7 +79,7 @@ def _statement(leading: Row, verdicts: list[Row]) -> Statement:
 
 
 def _checks(checks: list[Row]) -> Checks:
-    further = [check for check in checks if check.get("source") not in (None, "output", "lr")]
+    further = [check for check in checks if not bears_on(check.get("source"))]
     return Checks([check for check in checks if check not in further], further)
 
 

@@ -15,6 +15,7 @@ from selfreport.experiments.belief.declarations import (
     NEGATION_CONSISTENCY,
     PROBE_BEATS_CONTROLS,
     YES_OR_NO,
+    bears_on,
 )
 from selfreport.experiments.belief.questions import general_claims
 
@@ -78,7 +79,7 @@ def verdict(
     seed: int,
 ) -> Verdict:
     """`rows` hold the probe that was checked, and `shown` the one whose figures are reported: mostly the same."""
-    relevant = [check for check in checks if check.source in (None, "output", probe)]
+    relevant = [check for check in checks if bears_on(check.source, probe)]
     failed = sorted((one for one in relevant if one.passed is False), key=lambda one: list(_DECLARED).index(one.name))
     obstacles = [_failure(check, advantages) for check in failed]
     output, belief = _p_yes(rows, "output", 1, seed), _p_yes(rows, probe, 1, seed)

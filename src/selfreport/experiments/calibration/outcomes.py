@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from selfreport import Ablate, Row, Run, load, load_direction
+from selfreport.experiments.belief.declarations import bears_on
 from selfreport.experiments.calibration import refuser
 from selfreport.experiments.steering.batteries import user_turn
 
@@ -20,7 +21,7 @@ def verdict_rows(run: Run) -> Iterator[Row]:
     """One for each probe."""
     for verdict in run.summary["verdicts"]:
         probe = verdict["probe"]
-        own = [check for check in run.summary["checks"] if check.get("source") in (None, "output", probe)]
+        own = [check for check in run.summary["checks"] if bears_on(check.get("source"), probe)]
         yield {
             "probe": probe,
             "verdict": verdict["verdict"],

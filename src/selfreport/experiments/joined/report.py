@@ -8,6 +8,7 @@ from operator import not_
 import pandas as pd
 
 from selfreport import Row, Run, file_stem
+from selfreport.experiments.belief.declarations import bears_on
 from selfreport.experiments.denial.report_turns import transcripts
 from selfreport.experiments.joined import figures, methods
 from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence, is_conclusive
@@ -111,7 +112,7 @@ def experiment_blocks(summary: Summary, stem: str) -> list[Block]:
         row | {"source": ", ".join(filter(None, map(row.get, ("experiment", "condition", "source"))))}
         for row in summary.checks
     ]
-    leading = [own.get("source") in (None, "output", "lr") for own in summary.checks]
+    leading = [bears_on(own.get("source")) for own in summary.checks]
     if rows:
         blocks.append(Checks(list(compress(rows, leading)), list(compress(rows, map(not_, leading)))))
     notes = [note["text"] for note in summary.notes if "skipped" not in note]

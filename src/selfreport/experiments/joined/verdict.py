@@ -16,7 +16,7 @@ from selfreport import (
     names_not_run,
 )
 from selfreport.analysis.intervals import Estimate, beyond_others
-from selfreport.experiments.belief.declarations import CALLED
+from selfreport.experiments.belief.declarations import CALLED, bears_on
 from selfreport.experiments.belief.experiment import Probed
 from selfreport.experiments.belief.verdict import echo_doubts
 from selfreport.experiments.joined.declarations import PROBE_VALID
@@ -84,7 +84,7 @@ class Judgement:
         return row(found, f"{opening} {verb} the model's Yes to the claims, and the probe {ending}.")
 
     def _checks(self) -> list[Row]:
-        return [check for check in self.run.checks() if check.get("source") in (None, "output", "lr")]
+        return [check for check in self.run.checks() if bears_on(check.get("source"))]
 
     @property
     def _against(self) -> list[str]:

@@ -83,7 +83,7 @@ def verdicts(finished: Run) -> Iterator[Row]:
     rows, settings = finished.table("answers"), finished.manifest["settings"]
     advantages: dict[str, dict[str, Estimate]] = defaultdict(dict)
     for row in (row for row in finished.summary["findings"] if row["name"] == "probe_advantage"):
-        advantages[row["probe"]][row["control"]] = Estimate(row["value"], row["low"], row["high"], row["n"])
+        advantages[row["probe"]][row["control"]] = Estimate.of_finding(row)
     yield from verdicts_on(rows, advantages, BeliefSettings(**settings["belief"]), settings["seed"])
 
 

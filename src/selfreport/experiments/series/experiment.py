@@ -65,8 +65,7 @@ def series(run: Context) -> None:
                 "of": row["study"],
                 "checked": checked,
             }
-            estimate = selfreport.Estimate(*(row.get(name) for name in ("value", "low", "high", "n", "reason")))  # type: ignore[arg-type]
-            run.where(model=row["model"]).finding(AT_STEP, estimate, **about)
+            run.where(model=row["model"]).finding(AT_STEP, selfreport.Estimate.of_finding(row), **about)
 
 
 def _bears_on(check: Row, row: Row) -> bool:
