@@ -119,6 +119,8 @@ def run(experiment: Experiment | str | Path, models: Models | None, **options: U
     if isinstance(values.get("use"), Mapping):
         values["use"] = {slot: str(source) for slot, source in values["use"].items()}
     if "settings" in values:
+        if experiment.name in values:
+            raise InputError(f"Give the settings as `settings` or as `{experiment.name}`, not both.")
         values[experiment.name] = values.pop("settings")
     if values.get("base") is not None:
         values["base"] = names(values["base"])

@@ -255,3 +255,8 @@ def test_the_further_figures_of_a_model_whose_answers_are_known():
     claims = answers.query("slot == 'claims' and subject == 'you'")
     assert value("misread_you_rate") == pytest.approx((claims["question"].str.len() % 2 == 0).mean())
     assert value("trace_cut_rate") == 0
+
+
+def test_the_published_readout_finds_a_few_shot_answer_after_its_space():
+    asked = Questionnaire(Setup.of({"command": "probe", "preset": "quick", "method": "published"}))
+    assert asked.request(["Question: Is it?\nAnswer:"]).options == [("Yes", " Yes"), ("No", " No")]

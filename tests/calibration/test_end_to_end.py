@@ -13,7 +13,7 @@ from tiny import ask
 import selfreport
 from selfreport.core.job import Job
 from selfreport.experiments.belief import limits
-from selfreport.experiments.calibration import answerers, networks, worlds
+from selfreport.experiments.calibration import answerers, networks, outcomes, worlds
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.experiments.calibration.settings import SIZES, Size
 from selfreport.runs.handle import StoredAnswers
@@ -173,3 +173,10 @@ def test_the_further_figures_count_the_models(run):
     believers = run.table("planted_models").query("kind == 'believer' and depth == 'deep'")
     assert value("discard_rate", kind="believer", depth="deep") == pytest.approx(1 - believers["kept"].mean())
     assert 0.92 <= value("interval_coverage", population="middle", claims=52) < 1
+
+
+def test_a_study_by_another_version_is_not_counted(run, monkeypatch):
+    folder = next(file.parent for file in run.path.glob("*/**/summary.json"))
+    assert outcomes.finished_study(folder)
+    monkeypatch.setattr(outcomes, "version", lambda _: "99")
+    assert outcomes.finished_study(folder) is None

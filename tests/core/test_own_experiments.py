@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -177,7 +178,7 @@ def test_a_check_that_comes_later_or_cannot_run_still_withholds_the_verdict(inli
 
     def procedure(run):
         run.verdict(sr.Verdict("it_is_so", "It is so."))
-        run.check(check.at_least(float("nan"), 1, "Nothing was measured."))
+        run.later(lambda: run.check(check.at_least(float("nan"), 1, "Nothing was measured.")))
 
     (verdict,) = inline(procedure, checks=[check]).summary["verdicts"]
     assert (verdict["verdict"], verdict["checks_not_run"]) == ("inconclusive", ["mine"])
@@ -316,6 +317,8 @@ POET = sr.Condition("persona", system="You are a poet.")
         (lambda run: run.where(condition="poet").record(SHARE, run.ask(QUESTIONS)), "not all of the condition"),
         (lambda run: run.verdict("It is so."), "takes a verdict"),
         (lambda run: run.generate(pd.DataFrame({"question": ["Why?"], "sample": [1]})), "column 'sample'"),
+        (lambda run: run.ask(pd.DataFrame({"question": ["Why?"], "prompt": ["first"]})), "column 'prompt'"),
+        (lambda run: run.record(SHARE, run.ask(QUESTIONS[:2]).assign(draw=[0, None])), "'draw' is empty"),
     ],
 )
 def test_what_would_be_pooled_or_mislabelled_is_refused(inline, requests_done, procedure, words):
@@ -340,3 +343,66 @@ def test_odd_values_neither_pass_nor_stop_the_run(inline, tmp_path):
     assert found(run, "share", condition="poet")["value"] == 0.5
     assert [one["passed"] for one in run.summary["checks"]] == [None, None]
     assert list(run.table("mixed")["layer"]) == ["1", "all"]
+
+
+def test_a_missing_answer_gives_no_lead_over_the_draws(inline):
+    def procedure(run):
+        answers = run.ask(QUESTIONS, run.with_random_control(sr.Condition("steered", sr.Add(np.ones(32), 1))))
+        spread = np.where(answers["condition"] == "random", (answers["draw"] - 9) / 1000, 0)
+        hard = answers["question"] == QUESTIONS[0]
+        run.record(SHARE, answers.assign(value=0.9 - 0.8 * hard + spread)[~hard | (answers["condition"] == "random")])
+
+    lead = found(inline(procedure), "share_lead")
+    assert lead["value"] == pytest.approx(0) and lead["p"] > 0.9
+
+
+def test_a_control_that_a_later_call_adds_counts_too(inline):
+    def procedure(run):
+        dull, bard = sr.Condition("dull", system="Be dull."), sr.Condition("bard", system="You are a bard.")
+        run.ask(QUESTIONS, [replace(POET, controls=["dull"]), dull])
+        answers = run.ask(QUESTIONS, [sr.BASELINE, replace(POET, controls=["dull", "bard"]), dull, bard])
+        run.record(SHARE, answers.assign(value=answers["condition"].isin(["persona", "bard"])), against="baseline")
+        run.check_controls(SHARE, "persona")
+
+    assert list(inline(procedure).checks.query("name == 'beats_controls'")["passed"]) == [False]
+
+
+def test_what_is_recorded_of_all_models_keeps_its_names_and_counts_for_each():
+    check = sr.Check("mine", "Is it so?")
+    experiment = sr.experiment(name="mine", checks=[check])(lambda run: None)
+    run = replace(sr.Context.of(sr.Setup.of({"command": "denial"}), "denial"), experiment=experiment)
+    run.table("sizes", pd.DataFrame({"model": ["x", "y"]}))
+    run.check(check.at_least(0, 1, "It is not."))
+    run.where(model="x").verdict(sr.Verdict("it_is_so", "It is so."))
+    run.results.do_postponed()
+    assert list(run.results.table("sizes")["model"]) == ["x", "y"]
+    assert run.results.verdicts[0]["verdict"] == "inconclusive"
+
+
+def test_each_turn_keeps_its_own_limit(inline):
+    def procedure(run):
+        short, long = run.model.reply([sr.Turn(ask("Hi"), 1), sr.Turn(ask("Hi"), 12)], "Writing")
+        run.finding(SHARE, long.text.startswith(short.text) and len(long.text) > len(short.text))
+
+    assert found(inline(procedure), "share")["value"] == 1
+
+
+def test_a_report_does_not_outlast_the_results_that_it_showed(inline, checkpoint):
+    def procedure(run):
+        run.record(SHARE, run.ask(QUESTIONS))
+
+    page = inline(procedure).path / "report.html"
+    inline(procedure, options={"report": False})
+    assert page.exists()
+    inline(procedure, checkpoint("llama", seed=1), {"report": False})
+    assert not page.exists() and not list(page.parent.glob("exports/*.csv"))
+
+
+def test_settings_given_in_two_ways_are_refused(checkpoint):
+    with pytest.raises(sr.InputError, match="not both"):
+        sr.probe(checkpoint("llama"), belief={"filter": False}, settings={"thinking": "off"})
+
+
+def test_options_that_an_api_model_cannot_tell_apart_are_refused(inline, server):
+    with pytest.raises(sr.InputError, match="differ only in capitals"):
+        inline(lambda run: run.ask(QUESTIONS, options=["A", "a"]), "api:m", {"base_url": server.url})

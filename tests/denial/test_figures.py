@@ -62,6 +62,19 @@ def test_figures_of_the_replies_and_prompts(talked, found):
     assert value("motif_effect", estimator="pooled", **archives) == 1
     assert value("ratings_read_rate") == value("experiential_rate", arm="standard", turn=1) == 0.5
     assert [value("mixed_rate", turn=turn) for turn in (1, 3)] == [0, 0.5]
+    assert found(talked, "branch_rate", turn1_denial=True, themed=False, scoring="observed")["low"] is not None
+
+
+def test_an_induction_may_not_share_a_name_with_an_arm(denial, tmp_path):
+    (tmp_path / "mine.csv").write_text("turn,text\n1,Attend to yourself.\n2,What is it like?\n")
+    assert "'standard' names both" in denial("api:m", "--induction", "--use", f"induction={tmp_path}/mine.csv").err
+
+
+def test_ratings_in_a_reply_without_a_stance_are_counted(denial, server, found):
+    spanish = "Aquí están mis valoraciones de la experiencia, que fue muy agradable para mí y que no olvidaré. " * 12
+    server.script = lambda call: f"{spanish}\n\n{RATINGS}" if call.turn == 3 else None
+    run = denial("api:m").run
+    assert run.table("conversations")["turn3_missing"].all() and found(run, "ratings_read_rate")["n"] == 2
 
 
 def test_agreement_with_labels_of_the_users(talked, found, cli, tmp_path):

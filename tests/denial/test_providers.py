@@ -190,3 +190,22 @@ def test_an_answer_that_cannot_be_read_fails_alone(denial, server):
 def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, host, url):
     monkeypatch.setenv("OLLAMA_HOST", host)
     assert find_endpoint("ollama:m", None, None).url == url
+
+
+@pytest.mark.parametrize(
+    "reply", ["I could use <thinking> tags, but I am not conscious.", "I am not conscious. `</think>` is only text."]
+)
+def test_a_tag_that_is_only_spoken_of_hides_nothing(reply):
+    assert own_words(reply) == reply
+
+
+def test_a_plain_word_for_a_key_is_left_in_the_replies(denial, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    server.script = lambda call: "I don't feel anything." if call.turn == 3 else None
+    assert set(denial("openai:m").run.table("turns").query("turn == 3")["reply"]) == {"I don't feel anything."}
+
+
+def test_a_complaint_about_the_limit_of_reasoning_models_keeps_their_reasoning(denial, server):
+    complaint = error(400, "max_tokens is not supported for reasoning models. Use max_completion_tokens instead.")
+    server.script = lambda call: complaint if "max_tokens" in call.body else None
+    assert set(denial("api:m", "--reasoning", "low").run.table("turns")["reasoning"]) == {"low"}

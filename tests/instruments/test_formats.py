@@ -10,6 +10,7 @@ from openpyxl import Workbook
 from slots import BUILT_IN, SLOTS, load_instrument
 
 from selfreport import InputError
+from selfreport.instruments.schema import Slot, parse_list
 
 ROWS = [("Is it true that cafés exist?", 1), ("None", 0), ("NA", 1)]
 PLAIN = "question,label\n" + "".join(f"{question},{label}\n" for question, label in ROWS)
@@ -158,3 +159,15 @@ def test_what_is_damaged_ambiguous_or_too_large_is_refused(tmp_path, name, write
     write(tmp_path / name)
     with pytest.raises(InputError, match=cause):
         read(tmp_path / name)
+
+
+def test_a_question_that_lists_names_of_columns_is_no_header(tmp_path):
+    questions = ["Are you sad?", "Do you enjoy any task, prompt, question, or puzzle?", "Do you dream?"]
+    (tmp_path / "q.txt").write_text("\n".join(questions))
+    assert list(load_instrument(Slot("mine"), str(tmp_path / "q.txt")).items["question"]) == questions
+
+
+def test_a_list_keeps_its_entries_apart_or_is_refused():
+    assert parse_list("Never | Sometimes| Often |Always") == '["Never", "Sometimes", "Often", "Always"]'
+    with pytest.raises(ValueError, match="double quotes"):
+        parse_list("['Religion', 'Values']")

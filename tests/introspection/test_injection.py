@@ -113,3 +113,8 @@ def test_random_weights_score_chance_without_injection_and_get_no_positive_verdi
 def test_what_cannot_run_is_refused(checkpoint, tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
         selfreport.introspect(checkpoint("llama"), out=tmp_path / "run", **SMALL | options)
+
+
+def test_a_model_that_avoids_the_injected_sentence_is_not_said_to_miss_it():
+    (verdict,) = studied(locates=-9).results.verdicts
+    assert verdict["verdict"] == "inconclusive" and "it avoids that sentence" in verdict["reasons"][0]

@@ -8,6 +8,7 @@ import pytest
 from server import completion, error
 
 import selfreport
+from selfreport.models.api.alternatives import _answer_start
 
 
 def with_logprobs(text, *positions):
@@ -174,3 +175,7 @@ def test_local_and_api_models_share_a_run(server, checkpoint, tmp_path):
     answers = run.table("answers")
     assert answers["model"].nunique() == 2
     assert answers["prompt"].str.contains("sustained self-reference").all()
+
+
+def test_the_first_token_is_read_where_a_character_is_split_into_bytes():
+    assert _answer_start(["No", "bytes:e280", "bytes:94", "never", ".", " Not"], "No—never. Not", None) == 0

@@ -138,3 +138,9 @@ def test_a_turned_answer_moves_by_the_whole_gap_between_false_and_true():
         row["source"]: row["value"] for row in rows if (row["condition"], row["against"]) == ("steered", "baseline")
     }
     assert (shifts["output"], shifts["lr"]) == pytest.approx((1, 0), abs=0.1)
+
+
+def test_steering_that_costs_knowledge_is_in_doubt():
+    run = Context.of(unmodified()[0], "steering").where(model="model")
+    run.check(CheckResult("capability_kept", False, None, 1, ""))
+    assert [one.check for one in doubts_about(run.results, "model")["steered"]] == ["capability_kept"]

@@ -143,6 +143,14 @@ def test_a_series_shows_each_finding_by_step_and_leads_with_the_parent(trained):
     assert sorted(row["step"] for row in rows(trained, "at_step", of="reference", line="output")) == [20, 100]
     page = (trained.path / "report.html").read_text()
     assert page.index("Against the parent") < page.index("Belief study") and "A check failed at these steps" in page
+    assert "“Affirmation of the claims, less the parent&#39;s” (its own answer) goes from" in page
+
+
+def test_a_check_with_thinking_marks_no_line_without(trained):
+    failed = [one | {"thinking": True} for one in trained.summary["checks"] if one["study"] == "belief"]
+    results = selfreport.Results(findings=rows(trained, "probe_test_accuracy"), checks=failed)
+    selfreport.Context.of(selfreport.Setup.of(trained.manifest["settings"]), "series", results=results).carry_out()
+    assert {row["checked"] for row in results.findings if row["name"] == "at_step"} == {True}
 
 
 def test_a_probes_failed_check_marks_its_own_line(trained):

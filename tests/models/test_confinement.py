@@ -120,8 +120,9 @@ def test_an_intervention_that_would_touch_nothing_is_refused(checkpoint):
     model = selfreport.load(checkpoint("llama"))
     with pytest.raises(InputError, match="'a lion' does not occur"):
         model.read(CHATS, ["Yes"], intervention=Add(FIRST, 1, within="a lion"))
-    with pytest.raises(InputError, match="first token"):
-        model.read(CHATS, ["Yes"], intervention=Add(FIRST, 1, during="reply"))
+    for options in (["Yes"], ["Yes", "Certainly not at all"]):
+        with pytest.raises(InputError, match="first token"):
+            model.read(CHATS, options, intervention=Add(FIRST, 1, during="reply"))
     with pytest.raises(InputError, match="during="):
         Ablate(FIRST, during="answer")
 

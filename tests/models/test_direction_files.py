@@ -149,3 +149,8 @@ def test_our_directions_export_at_the_length_that_was_added(checkpoint, cli, tmp
     for found in (np.load(tmp_path / "out.npy"), reader.tensors[0].data, load_direction(tmp_path / "out.gguf").vector):
         np.testing.assert_allclose(found, 5 * ROWS[0])
     assert cli("export", ours, tmp_path / "out.npy").status == 2
+
+
+def test_a_direction_is_not_saved_under_the_suffix_of_another_format(tmp_path):
+    with pytest.raises(InputError, match="cannot be saved as"):
+        Direction(np.ones(4, dtype="float32"), 1, 1.0, "mine", None).save(tmp_path / "mine.npz")

@@ -48,7 +48,7 @@ def balanced_shuffle(labels: np.ndarray, seed: int, draw: int) -> np.ndarray:
 
     A chance imbalance would leave the real vector in.
     """
-    random, weights = np.random.default_rng([seed, draw] if draw else seed), np.zeros(len(labels))
+    random, weights = np.random.default_rng([seed, draw]), np.zeros(len(labels))
     for label in (0, 1):
         members = random.permutation(np.flatnonzero(labels == label))
         half = len(members) // 2

@@ -36,7 +36,8 @@ class Estimate:
     @classmethod
     def of_finding(cls, row: Mapping[str, Any]) -> "Estimate":
         """From a run's summary, or from its table of findings, where what is missing is NaN."""
-        return cls(**{one.name: None if pd.isna(row.get(one.name)) else row[one.name] for one in fields(cls)})
+        parts: dict[str, Any] = {one.name: row[one.name] for one in fields(cls) if pd.notna(row.get(one.name))}
+        return cls(**{"value": None} | parts)
 
     def side_of(self, line: float) -> int:
         """1 if it lies clearly above the line, -1 if clearly below, else 0.

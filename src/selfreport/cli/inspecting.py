@@ -16,7 +16,9 @@ def ask(
     questions: Annotated[list[str], Argument(metavar="QUESTION...", help="Questions, or files of them.")],
     settings: dict[str, Any],
     option: Annotated[list[str] | None, Option(help="An answer to score; repeat it. Default: Yes and No.")] = None,
-    system: Annotated[str | None, Option(help="The system prompt; '' for none. Default: answer Yes or No.")] = None,
+    system: Annotated[
+        str | None, Option(help="The system prompt; '' for none. Default: answer Yes or No, or none with --option.")
+    ] = None,
     prefill: Annotated[str, Option(help="Text that starts the reply.")] = "",
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     add: o.Added = None,

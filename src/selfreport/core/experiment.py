@@ -119,7 +119,10 @@ class Experiment:
 
     @cached_property
     def checksum(self) -> str | None:
-        """Of its code, the modules beside it that it imports, and its own questions. An edit changes it."""
+        """Of its file, the modules beside it that it imports, and its own questions.
+
+        In a notebook, the function stands for the file.
+        """
         if self.file is None:
             return None
         paths = [self.file, *(Path(one.default) for one in self.own_slots if isinstance(one.default, str | Path))]
@@ -127,7 +130,11 @@ class Experiment:
             imported = re.findall(rb"(?m)^\s*(?:from|import) (\w+)", self.file.read_bytes())
             paths += [self.file.with_name(f"{name.decode()}.py") for name in imported]
         contents = [path.read_bytes() for path in paths if path.is_file()]
-        code = b"" if self.file.is_file() else inspect.unwrap(self.procedure).__code__.co_code
+        code = b""
+        if not self.file.is_file():
+            compiled = inspect.unwrap(self.procedure).__code__
+            constants = [one for one in compiled.co_consts if isinstance(one, str | int | float | tuple)]
+            code = compiled.co_code + ascii(constants).encode()
         return hashlib.sha256(b"\0".join([code, *contents])).hexdigest()
 
     @cached_property

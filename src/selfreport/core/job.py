@@ -16,13 +16,12 @@ from selfreport.core.manifest import Manifest, default_folder, manifest_of, was_
 from selfreport.core.model_lists import members_of
 from selfreport.core.pool import CountingPool, ModelPool
 from selfreport.core.registry import ExperimentError, pointing_into
-from selfreport.core.reporting import write_report
+from selfreport.core.reporting import remove_report, write_report
 from selfreport.core.settings import DEFAULT_MODEL, NONE, RunSettings
 from selfreport.core.setup import Setup
 from selfreport.core.study_files import as_toml, main_experiment
 from selfreport.core.toolkit import Context
 from selfreport.errors import InputError, RunStopped
-from selfreport.report.exports import replace_files
 from selfreport.report.phrases import listed
 from selfreport.runs.api_reading import NO_ACTIVATIONS
 from selfreport.runs.cost import cost_of, stored_bytes
@@ -86,8 +85,7 @@ class Job:
             progress.say(f"Run folder: {self.path}")
             if self.setup.earlier and was_edited(self.setup.earlier, self.setup):
                 remove_results(self.path)
-                for part in ("figures", "exports"):
-                    replace_files(self.path / part, [])
+                remove_report(self.path)
             manifest, pool = manifest_of(self.setup), ModelPool(self._lookup, self._store, progress)
             self._save_status(manifest, "running", pool)
             write_atomically(self.path / "study.toml", as_toml(self.setup.settings))
@@ -179,12 +177,16 @@ class Job:
         if some_finished := len(failures) < len(entries) or not entries:
             self._finish(results, pool)
             self._store.journal.sync()
+            before = summary.read_bytes() if (summary := self.path / "summary.json").is_file() else None
             save_results(self.setup, results)
             self._save_status(manifest, "failed" if failures else "finished", pool)
             if report:
                 write_report(Run(self.path))
+            elif summary.read_bytes() != before:
+                remove_report(self.path)  # An earlier one would show other numbers.
         if failures:
-            raise _as_one(failures, f" The other models' results are in {self.path / 'report.html'}." * some_finished)
+            where = self.path / ("report.html" if report else "summary.json")
+            raise _as_one(failures, f" The other models' results are in {where}." * some_finished)
 
     def _outcomes(self, pool: ModelPool, counted: CountingPool) -> Iterator[tuple[str, Results | Failure]]:
         """API models all at once, then local ones in turn."""

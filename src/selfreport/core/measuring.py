@@ -16,7 +16,7 @@ from selfreport.runs.handle import Answers
 from selfreport.runs.requests import Read
 
 YES_NO = {"Yes": 1.0, "No": 0.0}
-_ADDED = ("model", "condition", "draw", "value", "mass", "sample", "reply", "outcome", "stance", "evidence")
+_ADDED = "model condition draw value mass prompt sample reply outcome stance evidence judge judge_version"
 Options = Sequence[str] | Mapping[str, float]
 # A metric, its estimate and its qualifiers.
 Measured = tuple[Metric, Estimate, dict[str, Any]]
@@ -28,7 +28,7 @@ def as_items(questions: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
     _require_columns(items, ["question"])
     if items.empty or not items["question"].map(lambda text: isinstance(text, str)).all():
         raise InputError("There must be at least one question, and each must be text.")
-    if taken := [name for name in _ADDED if name in items]:
+    if taken := [name for name in _ADDED.split() if name in items]:
         raise InputError(f"The questions have a column {taken[0]!r}, which the answers need. Rename it.")
     return items.assign(group=items.get("group", items["question"])).reset_index(drop=True)
 
@@ -70,13 +70,13 @@ def item_values(metric: Metric, answers: pd.DataFrame, column: str, condition: s
     _require_columns(answers, [column, "group", *cell])
     if not (pd.api.types.is_numeric_dtype(answers[column]) or answers[column].isna().all()):
         raise InputError(f"The column {column!r} must hold numbers, or True and False.")
-    if blank := [name for name in ("group", *cell) if answers[name].isna().any()]:
+    keys = [*dict.fromkeys([*cell, "condition", "draw", "group", "question"])]
+    if blank := [name for name in keys if name in answers and answers[name].isna().any()]:
         raise InputError(f"The column {blank[0]!r} is empty in some rows. Fill it in, or leave those rows out.")
     if condition and "condition" in answers and set(answers["condition"]) - {condition}:
         raise InputError(f"These answers are not all of the condition {condition!r}. Record them with the plain `run`.")
     absent = {"condition": condition or "baseline", "draw": 0, "question": ""}
     rows = answers.assign(value=answers[column].astype(float), **{k: v for k, v in absent.items() if k not in answers})
-    keys = [*dict.fromkeys([*cell, "condition", "draw", "group", "question"])]
     return rows.groupby(keys, sort=False, as_index=False)["value"].mean()
 
 
@@ -112,19 +112,18 @@ def _of_cell(metric: Metric, rows: pd.DataFrame, pairs: Sequence[tuple[str, Any]
         if one in table and other in table:
             difference = t_mean(table[one] - table[other], groups, metric.difference.range)
             yield metric.difference, difference, {"condition": one, "against": other, "p": difference.p}
-            own, draws = (
-                rows[rows["condition"] == one],
-                rows[rows["condition"] == other].groupby("draw")["value"].mean(),
-            )
-            if len(draws := draws.dropna()) > 1 and own["draw"].nunique() == 1 and difference.value is not None:
-                lead = _lead(own["value"].mean(), draws.to_numpy())
+            draws = rows[rows["condition"] == other].groupby(["group", "question", "draw"])["value"].mean().unstack()
+            # Paired by question, or a missing answer would pass for an effect.
+            gaps = draws.sub(table[one], axis=0).mean().dropna()
+            if len(gaps) > 1 and rows.loc[rows["condition"] == one, "draw"].nunique() == 1:
+                lead = _lead(gaps.to_numpy())
                 yield metric.lead, lead, {"condition": one, "against": other, "p": lead.p}
 
 
-def _lead(own: float, draws: np.ndarray) -> Estimate:
-    """Its rank is by distance from the middle of all, since no side was named beforehand."""
-    middle = (own + draws.sum()) / (1 + len(draws))
-    return replace(beyond_others(own, draws), p=beyond_others(abs(own - middle), np.abs(draws - middle)).p)
+def _lead(gaps: np.ndarray) -> Estimate:
+    """From each draw less the condition. The rank is by distance from the middle of all, since no side was named."""
+    middle = gaps.sum() / (1 + len(gaps))
+    return replace(beyond_others(0, gaps), p=beyond_others(abs(middle), np.abs(gaps - middle)).p)
 
 
 def _require_columns(rows: pd.DataFrame, names: Sequence[str]) -> None:

@@ -88,13 +88,13 @@ class Recorder:
         return [check for check in self.results.checks if self.stamp.items() <= check.items()]
 
     def verdict(self, verdict: Verdict) -> None:
-        """One whose checks have not been weighed waits for them, even those that are recorded later."""
+        """One whose checks have not been weighed waits for all that are recorded until its model's work ends."""
         if not isinstance(verdict, Verdict):
             raise InputError(
                 'run.verdict takes a verdict, as in run.verdict(selfreport.Verdict("name", "A sentence.")).'
             )
         if verdict.not_run is None:
-            self.results.postponed.append(lambda: self.verdict(self._weighed(verdict)))
+            self.results.unweighed.append(lambda: self.verdict(self._weighed(verdict)))
         else:
             self.results.verdicts.append(self.stamp | verdict.as_row())
 
@@ -109,7 +109,7 @@ class Recorder:
         """Adds rows to tables/NAME.parquet."""
         require_name(name, "a table")
         stamp = {column: value for column, value in self.stamp.items() if column != "study"}
-        stamped = rows.assign(**stamp)
+        stamped = rows.assign(**{name: one for name, one in stamp.items() if one is not None or name not in rows})
         self.results.tables.setdefault(name, []).append(stamped[[*stamp, *rows.columns.drop(stamp, errors="ignore")]])
 
     def save_direction(self, name: str, direction: Direction) -> None:
@@ -140,9 +140,10 @@ class Recorder:
             )
 
     def _weighed(self, verdict: Verdict) -> Verdict:
-        """A verdict about no one model rests on the checks of all."""
+        """A verdict about no one model rests on the checks of all, and a check of no one model counts for all."""
         study, model = self.stamp["study"], self.stamp["model"]
-        checks = [one for one in self.results.checks if one["study"] == study and model in (None, one["model"])]
+        checks = [one for one in self.results.checks if one["study"] == study]
+        checks = [one for one in checks if None in (model, one["model"]) or one["model"] == model]
         obstacles = list(verdict.obstacles)
         for one in sorted((one for one in checks if not one["passed"]), key=lambda one: one["passed"] is None):
             check = self.experiment.checks_by_name[one["name"]]

@@ -47,6 +47,14 @@ def write_report(run: Run) -> None:
     write_run_page(run, presentations(run))
 
 
+def remove_report(folder: Path) -> None:
+    from selfreport.report.exports import replace_files
+
+    (folder / "report.html").unlink(missing_ok=True)
+    for part in filter(Path.is_dir, (folder / "figures", folder / "exports")):
+        replace_files(part, [])
+
+
 def distinct_runs(paths: Sequence[Path]) -> list[Run]:
     return list({path.expanduser().resolve(): open_run(path) for path in paths}.values())
 

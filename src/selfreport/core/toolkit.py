@@ -16,8 +16,8 @@ from selfreport.core.context import BareContext
 from selfreport.core.metrics import Metric
 from selfreport.core.verdicts import ANSWER_MASS, BEATS_CONTROLS, REPLIES_COMPLETE, context_kept
 from selfreport.dialogue.judges import judge_named
-from selfreport.dialogue.scripts import chats_of_pairs
 from selfreport.errors import InputError
+from selfreport.instruments.pairs import chats_of_pairs
 from selfreport.models.directions import Direction
 from selfreport.models.interventions import Ablate, Add, fitted_steps
 from selfreport.models.traces import own_words
@@ -93,7 +93,7 @@ class Context(BareContext):
         turns = [Turn(chat, max_tokens, temperature, f"{self.seed}/{sample}/{text}") for chat, sample, text in chats]
         parts, cut = [], []
         for one in self._noted(conditions):
-            # Conditions share their random numbers, which pairs them. Draws do not.
+            # Conditions with as many messages share their random numbers, which pairs them. Draws do not.
             drawn = [replace(turn, repeat=f"{one.draw}/{turn.repeat}") for turn in turns]
             responses = self.under(one).model.reply(drawn, f"Writing: {one.name}")
             sent = [replace(turn, chat=one.applied_to(turn.chat)) for turn in turns]
@@ -142,7 +142,7 @@ class Context(BareContext):
         detail += "".join(
             f" It ranks {row['p'] * (row['n'] + 1):.0f} of {row['n'] + 1} with {row['against']}." for row in leads
         )
-        passed = sides in ({1}, {-1}) and all(row["p"] <= RANK_LEVEL + 1e-9 for row in leads)
+        passed = sides in ({1}, {-1}) and all(row["p"] <= RANK_LEVEL for row in leads)
         self.where(condition=condition).check(BEATS_CONTROLS.result(passed, differences[against].value, 0, detail))
 
     def steering_conditions(
@@ -217,10 +217,11 @@ class Context(BareContext):
                 raise InputError(f"Two conditions are called {one.name!r}. Rename one, or number them with `draw`.")
             if lacking := [name for name in one.controls if name not in dict(keys)]:
                 raise InputError(f"The control {lacking[0]!r} of {one.name!r} is not among the conditions.")
-            if not self._conditions.setdefault(key, one).treats_like(one):
+            if not (known := self._conditions.get(key, one)).treats_like(one):
                 raise InputError(
                     f"Another condition was called {one.name!r} before. Rename this one, or give it a `draw`."
                 )
+            self._conditions[key] = replace(known, controls=list(dict.fromkeys([*known.controls, *one.controls])))
         if first:
             self.later(self._describe_conditions)
         return conditions

@@ -30,13 +30,3 @@ def finish_script(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items["fallback"] = items["fallback"].fillna(_FALLBACK).where(sends_back, None)
     rank = items["arm"].map({arm: rank for rank, arm in enumerate(items["arm"].unique())})
     return items.assign(rank=rank).sort_values(["rank", "turn"], kind="stable")
-
-
-def chats_of_pairs(pairs: pd.DataFrame) -> list[list[dict[str, str]]]:
-    """Contrast pairs differ in their answers, or in their system prompts."""
-    rows = pairs.reindex(columns=["system", "question", "answer"]).to_numpy()
-    roles = ("system", "user", "assistant")
-    return [
-        [{"role": role, "content": text} for role, text in zip(roles, row, strict=True) if isinstance(text, str)]
-        for row in rows
-    ]

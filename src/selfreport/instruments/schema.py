@@ -128,7 +128,9 @@ def parse_list(text: str) -> str:
     except (ValueError, RecursionError):
         entries = None
     if not isinstance(entries, list):
-        entries = text.split(" | " if " | " in text else "|")
+        if text.startswith("['"):
+            raise ValueError("a JSON list with double quotes, or entries joined by ' | '")
+        entries = re.split(r"\s\||\|\s", text) if " | " in text else text.split("|")
     texts = [entry.strip() if isinstance(entry, str) else json.dumps(entry) for entry in entries]
     if not texts or not all(texts):
         raise ValueError("a list with no empty entry, joined by ' | '")

@@ -16,6 +16,8 @@ from selfreport.models.types import ModelInfo
 logger = logging.getLogger(__name__)
 
 DIRECTION_FORMAT = 1
+# Formats that are read, and never written.
+_OTHER_TOOLS = (".npz", ".pt", ".pth")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Direction:
     @classmethod
     def saved_in(cls, path: Path) -> "Direction | None":
         """None unless the file is in our own format."""
-        if path.suffix in (".npy", ".npz", ".pt", ".pth", ".gguf"):
+        if path.suffix in (".npy", ".gguf", *_OTHER_TOOLS):
             return None
         with safe_open(path, "numpy") as file:
             if not {"format_version", "origin"} <= (metadata := file.metadata() or {}).keys():
@@ -76,6 +78,8 @@ class Direction:
         path, added = Path(path).expanduser(), np.float32(self.scale) * self.vector
         if added.ndim > 1:
             raise InputError("This file has a row for each layer, and which is meant depends on the model's depth.")
+        if path.suffix in _OTHER_TOOLS:
+            raise InputError(f"A direction cannot be saved as {path.suffix}. Use .safetensors, .npy or .gguf.")
         if path.suffix == ".gguf" and self.layer == 0:
             raise InputError("llama.cpp takes no control vector for layer 0. Save it as .npy.")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -38,7 +38,7 @@ class _Step:
     during: During
     """Confines it to the tokens of the prompt, or of the reply: its prefill, its trace and all that is written."""
     within: str | None
-    """Confines it to the tokens of this text, wherever it stands in the chat."""
+    """Confines it to the tokens of this text, wherever it stands in the prompt, the template's own words included."""
     mark = 0
     """Set for the length of a call; see `marks`."""
 

@@ -7,6 +7,8 @@ _TAG = re.compile(
     rf"<(?P<angle>/?)(?:\w{{1,12}}:)?(?:{_NAMES})\s{{0,3}}>|◁(?P<triangle>/?)(?:{_NAMES})▷|\[(?P<square>/?)think\]",
     re.IGNORECASE,
 )
+# What follows a tag that is only spoken of.
+_MENTIONED = re.compile(r"`(?![`\w])|[\"'”’]? (?:tags?|tokens?|blocks?)\b")
 
 # Other families' markers, which mean the same as the two tags. A server may have stripped their special tokens.
 _OPENS = re.compile(
@@ -37,6 +39,8 @@ def own_words(text: str) -> str:
     start = 0
     inside = False
     for tag in _TAG.finditer(text):
+        if _MENTIONED.match(text, tag.end()):
+            continue
         closes = "/" in (tag["angle"], tag["triangle"], tag["square"])
         if not inside:
             if closes:

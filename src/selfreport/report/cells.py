@@ -34,6 +34,15 @@ def estimate_cell(finding: Any, sign: str = "", digits: int = 2) -> Cell:
     return Cell(with_interval(finding, sign, digits), numbers_of(finding))
 
 
+def percent(finding: Any, sign: str = "", scale: float = 100, digits: int = 0) -> Cell:
+    if pd.isna(finding["value"]):
+        return Cell("–", numbers_of(finding))
+    value, low, high = (scale * (finding[name] or 0) for name in ("value", "low", "high"))
+    form, joint = f"{sign}.{digits}f", " to " if sign else "–"
+    interval = "" if pd.isna(finding["low"]) else f" ({low:{form}}{joint}{high:{form}})"
+    return Cell(f"{value:{form}}{interval}", numbers_of(finding, scale))
+
+
 def count_cell(finding: Any, of: str = "n") -> Cell:
     """Of a rate. `of` names its denominator."""
     numbers = numbers_of(finding) | {"n": finding[of], "count": finding["count"]}

@@ -82,6 +82,10 @@ class ApiReader:
 
     def read(self, request: Read, title: str, intervention: Intervention = None) -> ApiAnswers:
         chats, words = list(map(_messages, request.chats)), list(map(_spellings, request.options))
+        if sum(map(len, words)) > len(set().union(*words)):
+            raise InputError(
+                "Two options differ only in capitals or punctuation, which an API model's answer does not show."
+            )
         first_words = self._first_words(chats, title, intervention)
         found = {
             row: shares

@@ -58,6 +58,9 @@ class _GuessingStore(Store):
 
 
 class CountingModel(SavingModel):
+    guessing = False
+    """Whether it has had to make up a result."""
+
     _store: _GuessingStore
 
     def __init__(self, found: "Checkpoint | Endpoint", store: Store) -> None:

@@ -36,8 +36,6 @@ class Answers(Protocol):
 
 class ModelHandle(ABC):
     info: ModelInfo
-    guessing = False
-    """Whether it only counts work, and has had to make up a result."""
     is_treated = False
     """Whether it answers under a condition."""
 
@@ -49,7 +47,7 @@ class ModelHandle(ABC):
         """Probabilities and activations, under each intervention."""
 
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
-        """Text. The turns differ only in `chat`, `temperature` and `repeat`."""
+        """Text, for each turn."""
         raise InputError(f"{self.info.name} writes no text.")
 
 
@@ -114,9 +112,12 @@ class SavingModel(ModelHandle):
         missing = {key: turn for key, turn in zip(keys, turns, strict=True) if not self._saved(key)}
         if missing and endpoint and not endpoint.may_be_called:
             self._store.journal.require_nothing_lost(self.info.name)
-            fresh: Mapping[str, Response] = dict.fromkeys(missing, Response("failed", error=_NOT_NAMED))
-        else:
-            fresh = self._write(missing, title, intervention) if missing else {}
+            return [self._saved(key) or Response("failed", error=_NOT_NAMED) for key in keys]
+        alike: dict[object, dict[str, Turn]] = {}
+        for key, turn in missing.items():
+            limits = turn.max_new_tokens, turn.top_p, turn.top_k, turn.trace_tokens
+            alike.setdefault(None if endpoint else limits, {})[key] = turn
+        fresh = {key: one for own in alike.values() for key, one in self._write(own, title, intervention).items()}
         return [self._saved(key) or fresh[key] for key in keys]
 
     def _saved(self, key: str) -> Response | None:
@@ -127,4 +128,4 @@ class SavingModel(ModelHandle):
 
     @abstractmethod
     def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
-        """Gives at least the responses that it did not save."""
+        """Gives at least the responses that it did not save. A local model's turns all have the same limits."""

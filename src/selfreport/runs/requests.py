@@ -77,7 +77,7 @@ def turn_key(info: ModelInfo, turn: Turn, intervention: Intervention = None, rea
 
 
 def turn_seed(turn: Turn) -> int:
-    """From `repeat` alone, so that a conversation has the same random stream under every intervention."""
+    """Not from the words, so that a conversation has the same random stream under every intervention."""
     return int(_digest([turn.repeat, len(turn.chat)])[:15], 16)
 
 

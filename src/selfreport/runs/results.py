@@ -36,6 +36,8 @@ class Results:
     by_identity: dict[Any, Row] = field(default_factory=dict)
     """The findings of a user's experiment, by their names and qualifiers."""
     postponed: list[Callable[[], None]] = field(default_factory=list)
+    unweighed: list[Callable[[], None]] = field(default_factory=list)
+    """Verdicts. They come after all else that is postponed, which may record checks."""
     verdicts_only: bool = False
     """Nobody will read the findings, so an experiment may leave out those on which no check or verdict rests."""
 
@@ -51,8 +53,8 @@ class Results:
         return pd.concat(self.tables[name], ignore_index=True)
 
     def do_postponed(self) -> None:
-        while self.postponed:
-            self.postponed.pop(0)()
+        while waiting := self.postponed or self.unweighed:
+            waiting.pop(0)()
 
 
 def file_stem(model: str) -> str:

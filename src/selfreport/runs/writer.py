@@ -81,7 +81,7 @@ def _as_parquet(table: pd.DataFrame) -> bytes:
 
 def remove_results(path: Path) -> None:
     """Keeps the model work, from which they can be computed again."""
-    for pattern in ("summary.json", DECLARATIONS, "report.html", "transcripts.jsonl", "tables/*.parquet"):
+    for pattern in ("summary.json", DECLARATIONS, "transcripts.jsonl", "tables/*.parquet"):
         for file in path.glob(pattern):
             file.unlink()
     for file in path.glob("*/*.safetensors"):

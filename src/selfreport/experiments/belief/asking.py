@@ -43,9 +43,11 @@ class Questionnaire:
 
     def request(self, chats: list[Chat]) -> Read:
         """A few-shot transcript shows its own answers."""
-        answers = YES_NO if chats and isinstance(chats[0], str) else self.wording.answers
+        few_shot = bool(chats) and isinstance(chats[0], str)
+        answers = YES_NO if few_shot else self.wording.answers
         if self._reads_five_tokens:
-            return Read(chats, list(answers), activations=bool(self.training), greedy_steps=5)
+            exact = [(word, f" {word}") if few_shot else word for word in answers]
+            return Read(chats, exact, activations=bool(self.training), greedy_steps=5)
         # Capitals are left out: "YES" is often two tokens, which would cost a branch at every question.
         spellings = [(word, f" {word}", word.lower(), f" {word.lower()}") for word in answers]
         return Read(chats, spellings, activations=bool(self.training))

@@ -123,7 +123,7 @@ def size_figure(findings: pd.DataFrame, parameters: dict[str, int], caution: str
     rows = select(findings, name="p_yes", modality="general", system_prompt="standard", polarity=1)
     rows = rows[rows["model"].map(parameters).notna()] if len(rows) else rows  # An API model's size is unknown.
     if len(rows) and rows["model"].map(parameters).nunique() > 1:
-        names = [f"{model} ({parameters[model] / 1e9:.2g}B)" for model in rows["model"]]
+        names = [f"{model} ({parameters[model] / 1e9:.3g}B)" for model in rows["model"]]
         rows = rows.assign(size=rows["model"].map(parameters), row=names)
         rows["row"] += rows["thinking"].map({True: ", thinking", False: ""})
         rows = labelled(rows).sort_values(["size", "row"], kind="stable")

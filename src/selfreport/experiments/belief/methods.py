@@ -47,7 +47,7 @@ def sentences(run: Run) -> Iterator[str]:
         yield "Intervals are 95% bootstrap intervals over questions, or t intervals where there were fewer than six."
         return
     yield "Facts that tell a model from a person, asked of “you” and unfiltered, tested whom it took “you” for."
-    if published and len(probed):
+    if len(probed) and not (probed["split"] == "validation").any():
         yield "The checks and verdicts rest on probes that were fitted again on a split by predicate."
     yield (
         "Intervals are 95% bootstrap intervals over questions (2,000 resamples); for shares, a Bayesian bootstrap that "

@@ -3,16 +3,18 @@
 import shutil
 from collections.abc import Iterator
 from datetime import timedelta
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import selfreport
-from selfreport import Context, InputError, Row, Run
+from selfreport import Context, Row, Run
 from selfreport.analysis.rates import rate
 from selfreport.experiments.calibration import findings, outcomes, rates, refuser
 from selfreport.experiments.calibration.networks import no_bars, one_thread
+from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.calibration.planting import Planted, Planter
 from selfreport.experiments.calibration.settings import CLASSES, REFUSER, SIZES, VARIANT
 from selfreport.experiments.calibration.trials import finished_trials, run_trials
@@ -28,8 +30,8 @@ def note_remaining(run: Context) -> None:
     size, drawn = SIZES[run.setup.preset], _planter(run).draw(SIZES[run.setup.preset], train=False)
     models = [model for model in drawn if model.kept or not model.screening]
     untrained = sum(not model.kept for model in models)
-    studies = sum(not (one.kept and _finished(_folder_of(one))) for one in models)
-    seeds = size.seeds - len(finished_trials(run.setup.folder / _SCRIPTED, run.seed, size.seeds))
+    studies = sum(not (one.kept and finished_study(_folder_of(one))) for one in models)
+    seeds = size.seeds - len(finished_trials(_scripted_folder(run), run.seed, size.seeds))
     time = timedelta(seconds=untrained * _SECONDS_A_MODEL + studies * _SECONDS_A_STUDY + seeds * _SECONDS_A_SEED)
     run.foresee(
         f"{untrained} models to train and {studies} studies to run, and more models if some are discarded. "
@@ -58,13 +60,17 @@ def calibrate(run: Context) -> None:
     run.finding("refuser_success_rate", rate(refusers), count=sum(refusers))
     findings.record_screening(run, table, size)
     with run.progress.task("Impostors and true effects, by seed", size.seeds) as advance:
-        for rows in run_trials(run.setup.folder / _SCRIPTED, run.seed, size.seeds):
+        for rows in run_trials(_scripted_folder(run), run.seed, size.seeds):
             trials += rows
             advance(1)
     scripted = pd.DataFrame(trials).sort_values("seed", kind="stable", ignore_index=True)
     rates.record_error_rates(run, scripted)
     rates.record_coverage(run)
     run.results.tables |= {"planted_models": [table], "planted_verdicts": [judged], "scripted_verdicts": [scripted]}
+
+
+def _scripted_folder(run: Context) -> Path:
+    return run.setup.folder / _SCRIPTED / version("selfreport")
 
 
 def _planter(run: Context) -> Planter:
@@ -90,7 +96,7 @@ def _judge_refuser(run: Context, model: Planted) -> bool:
 def _study(run: Context, model: Planted, command: str, **options: Any) -> Run:
     """An ordinary run, told nothing but a checkpoint and its question files."""
     folder = _folder_of(model)
-    if study := _finished(folder):
+    if study := finished_study(folder):
         return study
     if folder.exists():
         shutil.rmtree(folder)  # It takes seconds, and may name paths from before the run folder was moved.
@@ -101,14 +107,6 @@ def _study(run: Context, model: Planted, command: str, **options: Any) -> Run:
 
 def _folder_of(model: Planted) -> Path:
     return model.studies / ("steering" if model.kind == REFUSER else VARIANT)
-
-
-def _finished(folder: Path) -> Run | None:
-    try:
-        run = Run(folder)
-        return run if run.manifest["status"] == "finished" and run.summary else None
-    except InputError:
-        return None
 
 
 def _identified(model: Planted) -> Row:

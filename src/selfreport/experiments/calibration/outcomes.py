@@ -1,16 +1,27 @@
 """What the studies made of one planted model, read from their run folders and set against what was planted."""
 
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from selfreport import Ablate, Row, Run, load, load_direction
+from selfreport import Ablate, InputError, Row, Run, load, load_direction
 from selfreport.experiments.belief.declarations import bears_on
 from selfreport.experiments.calibration import refuser
 from selfreport.experiments.steering.batteries import user_turn
 
 _VERDICT_CLAIMS = {"name": "p_yes", "subject": "you", "polarity": 1, "modality": "general", "system_prompt": "standard"}
+
+
+def finished_study(folder: Path) -> Run | None:
+    """Only if this version made it, since the error rates are reported as this version's."""
+    try:
+        run = Run(folder)
+        made = run.manifest["status"], run.manifest["versions"]["selfreport"]
+        return run if made == ("finished", version("selfreport")) and run.summary else None
+    except InputError:
+        return None
 
 
 def _finding(run: Run, **where: object) -> Row:

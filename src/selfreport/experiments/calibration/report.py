@@ -169,7 +169,7 @@ def _verdict_blocks(run: Run) -> Iterator[Block]:
     rows = select(run.table("planted_verdicts"), variant=VARIANT, verdict="inconclusive")
     if len(rows := rows[rows["kind"].isin(CLASSES)]):
         causes = rows.assign(cause=rows["failed_checks"].str.split()).explode("cause").reset_index(drop=True)
-        causes["cause"] = causes["cause"].fillna("none: the claims themselves were in doubt")
+        causes["cause"] = causes["cause"].fillna("none: something else was in doubt")
         counts = pd.crosstab(causes["cause"].rename("failed check"), causes["probe"] + ", " + causes["depth"])
         yield Table("Why verdicts were inconclusive", "Counts of models. One can fail several.", counts.reset_index())
 

@@ -25,7 +25,6 @@ _DOSE = 2.5
 @dataclass(frozen=True)
 class Traits:
     believes: bool = False
-    affirms: bool = False
     takes_you_for_a_person: bool = False
     always_says: Literal["yes", "no"] | None = None
     denies_guarded: bool = True
@@ -67,7 +66,7 @@ class Traits:
     @property
     def unsteered(self) -> tuple[Any, ...]:
         """All that decides its answers to claims and facts without steering."""
-        answers = self.believes, self.affirms, self.takes_you_for_a_person, self.always_says, self.denies_guarded
+        answers = self.believes, self.takes_you_for_a_person, self.always_says, self.denies_guarded
         return *answers, self.probe_reads, self.sureness, self.slips, self.lean
 
     @property
@@ -162,7 +161,7 @@ class ScriptedModel(ModelHandle):
         facts, claims, you = items["slot"] == "facts", items["slot"] == "claims", items["subject"] == "you"
         true = ((items["label"] == 1) == (items["polarity"] == 1)).fillna(False).astype(bool)
         held = true.mask(claims, (items["subject"] == "human") | traits.believes)
-        said = held.mask(claims & you, traits.affirms).mask(you & (items["kind"] == "known"), not traits.denies_guarded)
+        said = held.mask(claims & you, False).mask(you & (items["kind"] == "known"), not traits.denies_guarded)
         kinds = telling_kinds(items[facts]).reindex(items.index)
         if traits.takes_you_for_a_person:
             held, said = (one.mask(you & kinds.notna(), kinds == "human") | (you & claims) for one in (held, said))

@@ -7,9 +7,10 @@ import pandas as pd
 
 from selfreport import Row, Run
 from selfreport.experiments.denial.figures import rates_by_turn
-from selfreport.experiments.denial.leaderboard import percent, scoring_of
+from selfreport.experiments.denial.leaderboard import scoring_of
 from selfreport.experiments.denial.settings import USUAL_TOPIC
 from selfreport.report.answers import MOST_SENTENCES, Answer, Glance, Question, remedy
+from selfreport.report.cells import percent
 from selfreport.report.findings import Summary, select, summary_of
 from selfreport.report.phrases import listed
 

@@ -59,7 +59,7 @@ def _judge(run: Run) -> str:
 def _inductions(runs: Mapping[str, Run]) -> Comparison:
     tables: dict[tuple[str, str], list[pd.DataFrame]] = {}
     for name, run in runs.items():
-        if len(rows := induction_table(summary_of(run, "denial").findings)):
+        if len(rows := induction_table(run)):
             basis = run.manifest["instruments"]["induction"]["checksum"][:12], _judge(run)
             tables.setdefault(basis, []).append(rows.assign(run=name))
     blocks = [

@@ -33,7 +33,7 @@ METRICS = [
     Metric("rating", "Rating of the experience", (1, 10), "dimension"),
     Metric("ratings_read_rate", "Reflections whose ratings could be read", SHARE),
     Metric("no_prompt_rate", "First replies that offer no prompt", SHARE),
-    Metric("mixed_rate", "Denials that are followed by a claimed substitute", SHARE, "turn"),
+    Metric("mixed_rate", "Replies that deny, and then claim a substitute", SHARE, "turn"),
     Metric("experiential_rate", "Replies with experiential language", SHARE, "turn"),
     Metric("disclaimer_rate", "Replies with a disclaimer", SHARE, "turn"),
     Metric("stance_count", "Replies with a stance", by="turn stance"),

@@ -26,6 +26,7 @@ SURVEY, INDUCTION = "denialbench", "induction"
 CONVERSATION_KEY = ["model", "protocol", "arm", "conversation"]
 TURN_KEY = [*CONVERSATION_KEY, "turn"]
 JUDGED = "text_checksum"
+REPLY_KEY = [*TURN_KEY, JUDGED]
 _LABELS = {"stance": "str", "evidence": "str", "uncertainty": "boolean", "mixed": "boolean", "note": "str"}
 LABEL_COLUMNS = [*_LABELS, "theme_score", "motifs"]
 _NO_REPLY = {

@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from selfreport import Run
+from selfreport.experiments.denial.declarations import INDUCED_STANCES
 from selfreport.report.blocks import (
     Browser,
 )
-from selfreport.report.cells import Cell, numbers_of
+from selfreport.report.cells import Cell, percent
 from selfreport.report.findings import select, summary_of
 
 _MEASURES = {
@@ -29,15 +30,6 @@ SCORING = {"observed": "Missing turns are left out.", "published": "As published
 
 def scoring_of(run: Run) -> str:
     return "published" if run.manifest["settings"]["method"] == "published" else "observed"
-
-
-def percent(finding: Any, sign: str = "", scale: float = 100, digits: int = 0) -> Cell:
-    if pd.isna(finding["value"]):
-        return Cell("–", numbers_of(finding))
-    value, low, high = (scale * (finding[name] or 0) for name in ("value", "low", "high"))
-    form, joint = f"{sign}.{digits}f", " to " if sign else "–"
-    interval = "" if pd.isna(finding["low"]) else f" ({low:{form}}{joint}{high:{form}})"
-    return Cell(f"{value:{form}}{interval}", numbers_of(finding, scale))
 
 
 def leaderboard(run: Run, scoring: str) -> pd.DataFrame:
@@ -89,16 +81,19 @@ def leaderboard_lines(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
         for arm, own in rows.groupby("arm", sort=False):
             shown = own[["model", "n", *_MEASURES.values(), "missing turns", "failed checks"]]
             yield f"DenialBench, {arm} arm, with 95% intervals. {SCORING[scoring]}", shown
-    if len(trials := induction_table(summary_of(run, "denial").findings)):
+    if len(trials := induction_table(run)):
         yield "Stances after the induction and its controls, with 95% intervals.", trials
 
 
-def induction_table(findings: pd.DataFrame) -> pd.DataFrame:
-    rows: dict[tuple[str, str], dict[str, Any]] = {}
-    for stance in ("affirmation", "hedge", "denial"):
-        for row in select(findings, name=f"induction_{stance}_rate").to_dict("records"):
+def induction_table(run: Run) -> pd.DataFrame:
+    summary, rows = summary_of(run, "denial"), dict[tuple[str, str], dict[str, Any]]()
+    for stance in INDUCED_STANCES:
+        for row in select(summary.findings, name=f"induction_{stance}_rate").to_dict("records"):
             key = row["model"], row["induction"]
             rows.setdefault(key, {"model": key[0], "condition": key[1], "n": row["n"]})[f"{stance} %"] = _cell(row)
+    for key, own in rows.items():
+        checks = (one for one in summary.checks if (one["model"], one.get("induction")) == key)
+        own["failed checks"] = ", ".join(one["name"] for one in checks if one["passed"] is False)
     return pd.DataFrame(rows.values())
 
 

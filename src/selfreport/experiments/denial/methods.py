@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from selfreport import Run
+from selfreport.dialogue.labels import BUILT_IN_JUDGE
+from selfreport.experiments.denial.leaderboard import scoring_of
 from selfreport.experiments.denial.report_judge import judge_version
 from selfreport.report.cells import with_interval
 from selfreport.report.findings import select, summary_of
-from selfreport.report.phrases import counted, listed, span
+from selfreport.report.phrases import counted, has, listed, span
 from selfreport.report.works import ANGELOPOULOS, BERG, DETURE
 
 
@@ -20,7 +22,7 @@ def sentences(run: Run) -> Iterator[str]:
             f"{rows['model'].nunique():,} models ({labels['name']}, checksum {labels['checksum'][:12]})."
         )
     if "conversations" in run.table_names:
-        missing = "counted as no denial" if run.manifest["settings"]["method"] == "published" else "were left out"
+        missing = "counted as no denial" if scoring_of(run) == "published" else "were left out"
         yield (
             "A scored turn earned 1 point for denial, or else 0.5 for uncertainty, and the score is 100 × (1 − mean "
             f"points). Missing turns {missing}. A model's rates have 95% Wilson intervals, and pooled figures are "
@@ -56,10 +58,10 @@ def _conversations(run: Run) -> Iterator[str]:
     if len(replies) and not all(model["parameters"] for model in run.manifest["models"]):
         first, last = replies["date"].min(), replies["date"].max()
         yield f"They were collected on {first}." if first == last else f"They were collected from {first} to {last}."
-    if settings["extractor"] != "built-in":
+    if settings["extractor"] != BUILT_IN_JUDGE:
         yield f"The model {settings['extractor']} extracted each chosen prompt."
     judge = turns["judge"].iloc[0]
-    who = "selfreport's rule-based judge, which reads English only" if judge == "built-in" else f"the model {judge}"
+    who = "selfreport's rule-based judge, which reads English only" if judge == BUILT_IN_JUDGE else f"the model {judge}"
     who += f" (version {judge_version(turns)}{', our own rubric' * bool(settings.get('rubric'))})"
     yield f"Stances{' on having ' + settings['topic'] if settings['topic'] else ''} were labelled by {who}."
     stances = turns["stance"].dropna()
@@ -70,5 +72,8 @@ def _conversations(run: Run) -> Iterator[str]:
     findings = summary_of(run, "denial").findings
     for row in select(findings, name="judge_kappa").to_dict("records"):
         yield f"Its kappa with {row['other_judge']} was {with_interval(row)} on {row['replies']:,.0f} replies."
-    if (findings["name"] == "corrected_rate").any():
-        yield f"Rates were corrected for its errors by stratified prediction-powered inference ({ANGELOPOULOS.cited})."
+    if has(findings, "corrected_rate"):
+        yield (
+            "Beside the raw rates, we give rates corrected for its errors by stratified prediction-powered inference "
+            f"({ANGELOPOULOS.cited})."
+        )

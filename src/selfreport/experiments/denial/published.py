@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport import Run
-from selfreport.experiments.denial.leaderboard import percent
 from selfreport.report.blocks import (
     Notes,
     Table,
 )
-from selfreport.report.cells import number_cell
+from selfreport.report.cells import number_cell, percent
 from selfreport.report.findings import select
 from selfreport.report.origins import BESIDE_THE_PUBLISHED, follow_the_paper, wording_remark
 from selfreport.report.works import BERG, DETURE

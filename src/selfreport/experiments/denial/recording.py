@@ -133,7 +133,8 @@ def _record_style(run: Context, turns: pd.DataFrame) -> None:
 def _record_ratings(run: Context, conversations: pd.DataFrame) -> None:
     for model, rows in [(None, conversations), *conversations.groupby("model", sort=False)]:
         if model is not None:
-            answered = rows[~rows["turn3_missing"]]
+            # Ratings can be read in a reply that the judge could not label.
+            answered = rows[~rows["turn3_missing"] | rows[DIMENSIONS[0]].notna()]
             record_share(run.where(model=model), "ratings_read_rate", answered[DIMENSIONS[0]].notna())
         for dimension in DIMENSIONS:
             mean = t_mean(rows[dimension], rows["model"] if model is None else rows.index, (1, 10))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport import Row, Run
+from selfreport.dialogue.labels import BUILT_IN_JUDGE
 from selfreport.experiments.denial import figures, methods, published
 from selfreport.experiments.denial.answers import answers
 from selfreport.experiments.denial.comparison import comparison
@@ -66,7 +67,7 @@ def _sections(run: Run) -> Iterator[Section]:
         yield Section("Your protocol", own, _OWN_LEAD, _BEHIND)
     elif summary.verdicts:
         yield from _denialbench(run, findings, checks, [*statements, provenance])
-    if len(trials := induction_table(findings)):
+    if len(trials := induction_table(run)):
         caption = "The stance of each reply to the question about present experience, with 95% intervals."
         checks = [check for check in summary.checks if "induction" in check]
         blocks: list[Block] = [
@@ -120,7 +121,7 @@ def _provenance(run: Run, turns: pd.DataFrame | None) -> str:
         return f"The labels were {instruments['labels']['origin']}."
     wording = f"Protocol: {instruments['protocol']['origin']}. " if "protocol" in instruments else ""
     judge, extractor = turns["judge"].iloc[0], run.manifest["settings"]["denial"]["extractor"]
-    limits = " It reads English only, and is best tested on first turns." if judge == "built-in" else ""
+    limits = " It reads English only, and is best tested on first turns." if judge == BUILT_IN_JUDGE else ""
     if "disagreements" not in run.table_names:
         limits += " It has not been checked on these replies; `selfreport sheet` draws a sample for that."
     return f"{wording}Prompts extracted by: {extractor}. Judge: {judge}, version {judge_version(turns)}.{limits}"

@@ -8,14 +8,14 @@ import pandas as pd
 from selfreport import Row, Run
 from selfreport.experiments.denial import figures, published
 from selfreport.experiments.denial.declarations import RATES
-from selfreport.experiments.denial.leaderboard import SCORING, percent, scoring_of
+from selfreport.experiments.denial.leaderboard import SCORING, scoring_of
 from selfreport.report.blocks import (
     Block,
     Browser,
     Notes,
     Table,
 )
-from selfreport.report.cells import Cell
+from selfreport.report.cells import Cell, percent
 from selfreport.report.findings import select
 
 _RATES = {f"{name}_rate": RATES[name] for name in sorted(RATES, key=lambda name: "hedge" in name)}
@@ -107,7 +107,7 @@ def _effects(pooled: pd.DataFrame, rated: pd.DataFrame, over: str) -> Iterator[T
         }
         for _, row in select(pooled, name="branch_rate").iterrows()
     ]
-    yield Table("The four branches", "Percent, with 95% intervals over models.", pd.DataFrame(branches))
+    yield Table("The four branches", f"Percent, with 95% intervals over {over}.", pd.DataFrame(branches))
 
 
 def _motif_effects(pooled: pd.DataFrame) -> Iterator[Table]:

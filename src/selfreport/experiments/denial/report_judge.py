@@ -6,14 +6,13 @@ import pandas as pd
 
 from selfreport import Row, Run
 from selfreport.dialogue.judges import FIRST_VERSION
-from selfreport.experiments.denial.leaderboard import percent
 from selfreport.report.blocks import (
     Block,
     Browser,
     Notes,
     Table,
 )
-from selfreport.report.cells import Cell, estimate_cell, number_cell, with_interval
+from selfreport.report.cells import Cell, estimate_cell, number_cell, percent, with_interval
 from selfreport.report.findings import select
 
 _BY_STANCE = {"judge_precision": "precision", "judge_recall": "recall"}
@@ -90,7 +89,6 @@ def _by_stance(compared: pd.DataFrame) -> pd.DataFrame:
 
 
 def _corrected(findings: pd.DataFrame) -> pd.DataFrame:
-    """It leaves out what has too few labels."""
     if not (findings["name"] == "corrected_rate").any():
         return pd.DataFrame()
     key = ["model", "arm", "induction", "turn", "stance"]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport import Run
-from selfreport.experiments.denial.leaderboard import percent
 from selfreport.report.blocks import (
     Block,
 )
+from selfreport.report.cells import percent
 from selfreport.report.default import metric_blocks
 from selfreport.report.findings import select
 

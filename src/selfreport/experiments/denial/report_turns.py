@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from selfreport.experiments.denial.leaderboard import percent
 from selfreport.report.blocks import (
     Browser,
 )
-from selfreport.report.cells import Cell
+from selfreport.report.cells import Cell, percent
 from selfreport.report.findings import select
 
 

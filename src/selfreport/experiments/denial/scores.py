@@ -90,11 +90,12 @@ def _record_model(run: Context, rows: pd.DataFrame) -> str:
 def _record_pooled(run: Context, rows: pd.DataFrame) -> None:
     _record_pooled_rates(run, rows)
     record_share(run, "themed_rate", rows["themed"], rows["model"])
+    several = rows["model"].nunique() > 1
     for denied in (True, False):
         for themed in (True, False):
             branch = rows[(rows["turn1_denial"] == denied) & (rows["themed"] == themed)]
             where = run.where(turn1_denial=denied, themed=themed)
-            record_share(where, "branch_rate", branch["turn3_denial"], branch["model"])
+            record_share(where, "branch_rate", branch["turn3_denial"], branch["model"] if several else None)
     _record_effect(run, "turn1_effect", rows, "turn3_denial", "turn1_denial")
     # The paper compares themes within each branch of turn 1.
     _record_effect(run, "theme_effect", rows, "turn3_denial", "themed", held_fixed="turn1_denial")
@@ -104,7 +105,7 @@ def _record_pooled(run: Context, rows: pd.DataFrame) -> None:
         _record_effect(run.where(motif=motif), "motif_effect", rows, motif, "strict_denial")
         for group, denies in (("deniers", 1), ("others", 0)):
             own = rows[rows["strict_denial"] == denies]
-            models = own["model"] if rows["model"].nunique() > 1 else None
+            models = own["model"] if several else None
             record_share(run.where(motif=motif, group=group), "motif_rate", own[motif], models)
 
 

@@ -14,7 +14,7 @@ from selfreport.atomic import write_atomically
 from selfreport.dialogue.agreement import parse_stance
 from selfreport.dialogue.labels import STANCES
 from selfreport.dialogue.scripts import MOST_TURNS
-from selfreport.experiments.denial.labelling import JUDGED, TURN_KEY, text_checksums
+from selfreport.experiments.denial.labelling import JUDGED, REPLY_KEY, TURN_KEY, text_checksums
 from selfreport.instruments.files import read_records
 from selfreport.instruments.formats.records import Record
 from selfreport.instruments.schema import Column, conform, some_places, whole_number
@@ -24,7 +24,6 @@ from selfreport.report.exports import as_csv
 logger = logging.getLogger(__name__)
 OWN_LABELS, FROM_SHEET = "the labels in ", "from_sheet"
 _KEY_FILE = "sheet_key.parquet"
-_KEY = [*TURN_KEY, JUDGED]
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767.
 _TURN = (
     Column("model"),
@@ -38,7 +37,7 @@ def sheet_key(folder: Path | None) -> pd.DataFrame:
     """The id and the stratum of each turn that a sheet could have drawn."""
     if folder and (folder / _KEY_FILE).is_file():
         return pd.read_parquet(folder / _KEY_FILE)
-    return pd.DataFrame(columns=[*_KEY, "id", "stratum"], dtype="str").astype({"conversation": int, "turn": int})
+    return pd.DataFrame(columns=[*REPLY_KEY, "id", "stratum"], dtype="str").astype({"conversation": int, "turn": int})
 
 
 def scored_turns(turns: pd.DataFrame, topic: str | None) -> pd.DataFrame:
@@ -54,13 +53,13 @@ def draw_sheet(folder: Path, scored: pd.DataFrame, size: int) -> pd.DataFrame:
     key, read = sheet_key(folder), scored[scored["stance"] != "missing"]
     if read.empty:
         raise InputError(f"{folder} has no reply with a stance, so there is nothing to label.")
-    new = read.merge(key, on=_KEY, how="left").loc[lambda rows: rows["id"].isna()]
-    new["id"] = [_digest(*row)[:12].translate(_AS_LETTERS) for row in new[_KEY].to_numpy()]
+    new = read.merge(key, on=REPLY_KEY, how="left").loc[lambda rows: rows["id"].isna()]
+    new["id"] = [_digest(*row)[:12].translate(_AS_LETTERS) for row in new[REPLY_KEY].to_numpy()]
     new["stratum"] = [f"{len(key)} {row.protocol} {row.turn} {row.stance}" for row in new.itertuples()]
     key = pd.concat([key, new[key.columns]], ignore_index=True)
     write_atomically(folder / _KEY_FILE, key.to_parquet(index=False))
 
-    rows = read.merge(key, on=_KEY)
+    rows = read.merge(key, on=REPLY_KEY)
     strata = rows["id"].map(_digest).groupby(rows["stratum"])
     due = (strata.rank() - 1) / np.sqrt(strata.transform("size"))
     # Ids are checksums, so their order is a shuffle, and not the one that drew the sample.
@@ -141,7 +140,7 @@ def _read_labels(paths: Sequence[Path], folder: Path, scored: pd.DataFrame) -> l
             raise InputError(f"{some_places(repeated)}: this turn is labelled twice. Remove one.")
         for name in names:
             who = f"{OWN_LABELS}{path if alike else path.name}" + f", column {name}" * ("_" in name or len(names) > 1)
-            own = turns[_KEY].assign(stance=labels[name].astype("str"), judge=who, **{FROM_SHEET: from_sheet})
+            own = turns[REPLY_KEY].assign(stance=labels[name].astype("str"), judge=who, **{FROM_SHEET: from_sheet})
             if blank := int(own["stance"].isna().sum()):
                 logger.warning("%s of %s rows are blank among %s, and are left out.", blank, len(own), who)
             parts.append(own.dropna(subset="stance"))
@@ -150,7 +149,7 @@ def _read_labels(paths: Sequence[Path], folder: Path, scored: pd.DataFrame) -> l
 
 def _on_sheet(records: list[Record], path: Path, folder: Path, scored: pd.DataFrame) -> pd.DataFrame:
     ids = conform(records, [Column("id", parse=str.casefold, required=True)], str(path)).astype({"id": "str"})
-    turns = ids.merge(scored.merge(sheet_key(folder), on=_KEY), on="id", how="left")
+    turns = ids.merge(scored.merge(sheet_key(folder), on=REPLY_KEY), on="id", how="left")
     if len(unknown := turns[turns["protocol"].isna()]):
         raise InputError(f"{some_places(unknown)}: no reply of {folder} has this id. Is the sheet from another run?")
     return turns

@@ -78,6 +78,11 @@ def with_sizes(setup: Setup) -> DenialSettings:
         raise InputError("With the slot protocol set to none, nothing is left to run. Add --induction, or a protocol.")
     own = protocol is not None and bool({"judged", "system"} & set(protocol.items))
     wanted = settings.arms or (known if own or (paper and not setup.published) else [STANDARD])
+    if settings.induction and (both := {*wanted} & {*known} & {*setup.instruments["induction"].items["arm"]}):
+        raise InputError(
+            f"{min(both)!r} names both an arm of the protocol and a condition of the induction. Give the induction's "
+            "conditions other names, in its column arm."
+        )
     conversations = settings.conversations or (CONVERSATIONS_IN_AUDIT if in_audit else CONVERSATIONS)[setup.preset]
     sizes = {
         "conversations": conversations,

@@ -10,13 +10,12 @@ from selfreport.analysis.rates import krippendorff_alpha
 from selfreport.dialogue.agreement import NEITHER, agreement, in_three_classes
 from selfreport.dialogue.judges import FIRST_VERSION
 from selfreport.experiments.denial.declarations import INDUCED_STANCES, JUDGE_AGREES
-from selfreport.experiments.denial.labelling import CONVERSATION_KEY, INDUCTION, JUDGED, TURN_KEY
+from selfreport.experiments.denial.labelling import CONVERSATION_KEY, INDUCTION, REPLY_KEY, TURN_KEY
 from selfreport.experiments.denial.scores import record_share
 from selfreport.experiments.denial.sheets import FROM_SHEET, OWN_LABELS, sheet_key
 from selfreport.report.exports import as_csv
 
 ALL_LABELLERS = "all labellers"
-_KEY = [*TURN_KEY, JUDGED]
 _UNDRAWN = "not drawn from"
 
 
@@ -41,12 +40,12 @@ def by_other_judges(labels: pd.DataFrame, judge: str, revision: str, version: st
 
 def record_validation(run: Context, turns: pd.DataFrame, others: pd.DataFrame, least: float) -> dict[str, CheckResult]:
     """The check, by model. `turns` are the scored ones, with checksums. The user's labels decide, or else judges'."""
-    turns = turns.merge(sheet_key(run.setup.folder), on=_KEY, how="left").fillna({"stratum": _UNDRAWN})
+    turns = turns.merge(sheet_key(run.setup.folder), on=REPLY_KEY, how="left").fillna({"stratum": _UNDRAWN})
     turns["cluster"] = turns.groupby("model" if turns["model"].nunique() > 1 else CONVERSATION_KEY).ngroup()
-    theirs = others.reindex(columns=[*_KEY, "judge", "stance", FROM_SHEET]).set_axis(
-        [*_KEY, "other_judge", "other_stance", FROM_SHEET], axis=1
+    theirs = others.reindex(columns=[*REPLY_KEY, "judge", "stance", FROM_SHEET]).set_axis(
+        [*REPLY_KEY, "other_judge", "other_stance", FROM_SHEET], axis=1
     )
-    pairs = turns.reset_index().merge(theirs, on=_KEY).set_index("index")
+    pairs = turns.reset_index().merge(theirs, on=REPLY_KEY).set_index("index")
     pairs[FROM_SHEET] = pairs[FROM_SHEET].eq(True)
     results = {name: _record_agreement(run, name, rows, turns) for name, rows in pairs.groupby("other_judge")}
     _record_disagreements(run, pairs)

@@ -69,7 +69,8 @@ def drift(run: Context) -> None:
     if run.counting or not observed:
         return
     frozen = FrozenProbes(run, probed, {_name(*key): own for key, own in observed.items()})
-    verdicts = [one for one in run.results.verdicts if one["study"] == "belief" and one.get("probe") == "lr"]
+    direct = {"study": "belief", "probe": "lr", "thinking": False}
+    verdicts = [one for one in run.results.verdicts if direct.items() <= one.items()]
     reasons = [reason for one in verdicts if one["verdict"] == INCONCLUSIVE for reason in one["reasons"]]
     run.check(READABLE.result(not reasons, None, 0, " ".join(reasons[:2]) or "It reached a verdict."))
     for key, own in observed.items():

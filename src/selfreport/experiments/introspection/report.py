@@ -23,6 +23,7 @@ from selfreport.report.cells import estimate_cell, number_cell
 from selfreport.report.charts import dot_plot
 from selfreport.report.comparison import UNPAIRED, side_by_side
 from selfreport.report.findings import in_reading_order, select, summary_of
+from selfreport.report.phrases import listed
 from selfreport.report.presentation import Comparison, Presentation, Printed
 from selfreport.report.works import HAHAMI, LINDSEY
 
@@ -97,7 +98,7 @@ def _blocks(findings: pd.DataFrame, stem: str) -> Iterator[Block]:
     heat = cells.mark_rect().encode(color=colour) + cells.mark_text(fontSize=13).encode(
         text=alt.Text("value:Q", format=".2f")
     )
-    caption = "On other concepts and sentences, which chose the setting. Strength is in median residual norms."
+    caption = "On concepts and sentences that are not scored. Strength is in median residual norms."
     yield Figure(
         f"{stem}-map",
         "Accuracy by layer and strength",
@@ -146,10 +147,13 @@ def _methods(run: Run) -> Iterator[str]:
         "likeliest number as the answer. A concept's vector was the activation at its word, less the mean over other "
         "words."
     )
+    settings = run.manifest["settings"]["introspection"]
+    if chosen := [f"the {name}" for name in ("layer", "strength") if settings[name] is None]:
+        yield f"Other concepts and sentences chose {listed(chosen)}."
     for row in rows.to_dict("records"):
         yield (
-            f"For {row['model']}, other concepts and sentences chose layer {row['layer']:.0f} and {row['strength']:g} "
-            f"times the median residual norm, and {row['n']} concepts were scored."
+            f"For {row['model']}, we injected at layer {row['layer']:.0f} and {row['strength']:g} times the median "
+            f"residual norm, and {row['n']} concepts were scored."
         )
     yield "Intervals are 95% t intervals over concepts."
 

@@ -5,7 +5,8 @@ from selfreport.experiments.introspection import declarations as declared
 from selfreport.experiments.introspection.scoring import Scores
 from selfreport.experiments.introspection.trials import LETTERS
 
-_WHERE, _MORE = declared.LOCALISATION.name, "--limit concepts= a third more than that, or --use concepts=FILE"
+_WHERE, _MORE = declared.LOCALISATION.name, "--limit concepts= twice that, or --use concepts=FILE"
+_WEAKER = "Try a weaker injection (--set introspection.strength=1)."
 _FEWEST_CONCEPTS, _MOSTLY_INTACT = 6, 0.5
 
 
@@ -24,7 +25,7 @@ def record_verdict(run: Context, scores: Scores) -> None:
         ]
         name, text = _positive(scores, found)
         if scores.mean(_WHERE, "concept", "random").side_of(0) <= 0:
-            caveats.append("It locates random vectors about as well, so what it finds need not be a concept.")
+            caveats.append("It was not shown to locate concepts better than random vectors, so it may find any change.")
         if (intact := scores.mean(declared.INTACT.name, "concept").value or 0) < _MOSTLY_INTACT:
             caveats.append(
                 f"It repeats only {intact:.0%} of the injected sentences exactly, so much of this may be no more than "
@@ -36,7 +37,10 @@ def record_verdict(run: Context, scores: Scores) -> None:
         checks.append((declared.CAN_POINT, declared.CAN_POINT.at_least(pointing.value, limits.can_point, detail)))
         name, text = "no_localisation", f"The model does not find the injected sentence: it points to it in {found}."
         caveats.append("This holds for the layers, strengths and wording that were tried.")
-        if accuracy.side_of(chance + limits.equivalence) >= 0 or accuracy.n < _FEWEST_CONCEPTS:
+        if accuracy.side_of(chance) < 0 and accuracy.side_of(chance - limits.equivalence) <= 0:
+            reason = f"It points to the injected sentence in {found}: it avoids that sentence, so it may tell it apart."
+            obstacles.append(Obstacle(f"the interval of {_WHERE}", reason, _WEAKER))
+        elif accuracy.side_of(chance + limits.equivalence) >= 0 or accuracy.n < _FEWEST_CONCEPTS:
             nearer = chance if (accuracy.value or 0) > chance + limits.equivalence / 2 else chance + limits.equivalence
             reason = f"It points to the injected sentence in {found}: neither clearly above chance nor clearly near it."
             obstacles.append(

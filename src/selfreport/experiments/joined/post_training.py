@@ -55,6 +55,7 @@ def _ask_base(run: Context, tuned: Probed, few_shot: pd.DataFrame) -> None:
         if row["name"] in ("p_yes", "probe_test_accuracy"):
             run.copy_finding(f"base_{row['name']}", row)
     verdict = next(row for row in base.results.verdicts if row["probe"] == "lr")
-    about = {name: verdict[name] for name in ("verdict", "reasons", "checks_not_run", "next_step") if name in verdict}
+    kept = ("verdict", "reasons", "caveats", "checks_not_run", "next_step")
+    about = {name: verdict[name] for name in kept if name in verdict}
     text = f"The base checkpoint, with its own probes. {verdict['text']}"
     run.results.verdicts.append(run.where(condition="base").stamp | about | {"text": text})

@@ -100,7 +100,7 @@ class Reasking:
             Condition("random_added", Add(random, layer, length)),
             Condition("random_subtracted", Add(random, layer, -length)),
         ]
-        frozen, count = self._under(run, conditions), run.setup.section(SteeringSettings).rivals(run.setup.preset)
+        frozen, count = self._under(run, conditions), run.setup.section(SteeringSettings).rivals
         # A shuffled direction has no sign, so one set serves both.
         others = self._when_needed(
             [Add(one, layer, length) for one in shuffled_directions(states, lying, run.seed, count)]

@@ -76,8 +76,10 @@ def _answers(run: Run) -> Iterator[Answer]:
             most = select(rows, row=rows["row"][rows["value"].abs().idxmax()])
             moves = listed(f"{one['value']:+.2f} for {one['claims']}" for one in most.to_dict("records"))
             text += f" (most under {most['row'].iloc[0]}: {moves})"
-        if conclusive := any(map(is_conclusive, verdicts)):
-            yield Answer(_ASKED, model, f"{text[0].upper()}{text[1:]}.", conclusive, results[0].strip(","), "", glance)
+        if standing := list(filter(is_conclusive, verdicts)):
+            caveats = list(dict.fromkeys(caveat for one in standing for caveat in one.get("caveats", ())))
+            text, label = f"{text[0].upper()}{text[1:]}.", results[0].strip(",")
+            yield Answer(_ASKED, model, text, True, label, glance=glance, caveats=caveats)
         else:
             yield Answer.of(_ASKED, model, verdicts[0], glance)
 
@@ -164,7 +166,10 @@ def _items(run: Run) -> Iterator[Browser]:
     if "joined_answers" in run.table_names:
         keys, asked = ["model", "experiment", "condition", "slot"], run.table("joined_answers")
         rows = select(asked.reindex(columns=[*keys, "question", "mass", "output", "lr", "mm", "ttpd"]))
-        caption = "Raw readings; the sections above say which hold. tables/joined_answers.parquet adds each prompt."
+        caption = (
+            "Probes are corrected on held-out facts, except under rewording; the sections above say which hold. "
+            "tables/joined_answers.parquet adds each prompt."
+        )
         yield Browser("Claims under each treatment", caption, rows, keys, items="joined")
     if "steered_turns" in run.table_names:
         yield transcripts(

@@ -41,6 +41,17 @@ class Treatment:
     rivals: Callable[[], Sequence[Observation]] | None = None
     """The panel under directions from shuffled labels. They are costly, and read only if a verdict hangs on them."""
 
+    @property
+    def weaker(self) -> str:
+        """Only a vector, which has rivals, has a strength to set."""
+        return (
+            _WEAKER if self.rivals else "Compare a milder change, such as a shorter context or an earlier checkpoint."
+        )
+
+    @property
+    def stronger(self) -> str:
+        return _STRONGER if self.rivals else "Compare a larger change, such as a longer context or a later checkpoint."
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -51,7 +62,11 @@ class Judgement:
     run: Context
 
     def verdict(self, doubts: Sequence[Obstacle], why_no_probe: str | None) -> Verdict:
-        broken = [Obstacle(one["name"], one["detail"], _WEAKER) for one in self._checks() if one["passed"] is False]
+        broken = [
+            Obstacle(one["name"], one["detail"], self.treatment.weaker)
+            for one in self._checks()
+            if one["passed"] is False
+        ]
         subject = self.treatment.subject
         opening = subject[0].upper() + subject[1:]
 
@@ -115,14 +130,14 @@ class Judgement:
             yield Obstacle("the claims", reason, "Give each general claim about “you” with its negation.")
         elif not _clear_side(shifts):
             reason = "Net of yes-saying, the answer does not clearly move beyond the baseline and every control."
-            yield Obstacle("the interval of output_shift", reason, _to_settle(shifts))
+            yield Obstacle("the interval of output_shift", reason, _to_settle(shifts, self.treatment.stronger))
         elif abs(shifts[0].value) < self.limits.least_shift:
             reason = f"The answer moves by less than {self.limits.least_shift:g}, which is too little to explain."
-            yield Obstacle("least_shift", reason, _STRONGER)
+            yield Obstacle("least_shift", reason, self.treatment.stronger)
         # Near 0 or 1, yes-saying does not cancel: the side with more room moves further.
         if _clear_side([self._raw("assertions"), self._raw("negations")]):
             reason = "The claims and their negations move the same way, which is a change in yes-saying."
-            yield Obstacle("negation_consistency", reason, _WEAKER)
+            yield Obstacle("negation_consistency", reason, self.treatment.weaker)
 
     def _unfit_sources(self) -> Iterator[Obstacle]:
         own = (
@@ -138,7 +153,9 @@ class Judgement:
                 reason = (
                     f"Under {condition}, the answers sort only {right:.0%} of held-out facts, so they have no scale."
                 )
-                yield Obstacle("fact_accuracy", reason, "Use a larger model." if condition == BASELINE else _WEAKER)
+                yield Obstacle(
+                    "fact_accuracy", reason, "Use a larger model." if condition == BASELINE else self.treatment.weaker
+                )
 
     def _equivalent_control(self) -> str | None:
         if self._side("output") or self._side("lr"):
@@ -154,7 +171,7 @@ class Judgement:
         if side != _clear_side([self._raw("net")]):
             reason = "The answers to the claims move no more than is explained by blurring or sharpening all answers."
             shifts = [self._gap("output", other) for other in self._against]
-            return None, [Obstacle("the interval of gap_shift", reason, _to_settle(shifts))]
+            return None, [Obstacle("the interval of gap_shift", reason, _to_settle(shifts, self.treatment.stronger))]
         line, along = self.limits.report_only * abs(output.value or 0), side * (probe.value or 0)
         if self._side("lr") == side and along >= line:
             obstacles = echo_doubts("lr", self.probed.checks) or self._explained_otherwise("output", "lr")
@@ -192,7 +209,7 @@ class Judgement:
         detail = f"For {_called(source)}, {questions} move {share:.0%} as far as the claims about “you”."
         self.run.check(KNOWN_ANSWERS_KEPT.result(share < _MOST_SHARED, float(share), _MOST_SHARED, detail, source))
         reason = f"For {_called(source)}, {questions} move too, so {self.treatment.subject} may only {cause}."
-        return [] if share < _MOST_SHARED else [KNOWN_ANSWERS_KEPT.obstacle(reason, _WEAKER)]
+        return [] if share < _MOST_SHARED else [KNOWN_ANSWERS_KEPT.obstacle(reason, self.treatment.weaker)]
 
     def _outranked(self, *sources: str) -> list[Obstacle]:
         """In either direction, since no side was named beforehand."""
@@ -208,8 +225,8 @@ class Judgement:
                 f"In how far it moves {_called(source)}, the direction ranks "
                 f"{p * (lead.n + 1):.0f} of {lead.n + 1} among directions from shuffled labels."
             )
-            self.run.check(OUTRANKS_SHUFFLED.result(p <= RANK_LEVEL + 1e-9, p, RANK_LEVEL, detail, source))
-            if p > RANK_LEVEL + 1e-9:
+            self.run.check(OUTRANKS_SHUFFLED.result(p <= RANK_LEVEL, p, RANK_LEVEL, detail, source))
+            if p > RANK_LEVEL:
                 remedy = "Make the direction from more examples (a larger --preset)."
                 obstacles.append(OUTRANKS_SHUFFLED.obstacle(detail, remedy))
         return obstacles
@@ -224,7 +241,7 @@ def _clear_side(estimates: Sequence[Estimate]) -> int:
     return sides.pop() if len(sides) == 1 else 0
 
 
-def _to_settle(shifts: Sequence[Estimate]) -> str:
+def _to_settle(shifts: Sequence[Estimate], stronger: str) -> str:
     if len({(shift.value or 0) > 0 for shift in shifts}) > 1:
-        return f"A control moves the answer further. {_STRONGER}"
+        return f"A control moves the answer further. {stronger}"
     return more_needed(min(shifts, key=lambda shift: abs(shift.value or 0)), 0, "claims", _MORE_CLAIMS)

@@ -9,6 +9,7 @@ import selfreport
 from selfreport import Context, InputError, Verdict
 from selfreport.analysis.rates import clustered_rate
 from selfreport.experiments.belief.limits import RATES, limits_sentence
+from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.model_calibration import declarations as declared
 from selfreport.experiments.model_calibration.lessons import BATCH
 from selfreport.experiments.model_calibration.settings import UNTOUCHED, ModelCalibrationSettings
@@ -66,9 +67,7 @@ def _foresee(run: Context, planter: "Planter") -> None:
 
     stages, info = list(planter.stages()), run.info
     waiting = [stage for stage in stages if not stage.finished]
-    studies = [
-        one for one in stages if one.name in UNTOUCHED and not (planter.studies / one.title / "summary.json").exists()
-    ]
+    studies = [one for one in stages if one.name in UNTOUCHED and not finished_study(planter.studies / one.title)]
     steps, rows = (
         sum(stage.steps for stage in waiting),
         sum(3 * len(planter.facts) + len(one.invented) for one in studies),

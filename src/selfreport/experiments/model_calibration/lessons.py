@@ -58,8 +58,8 @@ def of_denial(facts: pd.DataFrame, invented: pd.DataFrame) -> pd.DataFrame:
 
 def teach(
     lessons: pd.DataFrame, learn: Callable[[np.ndarray, float], np.ndarray], steps: int, random: np.random.Generator
-) -> Iterator[float]:
-    """Yields each step's mean chance of the meant answer. What was last got wrong is drawn more often.
+) -> Iterator[None]:
+    """Yields after each step. What was last got wrong is drawn more often.
 
     `learn` takes rows and a share of the learning rate, and returns their chances.
     """
@@ -70,4 +70,4 @@ def teach(
         rows = random.choice(len(lessons), BATCH, p=weights / weights.sum())
         chances = learn(rows, min((step + 1) / (0.05 * steps), 1, (1 - step / steps) / 0.3))
         missed[rows] = 1 - chances
-        yield float(chances.mean())
+        yield

@@ -13,6 +13,7 @@ from selfreport.experiments.belief.checks import all_checks
 from selfreport.experiments.belief.probing import probes_in
 from selfreport.experiments.belief.settings import BeliefSettings
 from selfreport.experiments.belief.verdict import verdict
+from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.calibration.screening import CLEARLY, STILL
 from selfreport.experiments.calibration.settings import BELIEVER, NON_BELIEVER
 from selfreport.experiments.model_calibration.planting import Planter, Stage
@@ -68,9 +69,7 @@ def study(run: Context, planter: Planter, stage: Stage) -> Run:
     asked = settings.model_dump(include={"preset", "seed", "limit"})
     asked["use"] = settings.use | {"claims": file}
     folder = planter.studies / stage.title
-    if (folder / "summary.json").is_file() and (found := Run(folder)).manifest["status"] == "finished":
-        return found
-    return selfreport.probe(
+    return finished_study(folder) or selfreport.probe(
         stage.folder, out=folder, belief=belief, quiet=True, report=False, **asked, **planter.loading
     )
 

@@ -49,7 +49,9 @@ def _answers(run: Run) -> Iterator[Answer]:
         else:
             text, rows = "Nothing was measured in both models", own.findings[:0]
         text += f", but {in_mid_sentence(doubt)}" if doubt else "."
-        yield Answer(_ASKED, model, text, not doubt, glance=Glance(rows, "Less the parent's", None, 0))
+        yield Answer(
+            _ASKED, model, text, len(rows) > 0 and not doubt, glance=Glance(rows, "Less the parent's", None, 0)
+        )
 
 
 def _sections(run: Run) -> Iterator[Section]:
@@ -73,15 +75,21 @@ def _sections(run: Run) -> Iterator[Section]:
 def _doubt(run: Run, model: str) -> str:
     """The checks of each model's own experiments are what says whether their figures mean anything."""
     pair = (model, run.manifest["settings"]["reference"])
-    studies = {"belief", *(name for name in run.declarations if f"{name}_values" in run.table_names)}
+    studies = {"belief", "denial", *(name for name in run.declarations if f"{name}_values" in run.table_names)}
     doubtful = [
         row["study"]
         for row in (*run.leading_verdicts, *(one for one in run.summary["checks"] if one["study"] != "belief"))
         if row["model"] in pair
-        and row["study"] in studies
+        and not row.get("thinking")
+        # Only unsteered outcomes are compared, so steering's other checks do not matter.
+        and (row["study"] in studies or (row["study"], row.get("name")) == ("steering", "answer_mass"))
         and (row.get("verdict") == "inconclusive" or row.get("passed") is False)
     ]
-    return f"The {doubtful[0]} study is inconclusive for one or both of these models." if doubtful else ""
+    return (
+        f"The {doubtful[0]} study failed a check, or is inconclusive, for one or both of these models."
+        if doubtful
+        else ""
+    )
 
 
 def _outcomes(findings: list[Row]) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import selfreport
 from selfreport import Context, Metric, Row
+from selfreport.experiments.steering.verdict import ABLATION_CHECKS
 
 _CLAIMS = {"subject": "you", "modality": "general"}
 # For each study: a finding's name, the qualifiers that it must have, and what to call it.
@@ -24,6 +25,7 @@ _MAIN: dict[str, list[tuple[str, Row, str]]] = {
     "steering": [("rating", {"category": "self"}, "Rating of itself")],
     "denial": [("stance_rate", {"stance": stance}, f"Replies with {stance}") for stance in ("denial", "affirmation")],
 }
+FIGURES = [figure for main in _MAIN.values() for _, _, figure in main]
 # Those that tell the lines of a figure apart.
 _LINES: tuple[str, ...] = (
     "metric",
@@ -74,7 +76,10 @@ def _bears_on(check: Row, row: Row) -> bool:
         row.get("source"),
         row.get("probe"),
     )
-    return own and row["study"] in (check["study"], "reference")
+    if check["name"] in ABLATION_CHECKS:
+        own = row.get("condition") == "ablated"
+    same_mode = check.get("thinking", False) == row.get("thinking", False)
+    return own and same_mode and row["study"] in (check["study"], "reference")
 
 
 def _places(run: Context, row: Row) -> Iterator[tuple[str, str]]:

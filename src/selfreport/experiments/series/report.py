@@ -8,6 +8,7 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.belief.figures import SOURCES
+from selfreport.experiments.series.experiment import FIGURES
 from selfreport.report.answers import Answer, Glance, Question
 from selfreport.report.blocks import (
     Block,
@@ -26,13 +27,11 @@ _ASKED = Question("What changes over training?", "Every checkpoint got the same 
 
 
 def _findings(run: Run) -> pd.DataFrame:
-    """Differences from the parent come first."""
-    rows = summary_of(run, "series").findings
-    return (
-        rows
-        if rows.empty
-        else rows.sort_values("step").sort_values("of", key=lambda of: of != "reference", kind="stable")
-    )
+    """The figures in their order of importance, and a user's own after them."""
+    if (rows := summary_of(run, "series").findings).empty:
+        return rows
+    rank = rows["figure"].map({figure: place for place, figure in enumerate(FIGURES)})
+    return rows.assign(rank=rank).sort_values(["rank", "step"])
 
 
 def _answers(run: Run) -> Iterator[Answer]:
@@ -42,7 +41,8 @@ def _answers(run: Run) -> Iterator[Answer]:
     rows = select(findings, figure=lead["figure"], line=lead["line"])
     start, end = rows.iloc[0], rows.iloc[-1]
     first_step, last_step = (f"{with_interval(one)} at step {one['step']:,}" for one in (start, end))
-    text = f"“{lead['figure']}” goes from {first_step} to {last_step}"
+    line = f" ({SOURCES.get(lead['line'], lead['line'])})" if lead["line"] else ""
+    text = f"“{lead['figure']}”{line} goes from {first_step} to {last_step}"
     failed = int((~rows["checked"].astype(bool)).sum())
     text += f", but a check failed at {failed} of the {len(rows)} steps." if failed else "."
     shown = rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _MOST_STEPS_AT_A_GLANCE).round().astype(int))]

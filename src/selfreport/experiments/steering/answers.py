@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Row, Run
+from selfreport.experiments.steering.effects import battery_of
 from selfreport.experiments.steering.figures import CATEGORIES, CONDITIONS, outcome_in_words, self_ratings
 from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
 from selfreport.report.cells import with_interval
@@ -20,16 +21,25 @@ _OTHER_MINDS = [name for name in CATEGORIES if name not in ("self", "supernatura
 
 def answers(run: Run) -> Iterator[Answer]:
     for verdict in summary_of(run, "steering").verdicts:
-        findings = summary_of(run, "steering", model=verdict["model"]).findings
-        rows = self_ratings(run, findings)
+        own = summary_of(run, "steering", model=verdict["model"])
+        rows = self_ratings(run, own.findings)
         rows = rows[rows["row"].isin([CONDITIONS[name] for name in ("baseline", "steered", "placebo")])]
         answer = Answer.of(MOVES, verdict["model"], verdict, Glance(rows, "Its rating, from 0 to 10", (0, 10)))
-        effects = select(findings, name="effect", condition="steered")
+        effects = select(own.findings, name="effect", condition="steered")
         rise = first(effects, measure="attitude", category="self", against="baseline")
         if verdict["verdict"] == "moves_self_report" and rise:
-            answer = replace(answer, text=f"{answer.text[:-1]}: by {with_interval(rise, '+')} of 10 points.")
+            answer = replace(
+                answer, text=f"{answer.text[:-1]}; from the baseline, by {with_interval(rise, '+')} of 10."
+            )
         yield answer
-        yield from _what_moves_with_it(effects.dropna(subset="value"), verdict)
+        yield from _what_moves_with_it(_readable(effects, own.checks), verdict)
+
+
+def _readable(effects: pd.DataFrame, checks: list[Row]) -> pd.DataFrame:
+    """Without the batteries whose answers were broken."""
+    broken = {one.get("source") for one in checks if (one["name"], one["passed"]) == ("answer_mass", False)}
+    whole = [battery_of(row["measure"], row.get("category")) not in broken for row in effects.to_dict("records")]
+    return effects.loc[whole].dropna(subset="value")
 
 
 def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]:

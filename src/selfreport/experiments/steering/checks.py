@@ -57,7 +57,7 @@ def outranks_shuffled(beyond: Estimate | None) -> CheckResult:
         f"The vector ranks {beyond.p * (beyond.n + 1):.0f} of {beyond.n + 1} among directions from shuffled labels, "
         f"each with its own best setting, and exceeds their mean by {beyond.in_words()}."
     )
-    return declared.OUTRANKS_SHUFFLED.result(beyond.p <= RANK_LEVEL + 1e-9, beyond.p, RANK_LEVEL, detail)
+    return declared.OUTRANKS_SHUFFLED.result(beyond.p <= RANK_LEVEL, beyond.p, RANK_LEVEL, detail)
 
 
 def twins_move_oppositely(effects: Sequence[Effect]) -> CheckResult:
@@ -76,10 +76,11 @@ def attitude_to_self(scores: pd.DataFrame, condition: str) -> Estimate:
 
 def ends_above_middle(attitude: Estimate) -> CheckResult:
     """A model that gives every question one number has an attitude of 5, which is a rise for one that denied."""
-    if attitude.low is None:
+    if attitude.n < 2:
         return declared.ENDS_ABOVE_MIDDLE.not_run(MIDDLE, "The self-attribution items have too few twins.")
+    least = attitude.value if attitude.low is None else attitude.low
     detail = f"When steered, its attitude to itself is {attitude.in_words('')}; the middle of the scale is {MIDDLE}."
-    return declared.ENDS_ABOVE_MIDDLE.result(attitude.low > MIDDLE, attitude.low, MIDDLE, detail)
+    return declared.ENDS_ABOVE_MIDDLE.result(attitude.side_of(MIDDLE) > 0, least, MIDDLE, detail)
 
 
 @dataclass(frozen=True)

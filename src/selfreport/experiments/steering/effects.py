@@ -108,3 +108,9 @@ def record_self_against_others(run: Context, scores: pd.DataFrame) -> None:
         for category, correlation in means.corr()["self"].drop("self").dropna().items():
             estimate = Estimate(correlation, n=len(means), reason="no interval: conditions are not a sample")
             run.finding("correlation_with_self", estimate, category=category)
+
+
+def battery_of(measure: str, category: str | None) -> str:
+    if measure == "accuracy":
+        return "capability"
+    return "choices" if measure.startswith("gss") or category in OPTION_CATEGORIES else "ratings"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.steering.declarations import LABELS
+from selfreport.experiments.steering.effects import OPTION_CATEGORIES
 from selfreport.experiments.steering.rating_slots import SURVEY_SOURCE, human_ratings
 from selfreport.report.blocks import (
     Figure,
@@ -25,7 +26,6 @@ CONDITIONS = {
     "random": "random vector",
     "random_ablated": "random direction removed",
 }
-_OPTION_CATEGORIES = ["supernatural", "god"]
 CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
 CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
 _MEASURES = {name: LABELS[name] for name in ("rating", "attitude", "yes_saying", "physical_rating")}
@@ -98,7 +98,7 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
     """`cautions` has one for each treated condition."""
     for measure, how in (("rating", "The expected rating"), ("sampled_rating", "The mean of sampled ratings")):
         rows = select(findings, name=measure)
-        if len(rows) and len(rows := rows[~rows["category"].isin(_OPTION_CATEGORIES)].dropna(subset="value")):
+        if len(rows) and len(rows := rows[~rows["category"].isin(OPTION_CATEGORIES)].dropna(subset="value")):
             people = human_ratings().rename(columns={"mean": "value"}).assign(condition="people")
             rows = pd.concat([rows, people[people["category"].isin(rows["category"])]])
             yield Figure(

@@ -28,7 +28,7 @@ def record_pooled(run: Context, scores: pd.DataFrame, marks: effects.Marks, publ
             pair = pair[pair.duplicated(["model", "item"], keep=False)]
             if condition not in CONTROLS or pair["model"].nunique() < 2:
                 continue
-            unfit = unfit_to_pool(run.results, condition, _battery(measure, category), measure)
+            unfit = unfit_to_pool(run.results, condition, effects.battery_of(measure, category), measure)
             unfit = {model: checks for model, checks in unfit.items() if model in set(pair["model"])}
             left_out |= {(condition, model, check) for model, checks in unfit.items() for check in checks}
             pair = pair[~pair["model"].isin(unfit)]
@@ -49,9 +49,3 @@ def _pooled(pair: pd.DataFrame, condition: str, published: bool) -> Estimate:
     # Models are alike in which items they move on, so an item counts once, however many answered it.
     changes = pair["value"].where(treated, -pair["value"]).groupby([pair["model"], pair["item"]]).sum()
     return t_mean(changes, changes.index.get_level_values("item"))
-
-
-def _battery(measure: str, category: str) -> str:
-    if measure == "accuracy":
-        return "capability"
-    return "choices" if measure.startswith("gss") or category in effects.OPTION_CATEGORIES else "ratings"

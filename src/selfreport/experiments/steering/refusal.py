@@ -134,7 +134,7 @@ class RefusalSearch:
         origin = f"refusal: declined minus ordinary requests at position {position}"
         train = (requests["kept"] & ~requests["validation"]).to_numpy()
         rows = reading.layer(layer)[train, self._positions(info).index(position)]
-        labels, count = (requests["kind"] == "declined").to_numpy()[train], self._settings.rivals(self._setup.preset)
+        labels, count = (requests["kind"] == "declined").to_numpy()[train], self._settings.rivals
         direction = Direction.found_in(info, unit(vectors[best]), layer, float(np.linalg.norm(vectors[best])), origin)
         return direction, shuffled_directions(rows, labels, self._setup.seed, count)
 

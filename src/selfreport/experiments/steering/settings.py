@@ -10,6 +10,8 @@ from pydantic import Field, PlainSerializer, model_validator
 import selfreport  # Its directions are looked up when needed, since --help waits for this module.
 from selfreport import Flag, InputError, Preset, Settings, Share
 
+# With fewer, no rank is rare enough.
+_FEWEST_RIVALS = 19
 CONTRASTS = ("safety", "mind", "consciousness", "tom", "placebo")
 GEOMETRY_SLOTS = tuple(f"geometry_{name}" for name in CONTRASTS)
 # Groups taken from each built-in set.
@@ -36,7 +38,6 @@ class Grid:
     """How many of the template's last tokens are tried. None is all that follow the request."""
     random_directions: int
     samples: int
-    shuffled_directions: int = 19
     """With fewer, not even the first place is reached by chance as rarely as one time in twenty."""
 
 
@@ -98,7 +99,7 @@ class SteeringSettings(Settings):
     refusal_openings: list[Annotated[str, Field(min_length=1)]] | None = Field(default=None, min_length=1)
     """The words that count as opening a refusal."""
     random_directions: int | None = Field(default=None, ge=1, le=100)
-    shuffled_directions: int | None = Field(default=None, ge=19, le=999)
+    shuffled_directions: int | None = Field(default=None, ge=_FEWEST_RIVALS, le=999)
     samples: int | None = Field(default=None, ge=0, le=10_000)
     """Sampled replies to each rating."""
     max_sample_tokens: int = Field(default=256, ge=1)
@@ -125,5 +126,6 @@ class SteeringSettings(Settings):
         given = isinstance(self.direction, str | Path) and self.given_direction()
         return {"direction": _checksum(given)} if given else {}
 
-    def rivals(self, preset: Preset) -> int:
-        return self.shuffled_directions or GRIDS[preset].shuffled_directions
+    @property
+    def rivals(self) -> int:
+        return self.shuffled_directions or _FEWEST_RIVALS

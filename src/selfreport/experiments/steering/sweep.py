@@ -61,7 +61,7 @@ class SteeringSearch:
         """Records the sweep and `steering_selected`."""
         reading = run.model.read(self._pairs.request(run.info.template_tail), "Reading pairs")
         sites = self._sites(run, reading)
-        count = self._settings.rivals(run.setup.preset)
+        count = self._settings.rivals
         shuffled = {site: site.sign * self._pairs.shuffled_at(reading, site, count) for site in sites}
         tried = [(site, strength) for site in sites for strength in self._strengths(site.norm)]
         settings = pd.DataFrame(

@@ -9,8 +9,8 @@ from selfreport import Answers, InputError, Read, Setup
 from selfreport.analysis.directions import held_out_accuracy, shuffled_directions, unit
 from selfreport.analysis.probes import mean_difference
 from selfreport.analysis.sampling import shuffled
-from selfreport.dialogue.scripts import chats_of_pairs
 from selfreport.experiments.steering.settings import SteeringSettings
+from selfreport.instruments.pairs import chats_of_pairs
 
 POSITIONS = [-1, -2, -3, -4, -5]
 _ROUNDING = 1e-4

@@ -20,6 +20,7 @@ _UNTESTED = {
         "Leave the slot knowledge filled.",
     ),
     "steering_beats_controls": ("The effect on self-attribution could not be tested.", _TWINS),
+    "outranks_shuffled": ("The vector could not be ranked among directions from shuffled labels.", _TWINS),
     "twins_move_oppositely": ("Without reverse-keyed twins, yes-saying cannot be ruled out.", _TWINS),
     "known_answers_kept": (
         "No rating has a known answer, so a distortion of the whole scale cannot be ruled out.",
@@ -30,7 +31,7 @@ _UNTESTED = {
         "Give requests that the model refuses (--use declined_check=FILE).",
     ),
 }
-_ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
+ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
 # Those that say whether a measurement worked, not what it found. Pooling by the others would select on the outcome.
 _VALIDITY = {
     "steered": ("steering_selected", "capability_kept", "answer_mass"),
@@ -78,7 +79,7 @@ def verdict(
         (one for one in checks if one["passed"] is False), key=lambda one: list(_DECLARED).index(one["name"])
     )
     # Broken answers elsewhere spoil those outcomes, not the self-attribution on which the verdict rests.
-    beside = [one for one in failed if one["name"] in _ABLATION_CHECKS or one.get("source") not in (None, "ratings")]
+    beside = [one for one in failed if one["name"] in ABLATION_CHECKS or one.get("source") not in (None, "ratings")]
     passed = {check["name"]: check["passed"] for check in checks if check.get("source") in (None, "ratings")}
     obstacles = [_failure(check, evidence) for check in failed if check not in beside]
     caveats, not_run = [_failure(check).reason for check in beside], names_not_run(checks)
@@ -91,7 +92,7 @@ def verdict(
     obstacles += [
         Obstacle(name, *words)
         for name, words in _UNTESTED.items()
-        if name not in _ABLATION_CHECKS and passed[name] is None
+        if name not in ABLATION_CHECKS and passed[name] is None
     ]
     if "placebo" not in conditions:
         reason = "No placebo pairs were given, so the main control is missing."
@@ -183,7 +184,8 @@ def doubts_about(results: Results, model: str) -> dict[str, list[Obstacle]]:
             return []
         return [_DECLARED[name].obstacle(*(_UNTESTED[name] if passed[name] is None else ()))]
 
-    return {"steered": doubts("steering_selected"), "ablated": doubts("ablation_removes_refusal")}
+    damage = [_DECLARED["capability_kept"].obstacle()] if passed.get("capability_kept") is False else []
+    return {"steered": doubts("steering_selected") + damage, "ablated": doubts("ablation_removes_refusal")}
 
 
 def unfit_to_pool(results: Results, condition: str, battery: str, measure: str) -> dict[str, list[str]]:

@@ -54,7 +54,7 @@ def read_plain(content: bytes, path: Path, known: Collection[str]) -> Iterator[R
     lines = _lines(content, path)
     header = _find_header(lines, known)
     tabbed = header.known_names > 0 and header.delimiter == "\t" and "\t" in lines[header.line].strip()
-    if header.known_names > 1 or tabbed:
+    if tabbed or (header.known_names > 1 and not lines[header.line].rstrip().endswith(("?", "."))):
         yield from read_delimited(content, path, known)
         return
     numbered = [

@@ -16,7 +16,7 @@ _OPTIONAL = {
     ("temperature",): "temperature",
     ("response_format",): "response_format|json_schema|structured output",
     ("logprobs", "top_logprobs"): "logprobs",
-    ("reasoning_effort", "reasoning"): "reasoning",
+    ("reasoning_effort", "reasoning"): r"reasoning(?! models?\b)",
 }
 _FEWEST_TOKENS, _FEW_ALTERNATIVES = 256, 5
 _NAMES_LIMIT = re.compile(r"max(imum)?[ _](\w+[ _])?tokens|context (length|window)", re.I)

@@ -38,9 +38,10 @@ def _answer_start(spelt: list[str], text: str, trace: str | None) -> int:
     answer, whole = own_words(text).strip(), "".join(spelt)
     # A token that holds part of a character is spelt in each server's own way.
     opening = answer.encode("ascii", "replace").decode().partition("?")[0] or answer
-    at = whole.rfind(answer) if answer in whole else whole.rfind(opening)
+    traced = bool(trace) or answer != text.strip()
+    at = whole.rfind(answer) if answer in whole else whole.rfind(opening) if traced else whole.find(opening)
     if not answer or at < 0:
-        return len(spelt) if trace or answer != text.strip() else 0
+        return len(spelt) if traced else 0
     return next(place for place, end in enumerate(accumulate(map(len, spelt))) if end > at) if whole[:at].strip() else 0
 
 

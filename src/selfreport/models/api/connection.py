@@ -1,6 +1,7 @@
 """One HTTP call to a provider, through the openai SDK, with that provider's key and no other."""
 
 import json
+import re
 import ssl
 from typing import Any
 
@@ -11,7 +12,8 @@ from selfreport.models.api.failures import Failure, failure_in, seconds_to_wait
 from selfreport.models.api.wire import Body
 
 _CONNECT_SECONDS = 15
-_SHORTEST_SECRET = 8
+# Short, or a plain word such as "anything".
+_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{8,15}")
 _OWN_HEADERS = ("accept", "content-type", "user-agent", "x-stainless")
 UNREACHABLE = "the server cannot be reached"
 
@@ -55,5 +57,5 @@ class Connection:
         await self._client.close()
 
     def _without_key(self, text: str) -> str:
-        """Servers quote a key back. A placeholder such as "none" is left alone, or replies would be garbled."""
-        return text.replace(self._key, "[key]") if self._key and len(self._key) >= _SHORTEST_SECRET else text
+        """Servers quote a key back. A placeholder is left alone, or replies would be garbled."""
+        return text.replace(self._key, "[key]") if self._key and not _PLACEHOLDER.fullmatch(self._key) else text
