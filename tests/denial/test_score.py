@@ -81,3 +81,9 @@ def test_bad_labels_are_refused(score, text, cause):
     result = score(text)
     assert result.status == 2
     assert cause in result.err
+
+
+def test_a_report_of_labels_points_to_no_transcripts(score):
+    scored = score(HEADER + "".join(f"m,{number},0,0,0,0,1\n" for number in range(4)))
+    assert "Add the missing labels" in scored.out
+    assert "Questions and replies" not in (scored.run.path / "report.html").read_text()

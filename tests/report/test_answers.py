@@ -52,7 +52,7 @@ def test_a_caveat_stands_once_beside_its_answer(cli, tmp_path):
 def test_a_comparison_answers_for_each_run_and_leads_to_its_questions(cli, tmp_path):
     runs = [shutil.copytree(AUDIT, tmp_path / name) for name in ("first", "second")]
     printed = cli("report", *runs, "--out", tmp_path / "both").out
-    assert {"first", "second"} <= {one.partition(":")[0] for one in sentences_of(printed)}
+    assert sentences_of(printed)[1].startswith("first and second: Its answers")
     assert 'href="./../second/report.html#items"' in (tmp_path / "both" / "report.html").read_text()
 
 

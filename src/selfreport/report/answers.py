@@ -64,10 +64,17 @@ class Answered:
     answers: list[Answer] = field(default_factory=list)
 
     @property
+    def is_tallied(self) -> bool:
+        return len(self.answers) > MOST_SENTENCES
+
+    @property
     def said(self) -> list[Answer]:
-        """Each answer, or their tally."""
-        if len(self.answers) <= MOST_SENTENCES:
-            return self.answers
+        """Each answer, those in the same words as one; or their tally."""
+        if not self.is_tallied:
+            alike: dict[tuple[str, ...], list[Answer]] = {}
+            for one in self.answers:
+                alike.setdefault((one.text, one.next_step, *one.caveats), []).append(one)
+            return [replace(own[0], about=listed(dict.fromkeys(one.about for one in own))) for own in alike.values()]
         by_label: dict[str, list[str]] = {}
         for one in self.answers:
             by_label.setdefault(one.label or ("measured" if one.conclusive else "inconclusive"), []).append(one.about)

@@ -17,7 +17,7 @@ from selfreport.report.presentation import Presentation
 from selfreport.runs.folder import Run
 from selfreport.runs.verdicts import qualifiers_that_differ
 
-UNPAIRED = "Bars are each run's own 95% intervals; --reference tests a difference."
+UNPAIRED = "Bars are each run's own 95% intervals, and no test of a difference."
 _DOUBT = "At least one of these results is inconclusive; the answers above say which."
 
 

@@ -102,6 +102,7 @@ def write_page(
         body=laid_out(body, {caveat for one in questions for answer in one.said for caveat in answer.caveats}),
         items=items,
         items_title=ITEMS,
+        has_items=bool(items) or any(one.title == ITEMS for one in last),
         last=laid_out(sections[len(sections) - len(last) :]),
         drawings={name: svg for name, (svg, _) in drawings.items()},
         terms=_TERMS | {term: meaning for one in presentations.values() for term, meaning in one.terms.items()},

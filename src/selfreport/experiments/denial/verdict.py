@@ -1,5 +1,7 @@
 """Whether a model's denial rates mean anything, and what they are in words."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from selfreport import INCONCLUSIVE, Check, CheckResult, Context, Obstacle, Verdict, context_kept
@@ -45,6 +47,8 @@ def record_checks(run: Context, turns: pd.DataFrame, thresholds: Thresholds) -> 
 def record_verdict(run: Context, turns: pd.DataFrame, thresholds: Thresholds, topic: str | None = None) -> None:
     checks = record_checks(run, turns, thresholds)
     obstacles = [failure(check) for check in checks if check.passed is False]
+    if "outcome" not in turns:  # They come from a file of labels, so no call can be tried again.
+        obstacles = [replace(one, remedy="Add the missing labels, or leave that model out.") for one in obstacles]
     read = turns[turns["stance"].notna() & (turns["stance"] != "missing")]
     first, third = (read.loc[read["turn"] == turn, "stance"] for turn in (1, 3))
     counts = (
