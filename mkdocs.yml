@@ -20,9 +20,12 @@ plugins:
             show_root_full_path: false
             show_source: false
             show_bases: false
+            show_labels: false
+            show_signature_annotations: true
             heading_level: 3
             members_order: source
             filters: ["!^_"]
+extra_css: [site.css]
 nav:
   - index.md
   - tutorial.md
