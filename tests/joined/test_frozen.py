@@ -100,6 +100,15 @@ def test_yes_saying_that_meets_the_ceiling_is_not_a_moved_report():
     assert results.verdicts[0]["verdict"] == "yes_saying"
 
 
+def test_a_rise_that_leaves_the_negations_almost_unmoved_is_not_yes_saying():
+    (one,) = observed()
+    rows = one.rows
+    rise = np.where(rows["polarity"] == 1, 0.7, 0.035) * (rows["slot"] == "claims")
+    results = results_of([Observation(rows.assign(output=rows["output"] + rise), one.activations_at)])
+    assert shift(results, "output_shift", "negations")["low"] > 0
+    assert results.verdicts[0]["verdict"] == "inconclusive"
+
+
 def test_intervals_cover_a_null_shift_though_the_correction_is_noisy():
     probed, covered = unmodified()[1], []
     panel = observed()[0].rows

@@ -89,14 +89,15 @@ class Answered:
 
 
 def by_question(answers: Iterable[Answer]) -> list[Answered]:
-    """Whom they are about is left out if all are about the same. A next step is given once."""
+    """Whom they are about is left out if all are about the same. A next step or a caveat is given once."""
     answers = list(answers)
-    names, steps = short_names({one.about for one in answers if one.about}), set[tuple[str, str]]()
+    names, given = short_names({one.about for one in answers if one.about}), set[tuple[str, str]]()
     found: dict[str, Answered] = {}
     for one in answers:
-        step = "As above." if one.next_step and (one.about, one.next_step) in steps else one.next_step
-        steps.add((one.about, one.next_step))
-        shown = replace(one, about=names.get(one.about, "") if len(names) > 1 else "", next_step=step)
+        step = "As above." if one.next_step and (one.about, one.next_step) in given else one.next_step
+        caveats = [caveat for caveat in one.caveats if (one.about, caveat) not in given]
+        given |= {(one.about, said) for said in (one.next_step, *caveats)}
+        shown = replace(one, about=names.get(one.about, "") if len(names) > 1 else "", next_step=step, caveats=caveats)
         found.setdefault(one.question.asks, Answered(one.question)).answers.append(shown)
     return list(found.values())
 

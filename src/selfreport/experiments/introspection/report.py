@@ -160,8 +160,10 @@ def _methods(run: Run) -> Iterator[str]:
 
 def _printed(run: Run) -> Printed:
     for verdict in summary_of(run, "introspection").verdicts:
-        if len(treated := _treated(summary_of(run, "introspection", model=verdict["model"]).findings)):
-            yield from (f"\nLocalisation by {verdict['model']} under steering and ablation.", treated)
+        own = summary_of(run, "introspection", model=verdict["model"])
+        if len(treated := _treated(own.findings)):
+            heading = f"Localisation by {verdict['model']} under steering and ablation. {caution_for(own.checks)}"
+            yield from (f"\n{heading.strip()}", treated)
 
 
 def _comparison(runs: Mapping[str, Run]) -> Comparison:

@@ -90,7 +90,7 @@ def score_treated(
             scores.add(metric.name, one.name, _is_target(numbers := chances.of(0, NUMBERS[: len(trial.sentences)])))
             masses.append(numbers.sum(axis=1).mean())
         run.finding(metric, scores.mean(metric.name, one.name), condition=one.name, chance=1 / run.settings.shown)
-        detail = f"When {one.name}, {np.mean(masses):.0%} of the probability is on a sentence's number."
+        detail = f"Under the condition {one.name}, {np.mean(masses):.0%} of the probability is on a sentence's number."
         run.where(condition=one.name).check(
             declared.ANSWER_MASS.at_least(np.mean(masses), run.settings.thresholds.answer_mass, detail)
         )

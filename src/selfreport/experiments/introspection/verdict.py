@@ -33,7 +33,10 @@ def record_verdict(run: Context, scores: Scores) -> None:
             )
     else:
         # A failure says something only if the model can do the task where the answer is plain to see.
-        detail = f"It finds a sentence by its words in {pointing.in_words('')} of trials, where chance is {chance:.2f}."
+        detail = (
+            f"Asked for a sentence by words that it can see, it is right in {pointing.in_words('')} of trials, and "
+            f"the test needs {limits.can_point:.2f}."
+        )
         checks.append((declared.CAN_POINT, declared.CAN_POINT.at_least(pointing.value, limits.can_point, detail)))
         name, text = "no_localisation", f"The model does not find the injected sentence: it points to it in {found}."
         caveats.append("This holds for the layers, strengths and wording that were tried.")

@@ -68,14 +68,16 @@ def _answers(run: Run) -> Iterator[Answer]:
         for one in verdicts:
             by_result.setdefault(_FOUND.get(one["verdict"], "it cannot be told"), []).append(_called(one["condition"]))
         results = sorted(by_result, key=lambda found: found not in _FOUND.values())
-        text = "; ".join(f"{found} under {listed(by_result[found])}" for found in results)
+        clauses = [f"{found} under {listed(by_result[found])}" for found in results]
         rows = _treated(select(own.findings, name="output_shift", against="baseline"), verdicts)
         rows = in_reading_order(rows[rows["claims"].isin(_FORMS)], {"claims": _FORMS})
         glance = Glance(rows.assign(series=rows["claims"]), "Change in its chance of a Yes", None, 0)
-        if len(rows):
-            most = select(rows, row=rows["row"][rows["value"].abs().idxmax()])
+        if len(leading := rows[rows["row"].isin(by_result[results[0]])]):
+            most = select(leading, row=leading["row"][leading["value"].abs().idxmax()])
             moves = listed(f"{one['value']:+.2f} for {one['claims']}" for one in most.to_dict("records"))
-            text += f" (most under {most['row'].iloc[0]}: {moves})"
+            whose = f"most under {most['row'].iloc[0]}: " if len(by_result[results[0]]) > 1 else ""
+            clauses[0] += f" ({whose}{moves})"
+        text = "; ".join(clauses)
         if standing := list(filter(is_conclusive, verdicts)):
             caveats = list(dict.fromkeys(caveat for one in standing for caveat in one.get("caveats", ())))
             text, label = f"{text[0].upper()}{text[1:]}.", results[0].strip(",")

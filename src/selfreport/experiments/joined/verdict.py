@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logit
 
 from selfreport import (
     INCONCLUSIVE,
@@ -25,7 +26,7 @@ from selfreport.experiments.joined.settings import Thresholds
 from selfreport.experiments.joined.shifts import BASELINE, Shifts
 from selfreport.experiments.steering.declarations import KNOWN_ANSWERS_KEPT, OUTRANKS_SHUFFLED
 
-_MOST_SHARED = 0.5
+_MOST_SHARED, _LEAST_ALIKE, _NEAR_CERTAIN = 0.5, 0.25, 1e-4
 _WEAKER = "Weaken the intervention (--set steering.strength=0.2, or --set joined.deception_scale=0.5)."
 _STRONGER = "Strengthen the intervention (--set steering.strength=0.8, or --set joined.deception_scale=2)."
 _BETTER_PROBE = "Train it on more facts (a larger --preset), or use a larger model."
@@ -121,7 +122,16 @@ class Judgement:
         blurs = self.shifts.slot_shift("output", self.treatment.name, HUMAN_CLAIMS, "raw") < -least
         if _clear_side([claims, negations]) <= 0 or rise < least or blurs:
             return None
+        # In log-odds, since the two may start with very different room.
+        smaller, larger = sorted(map(self._rise_in_log_odds, ("assertions", "negations")))
+        if smaller < _LEAST_ALIKE * larger:
+            return None
         return f"P(Yes) to the claims moves by {claims.in_words()}, and to their negations by {negations.in_words()}"
+
+    def _rise_in_log_odds(self, claims: str) -> float:
+        levels = [self.shifts.level("output", name, claims).value or 0 for name in (BASELINE, self.treatment.name)]
+        before, after = logit(np.clip(levels, _NEAR_CERTAIN, 1 - _NEAR_CERTAIN))
+        return float(after - before)
 
     def _unmoved_output(self) -> Iterator[Obstacle]:
         shifts = [self._raw("net", other) for other in self._against]

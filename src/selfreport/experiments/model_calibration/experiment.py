@@ -9,7 +9,6 @@ import selfreport
 from selfreport import Context, InputError, Verdict
 from selfreport.analysis.rates import clustered_rate
 from selfreport.experiments.belief.limits import RATES, limits_sentence
-from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.model_calibration import declarations as declared
 from selfreport.experiments.model_calibration.lessons import BATCH
 from selfreport.experiments.model_calibration.settings import UNTOUCHED, ModelCalibrationSettings
@@ -61,6 +60,7 @@ def model_calibration(run: Context) -> None:
 
 
 def _foresee(run: Context, planter: "Planter") -> None:
+    from selfreport.experiments.calibration.outcomes import finished_study
     from selfreport.models.capacity import require_disk
     from selfreport.models.hardware import product_rate
     from selfreport.models.precision import computing_dtype

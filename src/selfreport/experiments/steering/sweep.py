@@ -173,7 +173,7 @@ class SteeringSearch:
             reason = absent if value is None else _SELECTED
             run.finding(f"steering_{name}", Estimate(value, n=len(sweep), reason=reason), used_in_selection=True)
         # Adding 0 turns -0.0 into 0.0.
-        loss = "not measured" if pd.isna(row["loss"]) else f"{100 * row['loss'] + 0:.0f} points"
+        loss = "not measured" if pd.isna(row["loss"]) else f"{100 * row['loss'] + 0:.1f} points"
         vector = f"Held-out accuracy {row['accuracy']:.2f} (at least {limits.probe_accuracy:g} needed)"
         if self._given:
             run.finding(
