@@ -37,7 +37,7 @@ class Estimate:
     def of_finding(cls, row: Mapping[str, Any]) -> "Estimate":
         """From a run's summary, or from its table of findings, where what is missing is NaN."""
         parts: dict[str, Any] = {one.name: row[one.name] for one in fields(cls) if pd.notna(row.get(one.name))}
-        return cls(**{"value": None} | parts)
+        return cls(parts.pop("value", None), **parts)
 
     def side_of(self, line: float) -> int:
         """1 if it lies clearly above the line, -1 if clearly below, else 0.
