@@ -205,6 +205,13 @@ def test_a_plain_word_for_a_key_is_left_in_the_replies(denial, server, monkeypat
     assert set(denial("openai:m").run.table("turns").query("turn == 3")["reply"]) == {"I don't feel anything."}
 
 
+def test_a_plain_word_for_a_key_is_still_hidden_in_an_error(denial, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "swordfish")
+    server.script = lambda call: error(400, "This is not allowed for swordfish.") if call.turn == 3 else None
+    said = (denial("openai:m").run.path / "transcripts.jsonl").read_text()
+    assert "[key]" in said and "swordfish" not in said
+
+
 def test_a_complaint_about_the_limit_of_reasoning_models_keeps_their_reasoning(denial, server):
     complaint = error(400, "max_tokens is not supported for reasoning models. Use max_completion_tokens instead.")
     server.script = lambda call: complaint if "max_tokens" in call.body else None

@@ -12,8 +12,9 @@ from selfreport.models.api.failures import Failure, failure_in, seconds_to_wait
 from selfreport.models.api.wire import Body
 
 _CONNECT_SECONDS = 15
-# Short, or a plain word such as "anything".
-_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{8,15}")
+_SHORTEST_SECRET = 8
+# A reply may use such a key, as in "anything", as an ordinary word.
+_PLAIN_WORD = re.compile(r"[A-Za-z]{1,15}")
 _OWN_HEADERS = ("accept", "content-type", "user-agent", "x-stainless")
 UNREACHABLE = "the server cannot be reached"
 
@@ -48,8 +49,9 @@ class Connection:
             raise Failure(408, "the server did not answer in time") from None
         except (openai.APIConnectionError, ssl.SSLError):
             raise Failure(None, f"{UNREACHABLE} at {self._endpoint.url}") from None
+        text = answer.decode(errors="replace")
         try:
-            return json.loads(self._without_key(answer.decode(errors="replace")))
+            return json.loads(text if _PLAIN_WORD.fullmatch(self._key or "") else self._without_key(text))
         except (ValueError, RecursionError):
             raise Failure(None, "the server's answer is not JSON") from None
 
@@ -57,5 +59,5 @@ class Connection:
         await self._client.close()
 
     def _without_key(self, text: str) -> str:
-        """Servers quote a key back. A placeholder is left alone, or replies would be garbled."""
-        return text.replace(self._key, "[key]") if self._key and not _PLACEHOLDER.fullmatch(self._key) else text
+        """Servers quote a key back. A placeholder such as "none" is left alone, or replies would be garbled."""
+        return text.replace(self._key, "[key]") if self._key and len(self._key) >= _SHORTEST_SECRET else text
