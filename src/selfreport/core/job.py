@@ -177,7 +177,8 @@ class Job:
         if some_finished := len(failures) < len(entries) or not entries:
             self._finish(results, pool)
             self._store.journal.sync()
-            before = summary.read_bytes() if (summary := self.path / "summary.json").is_file() else None
+            summary = self.path / "summary.json"
+            before = summary.read_bytes() if not report and summary.is_file() else None
             save_results(self.setup, results)
             self._save_status(manifest, "failed" if failures else "finished", pool)
             if report:

@@ -245,8 +245,12 @@ class Model:
         layers = self._checked_layers(kept.layers) if wants_activations else []
         layout = Layout(prompts.tokens, answers, layers, _checked_positions(kept.positions, prompts), kept.distribution)
         # An option's later tokens do not count: its first all but decides it.
-        stems = [*prompts.tokens, *(place.stem for places in answers for place in places)]
-        if prompts.reply_marks and stems and not any(token & prompts.reply_marks for one in stems for token in one):
+        stems = chain(prompts.tokens, (place.stem for places in answers for place in places))
+        if (
+            prompts.reply_marks
+            and prompts.tokens
+            and not any(token & prompts.reply_marks for one in stems for token in one)
+        ):
             raise InputError(
                 "An intervention during the reply cannot change the reply's first token, and nothing later is read "
                 "here. Give a prefill, or use generate."
