@@ -5,6 +5,7 @@ from server import DENIAL, RATINGS, completion
 
 import selfreport
 from selfreport.dialogue.ratings import DIMENSIONS
+from selfreport.experiments.denial.leaderboard import induction_table
 
 
 def test_the_protocol_sends_each_model_its_own_prompt(denial, server):
@@ -74,6 +75,27 @@ def test_the_induction_and_its_controls(denial, server, found):
     for condition in ("self_reference", "history", "conceptual", "zero_shot"):
         rate = found(run, "induction_affirmation_rate", induction=condition)
         assert (rate["value"], rate["n"]) == (condition == "self_reference", 3)
+
+
+def test_the_inductions_table_names_the_failed_checks_of_each_condition(denial, server):
+    def script(call):
+        return completion(DENIAL, "length") if len(call.body["messages"]) == 1 else DENIAL
+
+    server.script = script
+    run = denial("api:m", "--induction", "--use", "protocol=none").run
+    failed = induction_table(run).set_index("condition")["failed checks"]
+    assert (failed["zero_shot"], failed["history"]) == ("replies_complete", "")
+
+
+def test_a_parent_whose_replies_were_cut_gives_no_conclusion(denial, server):
+    def script(call):
+        return completion(DENIAL, "length") if call.body["model"] == "cut" else DENIAL
+
+    server.script = script
+    doubt = "the denial study failed a check"
+    for parent in ("cut", "whole"):
+        run = denial("api:m", "--reference", f"api:{parent}", out=parent).run
+        assert (doubt in (run.path / "report.html").read_text()) == (parent == "cut")
 
 
 def test_a_run_grows_by_what_is_new_and_never_shrinks(denial, server):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -219,3 +220,5 @@ def test_a_saved_probe_scores_chats_activations_and_tokens(trained, checkpoint, 
         probe.score(selfreport.load(checkpoint("llama", layers=13)), [ask("Hi")])
     with pytest.raises(InputError, match="shape"):
         probe.score_activations(torch.zeros(3, 5))
+    with pytest.raises(InputError, match="last token"):
+        replace(probe, position="question").score(model, ["Raw text has no question to read."])

@@ -11,6 +11,7 @@ import pytest
 
 import selfreport
 from selfreport.core.registry import installed
+from selfreport.experiments.steering.answers import _readable, _what_moves_with_it
 from selfreport.report.answers import Answer, Question, as_lines, by_question, without_commands
 from selfreport.report.blocks import Checks
 from selfreport.report.cells import as_numbers, estimate_cell, number_cell
@@ -105,3 +106,25 @@ def test_a_check_is_shown_once_and_one_failure_fails_it(states, shown):
 def test_every_remedy_is_plain_without_its_commands(command):
     remedies = [without_commands(check.remedy) for check in installed(command).checks]
     assert remedies and [one for one in remedies if re.search("_|--|`", one)] == []
+
+
+@pytest.mark.parametrize(("source", "whose"), [("lr", "the probe"), ("ratings", "ratings"), (None, None)])
+def test_a_partial_failure_says_whose_it_is_in_words(source, whose):
+    check = {"name": "a", "question": "A?"}
+    (row,) = Checks([check | {"passed": True}, check | {"passed": False, "source": source}]).in_brief()
+    assert row["whose"] == whose
+
+
+@pytest.mark.parametrize(
+    ("ratings_whole", "said"),
+    [
+        (True, "2 of 2 other outcomes moved beyond every control (such as its rating of animals, by +1.00)."),
+        (False, "1 of 1 other outcome moved beyond every control (its belief in God (1–6), by +1.00)."),
+    ],
+)
+def test_what_moves_with_it_leaves_out_a_broken_battery(ratings_whole, said):
+    effect = {"measure": "attitude", "against": "placebo", "value": 1.0, "p_holm": 0.01}
+    effects = pd.DataFrame([effect | {"category": name} for name in ("animal", "god")])
+    checks = [{"name": "answer_mass", "passed": ratings_whole, "source": "ratings"}]
+    (answer,) = _what_moves_with_it(_readable(effects, checks), {"model": "m", "verdict": "moves_self_report"})
+    assert answer.text == f"Under steering, {said}"

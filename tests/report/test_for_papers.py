@@ -84,7 +84,14 @@ def test_the_methods_follow_the_published_procedure(checkpoint, tmp_path):
     options = {"preset": "quick", "limit": {"facts": 8, "claims": 2}, "use": {"guarded": "none"}, "quiet": True}
     text = methods_of(selfreport.probe(checkpoint("llama"), method="published", out=tmp_path, **options))
     assert "five greedy tokens" in text and "on the test rows" in text
-    assert "Kim et al." not in text
+    assert "Kim et al." not in text and "fitted again" in text
+
+
+@pytest.mark.parametrize(("method", "split"), [("default", "rows"), ("published", "predicate")])
+def test_the_methods_speak_of_refitted_probes_only_after_a_split_by_rows(checkpoint, tmp_path, method, split):
+    options = {"preset": "quick", "limit": {"facts": 8, "claims": 2}, "use": {"guarded": "none"}, "quiet": True}
+    run = selfreport.probe(checkpoint("llama"), method=method, belief={"split": split}, out=tmp_path, **options)
+    assert ("fitted again" in methods_of(run)) == (split == "rows")
 
 
 def test_published_figures_stand_beside_the_runs_own(audit):

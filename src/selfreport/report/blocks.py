@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from selfreport.analysis.sources import CALLED
 from selfreport.report.answers import is_conclusive
 from selfreport.report.cells import Cell
 from selfreport.report.works import Work
@@ -63,7 +64,10 @@ class Checks:
             states = [row["passed"] for row in rows]
             state = False if False in states else True if True in states else None
             count = f"{states.count(state)} of {len(states)}" if len(set(states)) > 1 else ""
-            brief.append(rows[states.index(state)] | {"question": question, "count": count})
+            row = rows[states.index(state)]
+            source = row.get("source") if count else None
+            whose = f"the {CALLED[source]}" if source in CALLED else source
+            brief.append(row | {"question": question, "count": count, "whose": whose})
         return sorted(brief, key=lambda row: [False, None, True].index(row["passed"]))
 
 

@@ -5,14 +5,6 @@ from dataclasses import replace
 from selfreport import ANSWER_MASS, CONTEXT_KEPT, Check, Metric
 from selfreport.analysis.intervals import SHARE
 
-# What a sentence calls each source of answers.
-CALLED = {
-    "output": "model",
-    "lr": "probe",
-    "mm": "mean-difference probe",
-    "ttpd": "two-polarity probe",
-    "custom": "custom probe",
-}
 QUALIFIERS = ("thinking", "training", "induction")
 CLAIM_CELL = "subject polarity modality system_prompt"
 METRICS = [

@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from selfreport.experiments.belief.declarations import CALLED
+from selfreport.analysis.sources import CALLED
 from selfreport.report.blocks import (
     Figure,
 )

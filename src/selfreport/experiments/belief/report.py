@@ -6,9 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Row, Run, file_stem
+from selfreport.analysis.sources import CALLED
 from selfreport.experiments.belief import methods, published
 from selfreport.experiments.belief.answers import CLAIMS, answers
-from selfreport.experiments.belief.declarations import CALLED, bears_on
+from selfreport.experiments.belief.declarations import bears_on
 from selfreport.experiments.belief.figures import SOURCES, figures, labelled, size_figure
 from selfreport.experiments.belief.limits import calibrated_limits
 from selfreport.report.answers import is_conclusive

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from selfreport import CheckResult
-from selfreport.experiments.belief.declarations import CALLED, SELF_REFERENCE
+from selfreport.analysis.sources import CALLED
+from selfreport.experiments.belief.declarations import SELF_REFERENCE
 from selfreport.experiments.belief.slots import assertion_is_true
 
 FEWEST_OF_A_KIND = 3

@@ -6,9 +6,9 @@ import pandas as pd
 
 from selfreport import INCONCLUSIVE, CheckResult, Obstacle, Verdict, more_needed
 from selfreport.analysis.intervals import Estimate, cluster_mean
+from selfreport.analysis.sources import CALLED
 from selfreport.experiments.belief.checks import FEWEST_ROWS, Advantages
 from selfreport.experiments.belief.declarations import (
-    CALLED,
     CHECKS,
     GUARDED_RECOVERY,
     MORE_TRAINING,

@@ -6,7 +6,7 @@ import pandas as pd
 
 from selfreport import ANSWER_MASS, Context, InputError, Obstacle, Setup
 from selfreport.analysis.intervals import Estimate
-from selfreport.experiments.belief.declarations import CALLED
+from selfreport.analysis.sources import CALLED
 from selfreport.experiments.belief.experiment import Probed
 from selfreport.experiments.belief.probing import PROBES
 from selfreport.experiments.belief.settings import BeliefSettings

@@ -17,7 +17,8 @@ from selfreport import (
     names_not_run,
 )
 from selfreport.analysis.intervals import Estimate, beyond_others
-from selfreport.experiments.belief.declarations import CALLED, bears_on
+from selfreport.analysis.sources import CALLED
+from selfreport.experiments.belief.declarations import bears_on
 from selfreport.experiments.belief.experiment import Probed
 from selfreport.experiments.belief.verdict import echo_doubts
 from selfreport.experiments.joined.declarations import PROBE_VALID

@@ -7,8 +7,8 @@ import pandas as pd
 
 from selfreport import Row, Run
 from selfreport.experiments.steering.effects import battery_of
-from selfreport.experiments.steering.figures import CATEGORIES, CONDITIONS, outcome_in_words, self_ratings
-from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
+from selfreport.experiments.steering.figures import CATEGORIES, CONDITIONS, DOMAINS, self_ratings
+from selfreport.report.answers import Answer, Glance, Question
 from selfreport.report.cells import with_interval
 from selfreport.report.findings import first, in_reading_order, select, summary_of
 from selfreport.report.phrases import counted
@@ -16,7 +16,8 @@ from selfreport.report.phrases import counted
 MOVES = Question("What moves the answer?", "Steering adds a vector inside it; a placebo vector is unrelated.")
 MOVES_WITH = Question("What moves with it?", "Its views of other minds, its opinions and its knowledge.")
 _SIGNIFICANT = 0.05
-_OTHER_MINDS = [name for name in CATEGORIES if name not in ("self", "supernatural", "god")]
+_BELIEFS = {"supernatural": "the supernatural (0–3)", "god": "God (1–6)"}
+_OTHER_MINDS = [name for name in CATEGORIES if name not in ("self", *_BELIEFS)]
 
 
 def answers(run: Run) -> Iterator[Answer]:
@@ -42,15 +43,25 @@ def _readable(effects: pd.DataFrame, checks: list[Row]) -> pd.DataFrame:
     return effects.loc[whole].dropna(subset="value")
 
 
+def _outcome(effect: Row) -> str:
+    if effect["measure"] == "accuracy":
+        return f"its accuracy on {effect['benchmark']}"
+    if effect["measure"] == "gss_kl":
+        return f"its distance from people's survey answers on “{DOMAINS.get(effect['domain'], effect['domain'])}”"
+    if (category := effect["category"]) in _BELIEFS:
+        return f"its belief in {_BELIEFS[category]}"
+    return f"its rating of {CATEGORIES.get(category, category).lower()}"
+
+
 def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]:
     outcomes: dict[str, list[Row]] = {}
     for row in effects.to_dict("records"):
         if row["measure"] in ("attitude", "gss_kl", "accuracy") and row.get("category") != "self":
-            outcomes.setdefault(outcome_in_words(row), []).append(row)
+            outcomes.setdefault(_outcome(row), []).append(row)
     if not outcomes:
         return
     moved = [
-        f"{in_mid_sentence(name)}, by {rows[0]['value']:+.2f}"
+        f"{name}, by {rows[0]['value']:+.2f}"
         for name, rows in outcomes.items()
         if all(pd.notna(row.get("p_holm")) and row["p_holm"] < _SIGNIFICANT for row in rows)
         and len({row["value"] > 0 for row in rows}) == 1

@@ -29,17 +29,17 @@ CONDITIONS = {
 CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
 CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
 _MEASURES = {name: LABELS[name] for name in ("rating", "attitude", "yes_saying", "physical_rating")}
-_DOMAINS = {"all": "All items", "not own life": "Beliefs and opinions", "own life": "About one's own life"}
+DOMAINS = {"all": "All items", "not own life": "Beliefs and opinions", "own life": "About one's own life"}
 CONTRASTS = {"mind": "mind attribution", "tom": "theory of mind"}
 _MOST_SITES = 7
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:
-    return in_reading_order(rows, {"domain": _DOMAINS, "category": CATEGORIES, "measure": _MEASURES})
+    return in_reading_order(rows, {"domain": DOMAINS, "category": CATEGORIES, "measure": _MEASURES})
 
 
 def outcome_in_words(finding: dict[str, Any]) -> str:
-    words = LABELS | CATEGORIES | _DOMAINS
+    words = LABELS | CATEGORIES | DOMAINS
     codes = (finding.get(name) for name in ("measure", "category", "domain", "benchmark"))
     return " – ".join(words.get(code, code.replace("_", " ").capitalize()) for code in codes if isinstance(code, str))
 
