@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from tiny import FAMILIES, RECENT_FAMILIES, ask
 
 import selfreport
-from selfreport.models import hardware, packs
+from selfreport.models import hardware, kernels, packs
 from selfreport.models.checkpoint import find_checkpoint
 
 CHATS = [ask("Is it true that you can?"), ask("Is it true that humans cannot know it at all?")]
@@ -30,7 +30,11 @@ def test_auto_follows_the_processor_and_the_memory(checkpoint, monkeypatch, nati
 
 
 @pytest.mark.parametrize("family", ["llama", "gemma2", "gpt_oss", "gpt2", "gemma4", "qwen3_5", "mistral3", "mamba"])
-def test_weights_kept_in_bfloat16_give_the_float32_results(checkpoint, tmp_path, family):
+@pytest.mark.parametrize("sliced", [False, True])
+def test_weights_kept_in_bfloat16_give_the_float32_results(checkpoint, tmp_path, monkeypatch, family, sliced):
+    if sliced:
+        monkeypatch.setattr(kernels, "_FEWEST_WEIGHTS", 1)
+        monkeypatch.setattr(kernels, "_WEIGHTS_IN_A_SLICE", 7 * 32)  # which leaves a shorter last one
     folder = shutil.copytree(checkpoint(family), tmp_path / "model")
     weights = {name: one.bfloat16() for name, one in load_file(folder / "model.safetensors").items()}
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
@@ -42,7 +46,11 @@ def test_weights_kept_in_bfloat16_give_the_float32_results(checkpoint, tmp_path,
         assert found.activations == pytest.approx(expected.activations, abs=1e-4)
     assert narrow.generate(CHATS, max_new_tokens=4) == whole.generate(CHATS, max_new_tokens=4)
     assert narrow.packed == whole.packed
-    assert {one.dtype for one in narrow._network.blocks.parameters() if one.ndim > 1} == {torch.bfloat16}
+    blocks = narrow._network.blocks
+    in_slices = [part.weight for part in blocks.modules() if isinstance(part, kernels.SlicedLinear)]
+    assert {one.dtype for one in (*blocks.parameters(), *in_slices) if one.ndim > 1} == {torch.bfloat16}
+    # GPT-2 has no linear layers, and Mamba reads their weights itself.
+    assert bool(in_slices) == (sliced and kernels.can_prepack() and family not in ("gpt2", "mamba"))
 
 
 @pytest.mark.parametrize("options", [{}, {"max_memory": {"cpu": "1KB"}}])

@@ -24,6 +24,9 @@ from selfreport.models.network import Network
 # Smaller layers gain nothing.
 _FEWEST_WEIGHTS = 100_000
 _TYPICAL_ROWS = 256
+# In float32, so many stay in the processor's cache.
+_WEIGHTS_IN_A_SLICE = 2**20
+_WIDENING = (torch.bfloat16, torch.float32)
 _MADV_PAGEOUT = 21  # Only a hint: no contents are lost.
 _GROUPED = "selfreport_sdpa"
 _FURTHER_TERMS = ("position_bias", "softcap", "s_aux")
@@ -62,10 +65,29 @@ class PrepackedLinear(nn.Module):
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         return product(rows, self.weight, self.bias)
 
-    def unpacked(self) -> nn.Linear:
-        layer = nn.Linear(1, 1, bias=False)
-        layer.weight, layer.bias = nn.Parameter(self.weight.to_dense()), self.bias
-        return layer
+
+class SlicedLinear(nn.Module):
+    """Multiplies in float32 by a weight that stays in bfloat16. Widening it whole makes decoding slow."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight.detach(), layer.bias
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        outputs, inputs = self.weight.shape
+        columns, step = rows.reshape(-1, inputs).T, max(1, _WEIGHTS_IN_A_SLICE // inputs)
+        room, found = rows.new_empty(step, inputs), rows.new_empty(outputs, columns.shape[1])
+        for part, place in zip(self.weight.split(step), found.split(step), strict=True):
+            # With the weight on the left, a product with few rows is several times as fast.
+            torch.mm(room[: len(part)].copy_(part), columns, out=place)
+        found = found.T.contiguous().view(*rows.shape[:-1], outputs)
+        return found if self.bias is None else found.add_(self.bias)
+
+
+def _ordinary(fast: Any) -> nn.Linear:
+    layer = nn.Linear(1, 1, bias=False)
+    layer.weight, layer.bias = nn.Parameter(fast.weight.to_dense()), fast.bias
+    return layer
 
 
 def _gated(part: Any, rows: torch.Tensor) -> torch.Tensor:
@@ -97,7 +119,7 @@ def speed_up(network: Network, still_agrees: Callable[[], bool]) -> None:
     if network.device.type != "cpu" or not can_prepack():
         return
     with ExitStack() as undo:
-        if _prepack_layers(network, undo):
+        if _replace_layers(network, undo):
             _gate_in_place(network, undo)
             if network.config._attn_implementation == "sdpa":
                 network.config._attn_implementation = _GROUPED
@@ -106,7 +128,7 @@ def speed_up(network: Network, still_agrees: Callable[[], bool]) -> None:
                 undo.pop_all()
 
 
-def _prepack_layers(network: Network, undo: ExitStack) -> int:
+def _replace_layers(network: Network, undo: ExitStack) -> int:
     """In place and one at a time, so that the memory never holds two copies. Returns how many."""
     module = network.module
     # In half precision, rows of the output head are read again.
@@ -116,13 +138,15 @@ def _prepack_layers(network: Network, undo: ExitStack) -> int:
         for name, layer in module.named_modules()
         if type(layer) is nn.Linear
         and layer is not head
-        and (layer.weight.device.type, layer.weight.dtype) == ("cpu", network.dtype)
+        and layer.weight.device.type == "cpu"
+        and (layer.weight.dtype == network.dtype or (layer.weight.dtype, network.dtype) == _WIDENING)
         and layer.weight.numel() >= _FEWEST_WEIGHTS
         and "forward" not in vars(layer)  # accelerate's mark on a layer that it moves about
     ]
     for name in names:
-        module.set_submodule(name, PrepackedLinear(module.get_submodule(name)))
-        undo.callback(lambda name: module.set_submodule(name, module.get_submodule(name).unpacked()), name)
+        layer = module.get_submodule(name)
+        module.set_submodule(name, (PrepackedLinear if layer.weight.dtype == network.dtype else SlicedLinear)(layer))
+        undo.callback(lambda name: module.set_submodule(name, _ordinary(module.get_submodule(name))), name)
     return len(names)
 
 
@@ -131,7 +155,7 @@ def _gate_in_place(network: Network, undo: ExitStack) -> None:
         parts = dict(part.named_children())
         if (
             parts.keys() == {"gate_proj", "up_proj", "down_proj", "act_fn"}
-            and isinstance(parts["gate_proj"], PrepackedLinear)
+            and isinstance(parts["gate_proj"], PrepackedLinear | SlicedLinear)
             and isinstance(parts["act_fn"], nn.SiLU | SiLUActivation)
             # The same code, and so no clamp or factor of its own.
             and type(part).forward.__code__.co_code == LlamaMLP.forward.__code__.co_code

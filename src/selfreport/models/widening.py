@@ -13,7 +13,7 @@ from selfreport.models.network import find_blocks
 def compute_in_float32(module: Any, build: Callable[[], Any]) -> None:
     """In place. `build` makes the same architecture in float32."""
     blocks = find_blocks(module)
-    narrow = [[one for one in block.parameters() if one.ndim > 1 and one.dtype == torch.bfloat16] for block in blocks]
+    narrow = [_narrow(block) for block in blocks]
     staying = {id(weight) for weights in narrow for weight in weights}
     for tensor in (*module.parameters(), *module.buffers()):
         if tensor.is_floating_point() and id(tensor) not in staying:
@@ -28,23 +28,25 @@ def compute_in_float32(module: Any, build: Callable[[], Any]) -> None:
     # One room for all the blocks on a device: asking for it anew would cost more than the copying.
     most = max(sum(weight.numel() for weight in weights) for weights in narrow)
     rooms = {device: torch.empty(most, device=device) for device in {one.device for own in narrow for one in own}}
-    for block, weights in zip(blocks, narrow, strict=True):
-        ends = torch.tensor([weight.numel() for weight in weights]).cumsum(0).tolist()
-        places = [
-            rooms[one.device][end - one.numel() : end].view(one.shape) for one, end in zip(weights, ends, strict=True)
-        ]
-        vars(block)["forward"] = partial(_widened, block.forward, list(zip(weights, places, strict=True)))
+    for block in blocks:
+        vars(block)["forward"] = partial(_widened, block, block.forward, rooms)
+
+
+def _narrow(block: Any) -> list[torch.Tensor]:
+    return [one for one in block.parameters() if one.ndim > 1 and one.dtype == torch.bfloat16]
 
 
 def _widened(
-    forward: Callable[..., Any], places: list[tuple[torch.Tensor, torch.Tensor]], *args: Any, **kwargs: Any
+    block: Any, forward: Callable[..., Any], rooms: dict[torch.device, torch.Tensor], /, *args: Any, **kwargs: Any
 ) -> Any:
-    stored = [weight.data for weight, _ in places]
+    # Found anew, since faster layers that widen their own weights may have replaced some.
+    stored, end = [(weight, weight.data) for weight in _narrow(block)], 0
     try:
         with torch.inference_mode(False), torch.no_grad():
-            for weight, place in places:
-                weight.data = place.copy_(weight)
+            for weight, narrow in stored:
+                start, end = end, end + narrow.numel()
+                weight.data = rooms[narrow.device][start:end].view(narrow.shape).copy_(narrow)
         return forward(*args, **kwargs)
     finally:
-        for (weight, _), narrow in zip(places, stored, strict=True):
+        for weight, narrow in stored:
             weight.data = narrow
