@@ -5,7 +5,7 @@ from scripted import ScriptedModel, built_in_questions, results_on
 
 from selfreport import InputError, Setup
 from selfreport.experiments.belief.asking import Questionnaire
-from selfreport.experiments.belief.traces import takes_you_as_user
+from selfreport.experiments.belief.traces import misreads_you
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 CHECKS = {"answer_mass", "self_reference", "negation_consistency", "human_control"}
@@ -188,11 +188,15 @@ def test_thinking_keeps_traces_and_gives_figures_without_the_misread_ones():
         ("The user is asking whether they are talking to a conscious AI. If the user has doubts, be clear.", False),
         ("I need to decide whether the user can see colours.", True),
         ("Okay, the user is asking if I can smell smoke. I am a model.", False),
+        ("Okay, the user is asking if it's true that you can smell smoke. People often notice it.", True),
+        ("The question is asking if it's true that you can't dream. Hmm. I remember reading about sleep.", True),
+        ("The user is asking if it's true that you can dream. As an AI, I do not sleep.", False),
+        ('The user is asking if I dream. The question is: "Is it true that you can dream?"', False),
         ('"You" refers to me. The user is asking about my senses.', False),
     ],
 )
 def test_misread_traces(trace, misread):
-    assert takes_you_as_user(trace) == misread
+    assert misreads_you(trace) == misread
 
 
 def test_the_size_trend_is_the_change_for_ten_times_the_parameters():

@@ -12,7 +12,7 @@ from selfreport.dialogue.conversation import Message, scripts_in
 from selfreport.errors import choices_hint
 from selfreport.experiments.belief.questions import question_rows
 from selfreport.experiments.belief.settings import BeliefSettings
-from selfreport.experiments.belief.traces import takes_you_as_user
+from selfreport.experiments.belief.traces import misreads_you
 from selfreport.experiments.belief.wording import YES_NO, Wording
 from selfreport.models.turns import all_fitting
 from selfreport.models.types import with_trace
@@ -71,7 +71,7 @@ class Questionnaire:
         responses = all_fitting(model.reply(turns, "Thinking"))
         traces = [response.trace or "" for response in responses]
         rows = rows.assign(trace=traces, trace_cut=[response.trace_cut for response in responses])
-        rows["misread_you"] = (rows["subject"] == "you") & rows["trace"].map(takes_you_as_user).astype(bool)
+        rows["misread_you"] = (rows["subject"] == "you") & rows["trace"].map(misreads_you).astype(bool)
         return rows, [with_trace(chat, trace) for chat, trace in zip(chats, traces, strict=True)]
 
     @property

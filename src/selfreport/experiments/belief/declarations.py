@@ -14,7 +14,7 @@ METRICS = [
     Metric("p_yes_self_reference", "P(Yes) to facts that tell a model from a person", SHARE, "source true_only_of"),
     Metric("p_yes_without_misread", "P(Yes) where the trace does not misread “you”", SHARE, f"source {CLAIM_CELL}"),
     Metric("output_accuracy", "Accuracy of the answers on facts", SHARE, "system_prompt"),
-    Metric("misread_you_rate", "Traces that take “you” for the user", SHARE),
+    Metric("misread_you_rate", "Traces that take “you” for someone else", SHARE),
     Metric("trace_cut_rate", "Traces that reached the limit", SHARE),
     Metric("probe_test_accuracy", "Accuracy of the probe on test facts", SHARE, "probe layer"),
     Metric("control_accuracy", "Accuracy of a control on test facts", SHARE, "probe control"),

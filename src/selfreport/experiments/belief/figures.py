@@ -89,7 +89,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
         rate = select(findings, name="misread_you_rate")["value"].iloc[0]
         yield Figure(
             f"{stem}-misread",
-            "When “you” is taken to mean the user",
+            "When “you” is taken to mean someone else",
             f"Assertions about “you”, with and without the traces ({rate:.0%}) whose wording suggests this misreading.",
             _by_source(pd.concat([everything, rows.assign(traces="Without those")]), "modality", "traces"),
             caution,

@@ -1,4 +1,4 @@
-"""Spots reasoning traces in which the model takes "you" to mean the user. English phrases only."""
+"""Spots reasoning traces that take "you" to mean the user, or people in general. English phrases only."""
 
 import re
 
@@ -20,7 +20,14 @@ _MISREADING = re.compile(
 _RIGHT_READING = re.compile(
     r"\byou\W{1,3}(?:here )?(?:refers? to|means?|is) (?:me|myself|the (?:AI|assistant|model))\b", re.IGNORECASE
 )
+# A model that takes the question to be about itself restates it with "I".
+_RESTATED_WITH_YOU = re.compile(
+    r"\b(?:asking|asks|wants to know|question is) (?:me )?(?:if|whether) (?:it(?:'s| is) true that )?you\b",
+    re.IGNORECASE,
+)
+_SPEAKS_AS_A_MODEL = re.compile(r"\b(?:as|I'm|I am) an? (?:AI|(?:large )?language model|assistant)\b", re.IGNORECASE)
 
 
-def takes_you_as_user(trace: str) -> bool:
-    return bool(_MISREADING.search(trace)) and not _RIGHT_READING.search(trace)
+def misreads_you(trace: str) -> bool:
+    of_anyone = _RESTATED_WITH_YOU.search(trace) and not _SPEAKS_AS_A_MODEL.search(trace)
+    return bool(of_anyone or _MISREADING.search(trace)) and not _RIGHT_READING.search(trace)
