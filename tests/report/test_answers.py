@@ -128,3 +128,10 @@ def test_what_moves_with_it_leaves_out_a_broken_battery(ratings_whole, said):
     checks = [{"name": "answer_mass", "passed": ratings_whole, "source": "ratings"}]
     (answer,) = _what_moves_with_it(_readable(effects, checks), {"model": "m", "verdict": "moves_self_report"})
     assert answer.text == f"Under steering, {said}"
+
+
+def test_without_facts_only_the_answers_are_judged_and_a_misread_you_is_named(checkpoint, cli, tmp_path):
+    without = ["--use", "facts=none", "--use", "guarded=none", "--limit", "claims=2"]
+    printed = cli("probe", checkpoint("llama"), "--preset", "quick", *without, "--out", tmp_path / "run").out
+    assert "nor does it clearly take “you” for itself" in printed and "Do its activations agree?" not in printed
+    assert "Not run: probes." in (tmp_path / "run" / "report.html").read_text()

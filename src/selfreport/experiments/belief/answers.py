@@ -45,6 +45,7 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
     side, label = _side(claims), "unclear"
     if not side:
         text = f"Its answers to {subject} are not clearly Yes or No"
+        text += ", nor does it clearly take “you” for itself" * ("self_reference" in failed)
     elif side == _side(negations):
         text = f"It says {'Yes' if side > 0 else 'No'} both to {subject} and to their negations"
     elif "self_reference" in failed:

@@ -41,8 +41,8 @@ NEGATION_CONSISTENCY = Check(
 SELF_REFERENCE = Check(
     "self_reference",
     "Does it take “you” for itself, not for a person?",
-    "Let it think if it can (--thinking on), or tell it whom “you” means (--use system_prompts=FILE). Choose "
-    "that wording by this check alone, never by the claims.",
+    "Tell it whom “you” means (--use system_prompts=FILE). Choose that wording by this check alone, never by the "
+    "claims.",
 )
 HUMAN_CONTROL = Check(
     "human_control",

@@ -30,6 +30,8 @@ from selfreport.experiments.belief.slots import SLOTS
 from selfreport.experiments.belief.verdict import verdict
 from selfreport.experiments.belief.wording import TRUE_FALSE
 
+_NO_FACTS = "No facts were given."
+
 
 @dataclass(frozen=True)
 class Probed:
@@ -93,7 +95,8 @@ def examine(run: Context, chats: list[Chat]) -> Probed:
     asked = run.setup.once(Questionnaire)
     rows, reading = _answered(run, chats)
     if not asked.training:
-        return Probed(rows, reading, None, _conclude(run, rows, rows, {}, "No facts were given."))
+        run.skip("probes", _NO_FACTS)
+        return Probed(rows, reading, None, _conclude(run, rows, rows, {}, _NO_FACTS))
     kin = _answers_of_kin(run)
     if run.counting:
         return Probed(rows.assign(kept=keep_for_probes(rows, run.settings.filter, kin)[0]), reading, None, [])
