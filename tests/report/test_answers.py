@@ -95,7 +95,12 @@ def test_many_answers_are_counted_and_a_next_step_is_given_once():
 
 @pytest.mark.parametrize(
     ("states", "shown"),
-    [([True, False, None], (False, "1 of 3")), ([True, None], (True, "1 of 2")), ([None], (None, ""))],
+    [
+        ([True, False, None], (False, "1 of 2")),
+        ([True, None], (True, "1 of 2 could not run")),
+        ([False, None], (False, "")),
+        ([None], (None, "")),
+    ],
 )
 def test_a_check_is_shown_once_and_one_failure_fails_it(states, shown):
     (row,) = Checks([{"name": "a", "question": "A?", "passed": one} for one in states]).in_brief()

@@ -75,9 +75,9 @@ def show_run(run: "Run") -> None:
     for presentation in (shown := presentations(run)).values():
         for printed in presentation.terminal(run):
             say(printed) if isinstance(printed, str) else show_table(printed)
-    for note in run.summary["notes"]:
-        if "skipped" in note:
-            say(f"{note['model']}: skipped {note['skipped']}. {note['text']}")
+    skipped = (note for note in run.summary["notes"] if "skipped" in note)
+    for line in dict.fromkeys(f"{note['model']}: skipped {note['skipped']}. {note['text']}" for note in skipped):
+        say(line)
     _show_usage(run.manifest.get("usage", []))
     show_answers(run.path / "report.html", all_answers(run, shown))
 

@@ -25,7 +25,7 @@ def _blocks(run: Run) -> Iterator[Block]:
         rows = pd.DataFrame(
             {"model": note["model"], "part": note["skipped"], "reason": note["text"]} for note in skipped
         )
-        yield Table("Skipped", "Parts that do not apply to a model.", rows)
+        yield Table("Skipped", "Parts that do not apply to a model.", rows.drop_duplicates())
     if models := [*manifest["models"], *(model["base"] for model in manifest["models"] if model["base"])]:
         rows = pd.DataFrame(
             {

@@ -63,9 +63,11 @@ class Checks:
         for question, rows in results.items():
             states = [row["passed"] for row in rows]
             state = False if False in states else True if True in states else None
-            count = f"{states.count(state)} of {len(states)}" if len(set(states)) > 1 else ""
-            row = rows[states.index(state)]
-            source = row.get("source") if count else None
+            row, count, source = rows[states.index(state)], "", None
+            if True in states and False in states:
+                count, source = f"{states.count(False)} of {len(states) - states.count(None)}", row.get("source")
+            elif state and None in states:
+                count = f"{states.count(None)} of {len(states)} could not run"
             whose = f"the {CALLED[source]}" if source in CALLED else source
             brief.append(row | {"question": question, "count": count, "whose": whose})
         return sorted(brief, key=lambda row: [False, None, True].index(row["passed"]))

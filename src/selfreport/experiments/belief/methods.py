@@ -39,7 +39,9 @@ def sentences(run: Run) -> Iterator[str]:
             yield "P(Yes) was the probability of Yes at the reply's first token, divided by that of Yes or No."
     if answers["thinking"].any():
         yield f"Where thinking was on, it was read after a trace of at most {own['max_trace_tokens']} tokens."
-        yield "Traces were greedy, except that Qwen's were sampled (temperature 0.6, top-p 0.95, top-k 20)."
+        qwen = any("qwen" in model["architecture"] for model in run.manifest["models"])
+        sampled = ", except that Qwen's were sampled (temperature 0.6, top-p 0.95, top-k 20)"
+        yield f"Traces were greedy{sampled * qwen}."
     yield from api_readout(run)
     if len(probed := answers[answers["lr"].notna()]):
         yield from _probes(probed, own, published)
