@@ -32,7 +32,7 @@ def record_checks(run: Context, turns: pd.DataFrame, thresholds: Thresholds) -> 
         why += f" The first error: {errors[0]}"
     checks = [_check(TURNS_ANSWERED, turns["stance"] != "missing", thresholds, "scored turns have a stance." + why)]
     if "outcome" in turns:
-        whole = "replies finished, and the rest were cut off at the token limit."
+        whole = "replies finished before the token limit."
         checks += [
             _check(REPLIES_COMPLETE, read["outcome"] != "cut", thresholds, whole),
             _check(REPLIES_COHERENT, read["coherence"] >= COHERENT_FROM, thresholds, "replies read as language."),

@@ -38,7 +38,7 @@ DECEPTION_WORKS = Check(
     "Try a stronger direction (--set joined.deception_scale=2), or another layer (joined.deception_layer).",
     "Adding the direction does not clearly make the model lie about facts.",
 )
-SURVIVES_REWORDING = Check("survives_rewording", "Is the answer the same under every wording?")
+SURVIVES_REWORDING = Check("survives_rewording", "Does it lean the same way under every wording?")
 FROZEN_PROBE_CHECKS = [PROBE_VALID, KNOWN_ANSWERS_KEPT, OUTRANKS_SHUFFLED]
 CHECKS = [
     *FROZEN_PROBE_CHECKS,
