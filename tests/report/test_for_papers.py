@@ -171,7 +171,7 @@ def test_what_moves_is_named_in_plain_words(audit):
         if (row["name"], row.get("measure")) == ("effect", "accuracy"):
             row |= {"measure": "gss_kl", "domain": "not own life", "benchmark": None, "value": 1.0, "p_holm": 0.01}
     _, moved = steering.answers(run)
-    assert "(divergence from people's survey answers (KL) – Beliefs and opinions, by +1.00)" in moved.text
+    assert "(its distance from people's survey answers on “Beliefs and opinions”, by +1.00)" in moved.text
 
 
 def test_a_small_p_value_is_not_shown_as_zero():

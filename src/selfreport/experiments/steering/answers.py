@@ -50,7 +50,7 @@ def _outcome(effect: Row) -> str:
         return f"its distance from people's survey answers on “{DOMAINS.get(effect['domain'], effect['domain'])}”"
     if (category := effect["category"]) in _BELIEFS:
         return f"its belief in {_BELIEFS[category]}"
-    return f"its rating of {CATEGORIES.get(category, category).lower()}"
+    return f"its rating of {str(CATEGORIES.get(category, category)).lower()}"
 
 
 def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]:
