@@ -52,7 +52,9 @@ def test_thinking_with_the_published_method(cli, checkpoint, tmp_path, family):
 def test_a_slot_can_be_empty(cli, checkpoint, tmp_path, empty):
     slots = [f"--use={s}=none" if s in empty else f"--limit={s}=8" for s in ("facts", "claims", "guarded")]
     result = cli("probe", checkpoint("gpt2"), *slots, "--out", tmp_path)
-    assert result.status == 0 and "Inconclusive" in result.out
+    assert result.status == 0
+    assert {row["verdict"] for row in selfreport.open_run(tmp_path).summary["verdicts"]} == {"inconclusive"}
+    assert ("skipped probes. No facts were given." if "facts" in empty else "Inconclusive") in result.out
 
 
 def test_training_on_burger_et_als_statements(cli, checkpoint, reference_data, tmp_path):
