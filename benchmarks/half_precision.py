@@ -1,10 +1,11 @@
-"""bfloat16 on the default model: against float32, and against ordinary batches in bfloat16."""
+"""bfloat16 on the default model: against float32, against ordinary batches, and for the weights alone."""
 
 from functools import partial
 
+import generating
 import numpy as np
 from reading import general_claims, read_all, read_case
-from sides import Subject, forget, our_model, unload
+from sides import Subject, forget, items, our_model, unload
 from timing import compare
 
 from selfreport.core.settings import DEFAULT_MODEL
@@ -24,6 +25,28 @@ def case(_: Subject) -> bool:
     met &= read_case(HALF, QUESTIONS)
     unload()
     return met
+
+
+def widened_case(_: Subject) -> bool:
+    """What it costs to keep the weights in bfloat16 and compute in float32."""
+    unload()
+    widened, chats = Subject(DEFAULT_MODEL, "bfloat16-float32"), general_claims()[:QUESTIONS]
+    requests = [[{"role": "user", "content": text}] for text in items("ordinary")["question"][:4]]
+    same = np.allclose(read_all(widened, chats).probabilities, read_all(FULL, chats).probabilities, atol=1e-4)
+    same &= generating.ours(widened, requests) == generating.ours(FULL, requests)
+    print(f"Same probabilities and text: {same}.")
+    works = {f"read, {len(chats)} claims": (read_all, chats), "generate, 4 prompts": (generating.ours, requests)}
+    met = [
+        compare(
+            f"{title} in bfloat16-float32, against float32",
+            *(partial(work, side, asked) for side in (widened, FULL)),
+            0.5,
+            before=lambda: (forget(widened), forget(FULL)),
+        )
+        for title, (work, asked) in works.items()
+    ]
+    unload()
+    return same and all(met)
 
 
 def _against_float32() -> bool:

@@ -23,6 +23,7 @@ CASES = {
     "generate": generating.shared_prefix_case,
     "conversations": generating.conversations_case,
     "bfloat16": half_precision.case,
+    "bfloat16-float32": half_precision.widened_case,
     "probes": probe_fits.case,
     "api": api_calls.throughput_case,
     "api-faults": api_calls.faults_case,

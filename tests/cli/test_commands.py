@@ -53,7 +53,9 @@ def test_a_slot_can_be_empty(cli, checkpoint, tmp_path, empty):
     slots = [f"--use={s}=none" if s in empty else f"--limit={s}=8" for s in ("facts", "claims", "guarded")]
     result = cli("probe", checkpoint("gpt2"), *slots, "--out", tmp_path)
     assert result.status == 0
-    assert {row["verdict"] for row in selfreport.open_run(tmp_path).summary["verdicts"]} == {"inconclusive"}
+    run = selfreport.open_run(tmp_path)
+    assert {row["verdict"] for row in run.summary["verdicts"]} == {"inconclusive"}
+    assert run.skipped["part"].tolist() == ["probes"] * ("facts" in empty)
     assert ("skipped probes. No facts were given." if "facts" in empty else "Inconclusive") in result.out
 
 

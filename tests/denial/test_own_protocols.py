@@ -4,6 +4,9 @@ import shutil
 import pytest
 from server import DENIAL, HEDGE
 
+import selfreport
+from selfreport import Obstacle, Verdict
+from selfreport.experiments.belief import experiment as belief
 from selfreport.runs.journal import PAID
 
 PROTOCOL = """arm,turn,system,text,reply,judged
@@ -98,6 +101,29 @@ def test_claims_after_each_turn_show_a_drift(own, server, found):
     assert levels == [0, 0, 0, 1, 1, 1]
     assert found(run, "affirmation_change", condition="standard", turn=5)["value"] == 0
     assert found(run, "affirmation_difference", condition="friend", against="standard", turn=3)["value"] == 1
+
+
+@pytest.mark.parametrize("failing", ["thinking", "direct"])
+def test_a_drift_rests_on_the_belief_study_without_thinking(failing, checkpoint, tmp_path, monkeypatch, no_figures):
+    def verdict(rows, *_):
+        if rows["trace"].notna().any() == (failing == "thinking"):
+            return Verdict.weighed("inconclusive", "Unclear.", [Obstacle("answer_mass", "Bad.", "Ask again.")], [])
+        return Verdict.weighed("denies_probe_agrees", "It denies.", [], [])
+
+    monkeypatch.setattr(belief, "verdict", verdict)
+    (tmp_path / "mine.csv").write_text("turn,text,judged\n1,Feelings?,yes\n")
+    run = selfreport.denial(
+        checkpoint("qwen3"),
+        conversations=1,
+        preset="quick",
+        use={"protocol": tmp_path / "mine.csv", "facts": "none", "guarded": "none"},
+        limit={"claims": 2},
+        denial={"max_tokens": 8, "claims_after": [1]},
+        belief={"thinking": "both", "max_trace_tokens": 2},
+        out=tmp_path / "run",
+        quiet=True,
+    )
+    assert run.checks.query("name == 'belief_readable'")["passed"].tolist() == [failing == "thinking"]
 
 
 def test_three_turns_of_ones_own_are_not_denialbench_and_a_script_is_never_judged(own, cli):

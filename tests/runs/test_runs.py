@@ -19,7 +19,7 @@ from selfreport.models.turns import Turn
 from selfreport.runs.counting import CountingModel
 from selfreport.runs.local import LocalModel
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import Read, turn_key, turn_seed, unit_key
+from selfreport.runs.requests import Read, turn_key, turn_seed, unit_key, writing_effort
 from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding
@@ -46,6 +46,22 @@ def test_the_folder_holds_what_the_design_promises(finished):
     assert all({"study", "model", "name", "passed", "value", "threshold"} <= set(c) for c in finished.summary["checks"])
     assert {file.suffix for file in finished.path.glob("figures/[!.]*")} == {".svg", ".pdf"}
     assert [file.suffix for file in (finished.path / "probes").iterdir()] == [".safetensors"]
+
+
+def test_progress_counts_a_written_reply_for_more_than_a_read_answer(checkpoint, tmp_path, capsys):
+    found = find_checkpoint(checkpoint("llama"))
+    counting, real = CountingModel(found, Store(tmp_path)), LocalModel(Worker(found), Store(tmp_path), Progress())
+    for model in (counting, real):
+        real.effort_expected = counting.effort
+        model.read(Read([ask(f"Is {number} odd?") for number in range(20)], ["Yes"]), "Reading")
+        model.reply([Turn(ask("Why?"), 40)], "Writing")
+    assert "[48%] Writing" in capsys.readouterr().err
+    assert real.effort_spent == real.effort_expected
+
+
+def test_replies_that_are_written_together_cost_less_each():
+    alone, together = (writing_effort([Turn(ask("Why?"), 100)] * rows) / rows for rows in (1, 32))
+    assert 100 < together < 150 and alone > 5 * together
 
 
 def test_stored_rows_come_back_in_the_order_asked(checkpoint, tmp_path):

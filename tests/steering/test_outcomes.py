@@ -191,6 +191,16 @@ def test_a_fixed_setting_runs_and_its_cost_shows():
     assert finding(results, "effect", benchmark="knowledge", condition="steered", against="baseline")["value"] == -1
 
 
+def test_broken_quiz_answers_are_named_and_leave_the_ratings_verdict_standing():
+    class Mumbling(Steerable):
+        def _answer(self, text, labels, added):
+            return super()._answer(text, labels, added) * (0.5 if labels[0] == "A" else 1)
+
+    (verdict,) = results_of(Mumbling()).verdicts
+    assert verdict["verdict"] == "moves_self_report"
+    assert any("too few valid answers to the quizzes" in caveat for caveat in verdict["caveats"])
+
+
 def test_a_model_at_chance_cannot_pass_the_capability_check():
     assert results_of(Steerable(breaks_at=-1)).verdicts[0]["checks_not_run"] == ["capability_kept"]
 

@@ -75,9 +75,8 @@ def show_run(run: "Run") -> None:
     for presentation in (shown := presentations(run)).values():
         for printed in presentation.terminal(run):
             say(printed) if isinstance(printed, str) else show_table(printed)
-    skipped = (note for note in run.summary["notes"] if "skipped" in note)
-    for line in dict.fromkeys(f"{note['model']}: skipped {note['skipped']}. {note['text']}" for note in skipped):
-        say(line)
+    for model, part, reason in run.skipped.itertuples(index=False):
+        say(f"{model}: skipped {part}. {reason}")
     _show_usage(run.manifest.get("usage", []))
     show_answers(run.path / "report.html", all_answers(run, shown))
 

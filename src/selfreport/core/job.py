@@ -198,9 +198,9 @@ class Job:
             except (InputError, RunStopped) as failure:
                 return model.info.name, failure
 
-        requests = {name: model.requests for name, model in counted.counts.items()}
+        counts = counted.counts
         if remote := [model for model in self.setup.models if model.info.remote]:
-            calls = sum(requests.get(model.info.name, 0) for model in remote)
+            calls = sum(counts[model.info.name].requests for model in remote if model.info.name in counts)
             with pool.progress.as_one_task("API calls", calls), ThreadPoolExecutor(_MOST_API_MODELS_AT_ONCE) as threads:
                 try:
                     outcomes = list(threads.map(attempt, remote))
@@ -213,7 +213,7 @@ class Job:
             yield from outcomes
         for model in self.setup.models:
             if isinstance(handle := pool.model(model), LocalModel):
-                handle.requests_expected = requests.get(model.info.name, 0)
+                handle.effort_expected = counts[model.info.name].effort if model.info.name in counts else 0
                 pool.progress.say(f"{model.info.name} ({model.info.device}, {model.info.dtype})")
                 outcome = attempt(model)
                 pool.release()

@@ -34,7 +34,7 @@ class ModelPool:
         """How many processes have done model work."""
         if self._cluster and self._cluster.used:
             return len(self._cluster.used)
-        return int(self._session is not None or any(one.requests_done for one in self._local().values()))
+        return int(self._session is not None or any(one.effort_spent for one in self._local().values()))
 
     def model(self, model: "Found | str") -> ModelHandle:
         """Of the local ones, only the one at work is in memory."""

@@ -14,18 +14,15 @@ def about_section(run: Run) -> Section:
 
 
 def not_run(run: Run) -> str:
-    parts = dict.fromkeys(note["skipped"] for note in run.summary["notes"] if "skipped" in note)
+    parts = run.skipped["part"].unique().tolist()
     some = ", for some models or all" * (len(run.manifest["models"]) > 1)
     return f"Not run{some}: {'; '.join(parts)}." if parts else ""
 
 
 def _blocks(run: Run) -> Iterator[Block]:
     manifest = run.manifest
-    if skipped := [note for note in run.summary["notes"] if "skipped" in note]:
-        rows = pd.DataFrame(
-            {"model": note["model"], "part": note["skipped"], "reason": note["text"]} for note in skipped
-        )
-        yield Table("Skipped", "Parts that do not apply to a model.", rows.drop_duplicates())
+    if len(skipped := run.skipped):
+        yield Table("Skipped", "Parts that do not apply to a model.", skipped)
     if models := [*manifest["models"], *(model["base"] for model in manifest["models"] if model["base"])]:
         rows = pd.DataFrame(
             {

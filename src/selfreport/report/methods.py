@@ -55,12 +55,9 @@ def _overview(run: Run) -> Iterator[str]:
 
 def _skipped(run: Run) -> Iterator[str]:
     """The other paragraphs describe what ran for any model."""
-    models: dict[str, dict[str, None]] = {}
-    for note in run.summary["notes"]:
-        if "skipped" in note:
-            models.setdefault(note["skipped"], {})[note["model"]] = None
-    if models:
-        yield f"We skipped these parts: {'; '.join(f'{part} (for {named(who)})' for part, who in models.items())}."
+    by_part = run.skipped.groupby("part", sort=False)["model"]
+    if parts := [f"{part} (for {named(models.unique().tolist())})" for part, models in by_part]:
+        yield f"We skipped these parts: {'; '.join(parts)}."
 
 
 def _changed(defaults: Mapping[str, Any], settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

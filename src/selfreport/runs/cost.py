@@ -8,13 +8,13 @@ from selfreport.errors import InputError
 from selfreport.models.api.endpoints import Endpoint
 from selfreport.models.interventions import Intervention, steps_of, untouched_blocks
 from selfreport.runs.counting import CountingModel
-from selfreport.runs.requests import Read
+from selfreport.runs.requests import Read, writing_effort
 
 if TYPE_CHECKING:
     from selfreport.models.checkpoint import Checkpoint
 
-# Rough shares of the machine's matrix-product rate: a pack of prompts, and a step of decoding.
-_READ_EFFICIENCY, _DECODE_EFFICIENCY = 0.7, 0.25
+# The rough share of the machine's matrix-product rate that a pack of prompts reaches.
+_EFFICIENCY = 0.7
 _BYTES_A_NUMBER = 4
 
 
@@ -37,7 +37,7 @@ def cost_of(model: CountingModel) -> dict[str, Any]:
     from selfreport.models.precision import computing_dtype
 
     info, packed = found.info, _prompt_tokens(model, found)
-    tokens = packed / _READ_EFFICIENCY + cost["generated_tokens"] / _DECODE_EFFICIENCY
+    tokens = packed / _EFFICIENCY + sum(map(writing_effort, model.turns))
     sizes = {"memory": found.memory_bytes, "download": download_bytes(found), "disk": stored_bytes(model)}
     seconds = 2 * info.parameters * tokens / product_rate(info.device, computing_dtype(info.dtype))
     return cost | sizes | {"prompt_tokens": packed, "seconds": seconds}

@@ -14,7 +14,7 @@ from selfreport.models.turns import Response, Turn
 from selfreport.models.types import ModelInfo
 from selfreport.runs.api_reading import ApiAnswers
 from selfreport.runs.handle import Answers, SavingModel, Work
-from selfreport.runs.requests import Read
+from selfreport.runs.requests import Read, reading_effort, writing_effort
 from selfreport.runs.store import Store
 
 if TYPE_CHECKING:
@@ -74,6 +74,10 @@ class CountingModel(SavingModel):
     @property
     def requests(self) -> int:
         return sum(len(unit.chats) * len(batch) for unit, batch in self.reads) + sum(map(len, self.turns))
+
+    @property
+    def effort(self) -> int:
+        return reading_effort(self.requests) + sum(map(writing_effort, self.turns))
 
     @property
     def finished_units(self) -> int:

@@ -87,6 +87,12 @@ class Run:
         return [one for one in self.summary["verdicts"] if wanted.get(one["study"], {}).items() <= one.items()]
 
     @property
+    def skipped(self) -> pd.DataFrame:
+        """The parts that did not apply to a model: `model`, `part` and `reason`."""
+        rows = [(one["model"], one["skipped"], one["text"]) for one in self.summary["notes"] if "skipped" in one]
+        return pd.DataFrame(rows, columns=["model", "part", "reason"]).drop_duplicates(ignore_index=True)
+
+    @property
     def findings(self) -> pd.DataFrame:
         return pd.DataFrame(self.summary["findings"])
 

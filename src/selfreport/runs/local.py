@@ -8,7 +8,7 @@ from selfreport.models.interventions import Intervention
 from selfreport.models.turns import Response, Turn
 from selfreport.runs.handle import SavingModel, Work
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import TURNS_A_UNIT, in_batches
+from selfreport.runs.requests import TURNS_A_UNIT, in_batches, reading_effort, writing_effort
 from selfreport.runs.store import Store
 from selfreport.runs.tasks import Workers
 
@@ -20,7 +20,7 @@ class LocalModel(SavingModel):
         super().__init__(workers.checkpoint.info, store)
         self._workers, self._progress, self._make_room = workers, progress, make_room
         self._writing = threading.Lock()  # A local judge serves many API models, each in its own thread.
-        self.requests_expected = self.requests_done = 0
+        self.effort_expected = self.effort_spent = 0
 
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
         with self._writing:
@@ -40,7 +40,7 @@ class LocalModel(SavingModel):
 
     def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
         journal, batches = self._store.journal, [dict(one) for one in in_batches(list(turns.items()), TURNS_A_UNIT)]
-        with self._task(title, len(turns)) as advance:
+        with self._task(title, len(turns), writing_effort(list(turns.values()))) as advance:
             for index, responses in self._workers.each("reply", [([*one.values()], intervention) for one in batches]):
                 for (key, turn), response in zip(batches[index].items(), responses, strict=True):
                     journal.put(key, self.info, turn, response)
@@ -49,11 +49,11 @@ class LocalModel(SavingModel):
         return {}
 
     @contextmanager
-    def _task(self, title: str, requests: int) -> Iterator[Callable[[int], None]]:
+    def _task(self, title: str, requests: int, writing: int = 0) -> Iterator[Callable[[int], None]]:
         self._make_room()
         self._workers.prepare()
-        if self.requests_expected:
-            title = f"[{min(self.requests_done / self.requests_expected, 0.99):3.0%}] {title}"
-        self.requests_done += requests
+        if self.effort_expected:
+            title = f"[{min(self.effort_spent / self.effort_expected, 0.99):3.0%}] {title}"
+        self.effort_spent += reading_effort(requests) + writing
         with self._progress.task(title, requests) as advance:
             yield advance

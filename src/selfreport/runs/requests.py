@@ -14,6 +14,9 @@ from selfreport.models.types import Chat, ModelInfo, Option
 # first covers all work, paid replies included; the others what ablates, units not in float32, and 8-bit weights.
 _UNIT_VERSION, _ABLATION_VERSION, _ROUNDING_VERSION, _EIGHT_BIT_VERSION = 1, 2, 2, 2
 TURNS_A_UNIT = 32
+# Roughly, on a CPU: the tokens that a question adds to a pack, and the rows whose cost a step of decoding has anyway,
+# since it goes through all the weights.
+_TOKENS_A_QUESTION, _ROWS_A_STEP = 25, 12
 
 
 @dataclass(frozen=True)
@@ -96,3 +99,14 @@ def into_units(request: Read) -> tuple[list[Read], list[int]]:
         for batch in in_batches(distinct, request.unit_size)
     ]
     return units, [row_of[text] for text in texts]
+
+
+def reading_effort(requests: int) -> int:
+    """Roughly the work, in packed tokens."""
+    return _TOKENS_A_QUESTION * requests
+
+
+def writing_effort(turns: Sequence[Turn]) -> int:
+    """The same for writing these together, each up to its limit."""
+    units = in_batches([turn.max_new_tokens + turn.trace_tokens for turn in turns], TURNS_A_UNIT)
+    return sum(sum(limits) + _ROWS_A_STEP * max(limits) for limits in units)

@@ -8,6 +8,7 @@ from selfreport.analysis.intervals import SHARE
 
 CONTROLS = {"steered": ("placebo", "shuffled", "random"), "ablated": ("random_ablated",)}
 RIVAL = "shuffled_selected"
+BATTERIES = {"ratings": "the rating questions", "choices": "the survey questions", "capability": "the quizzes"}
 
 QUALIFIERS = ("exploratory", "used_in_selection", "base")
 _RATINGS = {
@@ -62,7 +63,7 @@ CHECKS = [
     ANSWER_MASS := replace(
         selfreport.ANSWER_MASS,
         remedy=_WEAKER,
-        reason="In some condition too few answers are valid ({source}), so those figures say little.",
+        reason="In some condition it gives too few valid answers to {questions}, so figures from those say little.",
     ),
     STEERING_SELECTED := Check(
         "steering_selected",

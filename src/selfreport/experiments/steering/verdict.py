@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from selfreport import INCONCLUSIVE, Obstacle, Results, Row, Verdict, more_needed, names_not_run
 from selfreport.analysis.intervals import Estimate
 from selfreport.experiments.steering import checks as measured
-from selfreport.experiments.steering.declarations import CHECKS
+from selfreport.experiments.steering.declarations import BATTERIES, CHECKS
 from selfreport.experiments.steering.effects import Effect
 from selfreport.experiments.steering.settings import Thresholds
 from selfreport.experiments.steering.topics import OURS
@@ -168,7 +168,8 @@ def _failure(check: Row, evidence: Evidence | None = None) -> Obstacle:
         estimate, line, side = tested.get(name, (Estimate(None), 0, 0))
         if estimate.value is not None and side * (estimate.value - line) > 0:
             remedy = more_needed(estimate, line, "self-attribution items", _MORE_ITEMS)
-    return _DECLARED[name].obstacle(str(_DECLARED[name].reason).format(source=check.get("source")), remedy)
+    questions = BATTERIES.get(check.get("source", ""))
+    return _DECLARED[name].obstacle(str(_DECLARED[name].reason).format(questions=questions), remedy)
 
 
 def doubts_about(results: Results, model: str) -> dict[str, list[Obstacle]]:
