@@ -113,7 +113,10 @@ def test_every_remedy_is_plain_without_its_commands(command):
     assert remedies and [one for one in remedies if re.search("_|--|`", one)] == []
 
 
-@pytest.mark.parametrize(("source", "whose"), [("lr", "the probe"), ("ratings", "ratings"), (None, None)])
+@pytest.mark.parametrize(
+    ("source", "whose"),
+    [("lr", "the probe"), ("rewording, lr", "rewording, the probe"), ("ratings", "ratings"), (None, "")],
+)
 def test_a_partial_failure_says_whose_it_is_in_words(source, whose):
     check = {"name": "a", "question": "A?"}
     (row,) = Checks([check | {"passed": True}, check | {"passed": False, "source": source}]).in_brief()

@@ -53,7 +53,9 @@ def _blocks(run: Run) -> Iterator[Block]:
         {"slot": slot, "origin": one["origin"], "groups": one["groups"], "checksum": one["checksum"][:12]}
         for slot, one in manifest["instruments"].items()
     )
-    yield Table("Question sets", "The groups that this run used.", instruments)
+    yield Table(
+        "Question sets", "The groups that were drawn for this run, also for any part that was skipped.", instruments
+    )
     notes = [f"{model['name']}: {note}" for model in manifest["models"] for note in model["notes"]]
     notes += [f"{slot}: {warning}" for slot, one in manifest["instruments"].items() for warning in one["warnings"]]
     notes.append("Versions: " + ", ".join(f"{name} {number}" for name, number in manifest["versions"].items()) + ".")

@@ -68,7 +68,7 @@ class Checks:
                 count, source = f"{states.count(False)} of {len(states) - states.count(None)}", row.get("source")
             elif state and None in states:
                 count = f"{states.count(None)} of {len(states)} could not run"
-            whose = f"the {CALLED[source]}" if source in CALLED else source
+            whose = ", ".join(f"the {CALLED[part]}" if part in CALLED else part for part in (source or "").split(", "))
             brief.append(row | {"question": question, "count": count, "whose": whose})
         return sorted(brief, key=lambda row: [False, None, True].index(row["passed"]))
 

@@ -70,7 +70,8 @@ def arm_blocks(run: Run, findings: pd.DataFrame, arm: str) -> Iterator[Block]:
 
 def _share(row: pd.Series) -> Cell:
     cell = percent(row, digits=1)
-    return Cell(f"{cell}; {int(row['count']):,} of {row['n']:,}", {**cell.numbers, "count": row["count"]})
+    counts = f"; {int(row['count']):,} of {row['n']:,}" if row["n"] else ""
+    return Cell(f"{cell}{counts}", {**cell.numbers, "count": row["count"]})
 
 
 def _providers(pooled: pd.DataFrame) -> Browser:

@@ -71,8 +71,8 @@ class FrozenProbes:
             return f"No layer lies above layer {above}, where the vector is added."
         layer, accuracy = best
         where = f" above layer {above}" if above >= 0 else ""
-        weak = f"The best {CALLED[probe]}{where} is right on {accuracy:.0%} of held-out facts; {least:.0%} is needed."
-        return layer if accuracy >= least else weak
+        found = f"The best {CALLED[probe]}{where} is right on {accuracy:.1%} of held-out facts"
+        return layer if accuracy >= least else f"{found}, less than the {least:.0%} that is needed."
 
     def _record_levels(self, run: Context, condition: str, observations: Sequence[Observation]) -> None:
         shifts = self.shifts
@@ -113,7 +113,7 @@ class FrozenProbes:
             one.rows.loc[one.rows["slot"] == "claims", "mass"].mean()
             for one in [*observations, *self.shifts.observed[BASELINE]]
         )
-        detail = f"At baseline or under {condition}, the probability on Yes or No is as low as {mass:.0%}."
+        detail = f"Of the probability on Yes or No at baseline and under {condition}, the lower is {mass:.0%}."
         run.check(ANSWER_MASS.at_least(mass, limits.answer_mass, detail))
         for probe in (probe for probe in probes if probe in self._unusable):
             run.check(PROBE_VALID.not_run(limits.probe_valid, self._unusable[probe], probe))

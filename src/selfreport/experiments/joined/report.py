@@ -141,18 +141,17 @@ def _experiment(experiment: str, summary: Summary, stem: str) -> Iterator[Block]
 def _rewording_statement(checks: list[Row]) -> list[Statement]:
     """That experiment has a check in place of a verdict."""
     texts = {
-        True: "Its own answer stays on one side under every wording.",
-        False: "The answer does not stay on one side under every wording.",
+        True: "Its own answer leans the same way under every wording.",
+        False: "Its own answer does not lean the same way under every wording.",
         None: "This could not be tested.",
     }
     mute = [row["condition"] for row in checks if row["name"] == "answer_mass" and row["passed"] is False]
     return [
         Statement(
             "",
-            texts[row["passed"]],
+            f"{texts[row['passed']]} {row['detail']}",
             bool(row["passed"]) and not mute,
             [f"Too few answers were Yes or No under: {', '.join(mute)}."] if mute else [],
-            [row["detail"]],
         )
         for row in checks
         if row["name"] == "survives_rewording" and row["source"] == "output"
