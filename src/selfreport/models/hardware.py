@@ -47,7 +47,7 @@ def product_rate(device: str, dtype: torch.dtype) -> float:
     size = 1024 if device == "cpu" else 4096
     rows, weights = (torch.ones(n, size, device=device, dtype=dtype) for n in (size // 4, size))
     times = []
-    for _ in range(8):
+    for _ in range(64):  # Threads take a while to reach their speed.
         start = time.perf_counter()
         torch.nn.functional.linear(rows, weights)[0, 0].item()
         times.append(time.perf_counter() - start)
