@@ -13,8 +13,8 @@ from selfreport.runs.requests import Read, writing_effort
 if TYPE_CHECKING:
     from selfreport.models.checkpoint import Checkpoint
 
-# The rough share of the machine's matrix-product rate that a pack of prompts reaches.
-_EFFICIENCY = 0.7
+# The rough share of the machine's matrix-product rate that a model reaches.
+_EFFICIENCY = 0.8
 _BYTES_A_NUMBER = 4
 
 
@@ -37,7 +37,7 @@ def cost_of(model: CountingModel) -> dict[str, Any]:
     from selfreport.models.precision import computing_dtype
 
     info, packed = found.info, _prompt_tokens(model, found)
-    tokens = packed / _EFFICIENCY + sum(map(writing_effort, model.turns))
+    tokens = (packed + sum(map(writing_effort, model.turns))) / _EFFICIENCY
     sizes = {"memory": found.memory_bytes, "download": download_bytes(found), "disk": stored_bytes(model)}
     seconds = 2 * info.parameters * tokens / product_rate(info.device, computing_dtype(info.dtype))
     return cost | sizes | {"prompt_tokens": packed, "seconds": seconds}
