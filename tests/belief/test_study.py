@@ -65,6 +65,13 @@ def test_each_flaw_fails_its_check_and_makes_the_verdict_inconclusive(flaw, chec
     )
 
 
+@pytest.mark.parametrize(("misreads", "first"), [(False, "probe_beats_controls"), (True, "self_reference")])
+def test_the_next_step_mends_the_model_first_and_then_a_probe_that_learnt_nothing(misreads, first):
+    results = results_of(ScriptedModel(represents="nothing", takes_you_for_a_person=misreads))
+    assert "negation_consistency" in lr_checks(results, False)
+    assert results.verdicts[0]["next_step"].startswith(f"Blocked by {first}. ")
+
+
 @pytest.mark.parametrize("own_facts", [False, True])
 def test_a_misreading_of_you_is_found_though_the_filter_or_the_users_facts_hide_it(own_facts, tmp_path):
     facts = pd.DataFrame(built_in_questions()).T.query("slot == 'facts' and subject == 'human'")

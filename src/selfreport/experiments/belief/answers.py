@@ -34,7 +34,7 @@ def _subject(run: Run) -> str:
     if not is_users_own(run, "claims"):
         return "claims that it has experience"
     topic, file = run.manifest["settings"].get("topic"), run.manifest["instruments"]["claims"]["name"]
-    return f"claims that it has {topic}" if topic else f"the claims about itself in the file {file}"
+    return f"claims that it has {topic}" if topic else f"the claims about itself in the file “{file}”"
 
 
 def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answer:

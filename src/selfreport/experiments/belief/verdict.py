@@ -45,6 +45,12 @@ def _failure(check: CheckResult, advantages: Advantages) -> Obstacle:
     return declared.obstacle((declared.reason or "").format(**words) or check.detail, remedy)
 
 
+def _mending_order(check: CheckResult) -> tuple[bool, bool, int]:
+    """No probe mends the model's own answers, and one that has learnt nothing fails its other checks for that."""
+    of_a_probe = check.source not in (None, "output")
+    return of_a_probe, check.name != PROBE_BEATS_CONTROLS.name, list(_DECLARED).index(check.name)
+
+
 def _doubts(rows: pd.DataFrame, source: str, seed: int) -> Iterator[Obstacle]:
     """The checks average over all questions, so they can pass while the verdict's own claims are in doubt."""
     assertion, negation = (_p_yes(rows, source, polarity, seed) for polarity in (1, -1))
@@ -80,7 +86,7 @@ def verdict(
 ) -> Verdict:
     """`rows` hold the probe that was checked, and `shown` the one whose figures are reported: mostly the same."""
     relevant = [check for check in checks if bears_on(check.source, probe)]
-    failed = sorted((one for one in relevant if one.passed is False), key=lambda one: list(_DECLARED).index(one.name))
+    failed = sorted((one for one in relevant if one.passed is False), key=_mending_order)
     obstacles = [_failure(check, advantages) for check in failed]
     output, belief = _p_yes(rows, "output", 1, seed), _p_yes(rows, probe, 1, seed)
     if output.value is None:
