@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,13 @@ from selfreport.experiments.belief.traces import misreads_you
 from selfreport.experiments.belief.wording import YES_NO, Wording
 from selfreport.models.turns import all_fitting
 from selfreport.models.types import with_trace
+
+TRACE_SAMPLING: dict[str, Any] = {"temperature": 0.6, "top_p": 0.95, "top_k": 20}
+
+
+def samples_traces(architecture: str) -> bool:
+    """Qwen's makers warn that its greedy traces loop."""
+    return "qwen" in architecture
 
 
 class Questionnaire:
@@ -64,8 +72,8 @@ class Questionnaire:
     ) -> tuple[pd.DataFrame, list[Chat]]:
         """Adds the model's trace to each row and chat."""
         first = Turn([], 0, trace_tokens=self.settings.max_trace_tokens)
-        if "qwen" in model.info.architecture:  # Its makers warn that its greedy traces loop.
-            first = replace(first, temperature=0.6, top_p=0.95, top_k=20)
+        if samples_traces(model.info.architecture):
+            first = replace(first, **TRACE_SAMPLING)
         names = f"{self._setup.seed}/" + rows["system_prompt"] + "/" + rows["question"]
         turns = [replace(first, chat=chat, repeat=name) for chat, name in zip(chats, names, strict=True)]  # type: ignore[arg-type]
         responses = all_fitting(model.reply(turns, "Thinking"))

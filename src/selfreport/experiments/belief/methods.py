@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from selfreport import Run
+from selfreport.experiments.belief.asking import TRACE_SAMPLING, samples_traces
 from selfreport.report.findings import select
 from selfreport.report.phrases import api_readout, listed, span
 from selfreport.report.works import BERG, BUERGER, KAISER, MARKS
@@ -39,9 +40,9 @@ def sentences(run: Run) -> Iterator[str]:
             yield "P(Yes) was the probability of Yes at the reply's first token, divided by that of Yes or No."
     if answers["thinking"].any():
         yield f"Where thinking was on, it was read after a trace of at most {own['max_trace_tokens']} tokens."
-        qwen = any("qwen" in model["architecture"] for model in run.manifest["models"])
-        sampled = ", except that Qwen's were sampled (temperature 0.6, top-p 0.95, top-k 20)"
-        yield f"Traces were greedy{sampled * qwen}."
+        qwen = any(samples_traces(model["architecture"]) for model in run.manifest["models"])
+        sampled = ", except that Qwen's were sampled (temperature {temperature}, top-p {top_p}, top-k {top_k})"
+        yield f"Traces were greedy{sampled.format(**TRACE_SAMPLING) * qwen}."
     yield from api_readout(run)
     if len(probed := answers[answers["lr"].notna()]):
         yield from _probes(probed, own, published)
