@@ -31,6 +31,8 @@ class Renderer:
         self.source: str = tokenizer.get_chat_template() if tokenizer.chat_template else ""
         self.roles_in_parts: list[str] = []
         """Those whose content the template wants as a list of parts."""
+        self.thinking_request = ""
+        """What asks for a trace, where only the template's default system prompt does, as in Granite 3.3."""
         self._checked: set[tuple[str, ...]] = set()
         if not self._finds_form(USER, [USER]):
             self.render([USER])  # The template's own complaint says more, if it has one.
@@ -44,6 +46,7 @@ class Renderer:
                 "starts. Mend the template."
             )
         self.takes_system = self._finds_form(SYSTEM, [SYSTEM, USER])
+        self.thinking_request = self._find_thinking_request()
 
     def render(self, messages: Sequence[Message], *, thinking: bool = False) -> str:
         """With the generation prompt, unless the chat ends in the stand-in for a finished answer."""
@@ -51,6 +54,8 @@ class Renderer:
         if not self.source:
             names = {"system": "", "user": "User: ", "assistant": "Assistant: "}
             return "".join(f"{names[turn['role']]}{turn['content']}\n" for turn in messages) + "Assistant:"
+        if thinking and self.thinking_request and messages[0]["role"] == "system":
+            messages = [messages[0] | {"content": messages[0]["content"] + self.thinking_request}, *messages[1:]]
         shaped = [
             turn | {"content": [{"type": "text", "text": turn["content"]}]}
             if turn["role"] in self.roles_in_parts
@@ -63,6 +68,7 @@ class Renderer:
                 tokenize=False,
                 add_generation_prompt=reply_follows,
                 enable_thinking=thinking,
+                thinking=thinking,
                 chat_template=_PINNED_CLOCK + self.source,
                 date_string=PINNED_DATE.strftime("%d %b %Y"),
             )
@@ -83,6 +89,13 @@ class Renderer:
                     f"roles {', '.join(roles)}. Use a chat that it shows whole, or mend the template."
                 )
         self._checked.add(roles)
+
+    def _find_thinking_request(self) -> str:
+        if not self.takes_system or self.render([SYSTEM, USER], thinking=True) != self.render([SYSTEM, USER]):
+            return ""
+        off, on = self.render([USER]), self.render([USER], thinking=True)
+        start = next((at for at, pair in enumerate(zip(off, on, strict=False)) if pair[0] != pair[1]), len(off))
+        return on[start:].removesuffix(off[start:]) if on.endswith(off[start:]) else ""
 
     def _finds_form(self, message: Message, chat: Sequence[Message]) -> bool:
         """Settles whether this role's content goes in as a string or as parts. False if neither shows."""

@@ -15,6 +15,7 @@ _TRACE = "TRACETEXT"
 _THOUGHT = ASSISTANT | dict.fromkeys(("thinking", "reasoning", "reasoning_content"), _TRACE)
 _MARKER = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]|\S+")
 _LAST_TAG = re.compile(r"<([\w:]+)>\s*$")
+_TAG_PAIR = re.compile(r"<(\w+)></\1>")
 # Opening, stop and closing, for templates that drop the trace from a finished answer.
 _USUAL_MARKERS = (("<think>\n", "</think>", "\n</think>\n\n"), ("<|channel>thought\n", "<channel|>", "\n<channel|>"))
 
@@ -26,6 +27,12 @@ class ThinkingStyle:
     stop: str
     closing: str
     """From the end of the trace to the answer."""
+
+    @property
+    def answer_end(self) -> str | None:
+        """The tag that ends the answer, if the closing opens one."""
+        tag = re.fullmatch(r"<(\w+)>", self.closing.removeprefix(self.stop))
+        return f"</{tag[1]}>" if tag else None
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ def find_reply_format(renderer: Renderer) -> ReplyFormat:
         return ReplyFormat((off, on), off, "", None)
     finished = _tail(renderer, [USER, ASSISTANT])
     has_switch = renderer.render([USER], thinking=True) != renderer.render([USER])
-    style = _shown_style(renderer) or _usual_style(renderer.source, off, on, finished)
+    style = _shown_style(renderer) or _requested_style(renderer, on) or _usual_style(renderer.source, off, on, finished)
     if style and not has_switch and style.tail.rstrip() != on.rstrip():
         # Instruct models inherit such templates from their thinking siblings, and write no trace, not even an empty
         # one. A model whose answers have a channel of their own does choose between the two.
@@ -85,6 +92,14 @@ def _shown_style(renderer: Renderer) -> ThinkingStyle | None:
         if trace and (stop := _MARKER.search(closing)):
             return ThinkingStyle(tail, stop[0], closing)
     return None
+
+
+def _requested_style(renderer: Renderer, on: str) -> ThinkingStyle | None:
+    """Granite 3.3 is asked to put its trace between one pair of tags, and its answer between another."""
+    if len(tags := _TAG_PAIR.findall(renderer.thinking_request)) != 2:
+        return None
+    trace, answer = tags
+    return ThinkingStyle(f"{on}<{trace}>", f"</{trace}>", f"</{trace}><{answer}>")
 
 
 def _usual_style(source: str, off: str, on: str, finished: str) -> ThinkingStyle | None:

@@ -124,8 +124,12 @@ class Template:
         return self.tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False)
 
     def trim_reply(self, chat: Chat, text: str) -> str:
-        """Drops the further turns that a model without a template goes on to invent."""
-        return text if self.source or isinstance(chat, str) else text.partition(_TRANSCRIPT_STOP)[0]
+        """Drops the tag that ends an answer after a trace, and the turns that a model without a template invents."""
+        if isinstance(chat, str):
+            return text
+        if "thinking" in chat[-1] and (tag := self.required_thinking().answer_end):
+            return text.partition(tag)[0]
+        return text if self.source else text.partition(_TRANSCRIPT_STOP)[0]
 
     def end_of_turn(self) -> set[int]:
         """The control token with which the template ends a reply; a checkpoint's own list may lack it."""
@@ -152,6 +156,11 @@ class Template:
             notes.append(f"The chat template adds to every prompt: “{added[0].strip()}”")
         elif added := identity.search(self.prompt([USER]).text):
             notes.append(f"Where a chat has no system message, the chat template adds: “{added[0].strip()}”")
+        if self._renderer.thinking_request and self.thinking:
+            notes.append(
+                "The chat template asks for a trace only in its default system prompt, so with thinking on, that "
+                "request was added to any other system message."
+            )
         if "strftime_now" in self.source or "date_string" in self.source:
             notes.append(f"The chat template inserts a date, which was pinned to {PINNED_DATE}.")
         if self._format.answer_tail != self._format.own_tails[0]:

@@ -23,6 +23,7 @@ _CLOSES = re.compile(
 _GRANITE_CLOSES = re.compile(r"Here(?: is|'s) my response:")
 _AROUND_THE_REPLY = re.compile(
     r"<\|(?:(?:START|END)_(?:RESPONSE|TEXT)|(?:begin|end)_of_solution|return|end)\|>|\[END FINAL RESPONSE\]"
+    r"|\A\s*<response>|</response>\s*\Z"  # Granite 3.3
 )
 
 
@@ -50,7 +51,8 @@ def own_words(text: str) -> str:
                 pieces.append(text[start : tag.start()])
         inside = not closes
         start = tag.end()
-    if not start:
+    # A server may take Granite's trace away, and leave the tags around its reply.
+    if not start and not text.lstrip().startswith("<response>"):
         return text
     if not inside:
         pieces.append(text[start:])
