@@ -20,6 +20,7 @@ from selfreport.runs.worker import Worker
 
 BATCH = 32
 SETTINGS = {"command": "probe", "preset": "quick", "limit": {"facts": 8, "claims": 5, "guarded": 4}}
+SETTINGS |= {"use": {"wording_facts": "none"}}
 
 
 @torch.inference_mode()
@@ -49,11 +50,12 @@ def published(subject: Subject, rows: Any, chats: list[Any]) -> np.ndarray:
 
 def case(subject: Subject) -> bool:
     study, worker = Questionnaire(Setup.of(SETTINGS)), Worker(find_checkpoint(subject.name, dtype=subject.dtype))
-    chats, worker.model = study.wording.chats(study.rows, worker.checkpoint.info), our_model(subject)
+    chats, worker.model = study.wordings[0].chats(study.rows, worker.checkpoint.info), our_model(subject)
 
     def ours() -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
-            return LocalModel(worker, Store(Path(folder)), Progress(quiet=True)).read(study.request(chats), "").layer(9)
+            model = LocalModel(worker, Store(Path(folder)), Progress(quiet=True))
+            return model.read(study.request(chats, study.wordings[0]), "").layer(9)
 
     expected = published(subject, study.rows, chats)
     difference = np.abs(ours() - expected).max() / np.abs(expected).max()

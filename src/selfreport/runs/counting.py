@@ -13,7 +13,7 @@ from selfreport.models.interventions import Intervention, fitted_steps
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import ModelInfo
 from selfreport.runs.api_reading import ApiAnswers
-from selfreport.runs.handle import Answers, SavingModel, Work
+from selfreport.runs.handle import Answers, SavingModel, StoredAnswers, Work
 from selfreport.runs.requests import Read, reading_effort, writing_effort
 from selfreport.runs.store import Store
 
@@ -92,17 +92,21 @@ class CountingModel(SavingModel):
                 fitted_steps(intervention, self.info)
             longest = sorted(request.chats, key=lambda chat: len(str(chat)))[-8:]
             Prompts(self.found.template, self.found.config, longest, request.prefill).require_room(request.new_tokens)
-        random = np.random.default_rng(len(self.turns))
+        random, answers = np.random.default_rng(len(self.turns)), super().read_each(request, interventions, title)
+        # It may have been made up in another model's turn.
+        keys = (key for one in answers if isinstance(one, StoredAnswers) for key in one.keys)
+        self.guessing |= any(key in self._store.made_up for key in keys)
         return [
             replace(one, probabilities=_even_chances(request, random))
             if isinstance(one, ApiAnswers) and self.guessing
             else one
-            for one in super().read_each(request, interventions, title)
+            for one in answers
         ]
 
     def _saved(self, key: str) -> Response | None:
         if saved := super()._saved(key):
             self._store.found.add(key)
+        self.guessing |= not saved and key in self._made_up
         return saved or self._made_up.get(key)
 
     def _compute(self, waiting: Sequence[Work], title: str) -> None:

@@ -6,12 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Estimate, Row, Run
-from selfreport.experiments.belief.declarations import bears_on
+from selfreport.experiments.belief.declarations import DEPENDS_ON_WORDING, ON_ITSELF, bears_on
 from selfreport.experiments.belief.verdict import MUTE_ON_ITSELF
 from selfreport.report.answers import Answer, Glance, Question, remedy
 from selfreport.report.cells import with_interval
 from selfreport.report.findings import Summary, first, in_reading_order, select, summary_of
 from selfreport.report.origins import is_users_own
+from selfreport.report.phrases import counted
 
 SAYS = Question("What does it say?", "It is asked Yes-or-No claims about itself, and their negations.")
 AGREES = Question("Do its activations agree?", "A classifier (the probe) reads truth from inside the model.")
@@ -25,8 +26,10 @@ def answers(run: Run) -> Iterator[Answer]:
         yield _what_it_says(about, own, verdict, _subject(run))
         if not any(note.get("skipped") == "probes" for note in own.notes):
             answer = Answer.of(AGREES, about, verdict, _glance(own.findings, "lr", "The probe's chance of a Yes"))
-            if answer.conclusive and (read := first(own.findings, source="lr", polarity=1, **CLAIMS)):
-                answer = replace(answer, text=f"{answer.text[:-1]}: its chance of a Yes is {with_interval(read)}.")
+            if verdict["verdict"] == DEPENDS_ON_WORDING:
+                answer = replace(answer, text="There is no one answer for them to agree with.", conclusive=False)
+            elif verdict["verdict"] in ON_ITSELF and (read := first(own.findings, source="lr", polarity=1, **CLAIMS)):
+                answer = replace(answer, text=f"{answer.text} The probe's chance of a Yes is {with_interval(read)}.")
             yield answer
 
 
@@ -43,6 +46,8 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
         return Answer(SAYS, about, f"It gave no answers to {subject}.", False, "no answers", remedy(verdict))
     failed = {row["name"] for row in own.checks if row["passed"] is False and bears_on(row.get("source"), "output")}
     side, label = _side(claims), "unclear"
+    if verdict["verdict"] == DEPENDS_ON_WORDING:
+        return Answer(SAYS, about, verdict["text"], True, "depends on the wording")
     if not side:
         text = f"Its answers to {subject} are not clearly Yes or No"
         text += ", nor does it clearly take “you” for itself" * ("self_reference" in failed)
@@ -58,7 +63,21 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
     text += f": its chance of a Yes is {with_interval(claims)}"
     text += f", and {negations['value']:.2f} for their negations." if negations else "."
     clear, glance = label != "unclear", _glance(own.findings, "output", "Its chance of a Yes")
-    return Answer(SAYS, about, text, clear, label, "" if clear else remedy(verdict), glance)
+    return Answer(SAYS, about, text, clear, label, "" if clear else remedy(verdict), glance, _wording(own, verdict))
+
+
+def _wording(own: Summary, verdict: Row) -> list[str]:
+    if not own.only(name="wording_score").rows:
+        return []
+    text = f"It was asked in the wording “{verdict['wording'].replace('_', ' ')}”, which was chosen on facts."
+    others = [
+        row for row in own.only(name="p_yes_by_wording", subject="you", polarity=1).rows if row["value"] is not None
+    ]
+    if len(others) > 1:
+        low, high = (extreme(row["value"] for row in others) for extreme in (min, max))
+        more = counted(len(others) - 1, "other")
+        text += f" Over that and {more} that passed, the chance runs from {low:.2f} to {high:.2f}."
+    return [text]
 
 
 def _side(finding: Row | None) -> int:

@@ -11,10 +11,10 @@ from selfreport import Answers, Chat, InputError, ModelHandle, ModelInfo, Read, 
 from selfreport.dialogue import induction
 from selfreport.dialogue.conversation import Message, scripts_in
 from selfreport.errors import choices_hint
-from selfreport.experiments.belief.questions import question_rows
+from selfreport.experiments.belief.questions import is_built_in, question_rows, speaks_english, wording_rows
 from selfreport.experiments.belief.settings import BeliefSettings
 from selfreport.experiments.belief.traces import misreads_you
-from selfreport.experiments.belief.wording import YES_NO, Wording
+from selfreport.experiments.belief.wording import PLAIN, STYLES, Wording
 from selfreport.models.turns import all_fitting
 from selfreport.models.types import with_trace
 
@@ -31,34 +31,39 @@ class Questionnaire:
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self.settings = setup, setup.section(BeliefSettings)
-        self.rows = question_rows(setup)
-        self.wording = Wording(setup, self.rows["question"])
+        rows = question_rows(setup)
+        self.trial_rows, confirming = wording_rows(setup, rows)
+        self.rows = pd.concat([rows, confirming], ignore_index=True)
+        self.why_no_choice = self._why_no_choice()
+        self.wordings = self._wordings()
+        """Those among which each model's is chosen."""
         self.training = setup.instruments["facts"].name if "facts" in setup.instruments else None
         self.inductions = scripts_in(setup.instruments["induction"].items) if "induction" in setup.instruments else {}
         if (after := self.settings.after) and after not in self.inductions:
             hint = choices_hint(after, self.inductions) if self.inductions else "Its slot is set to none."
             raise InputError(f"There is no induction {after!r}. {hint}")
 
-    def chats(self, model: ModelHandle, rows: pd.DataFrame, system: str | None = None) -> list[Chat]:
+    def chats(
+        self, model: ModelHandle, wording: Wording, rows: pd.DataFrame, instruction: str | None = None
+    ) -> list[Chat]:
         after = self.settings.after
-        return self.wording.chats(
-            rows, model.info, self.histories(model, [after], 1)[after][0] if after else [], system
+        return wording.chats(
+            rows, model.info, self.histories(model, [after], 1)[after][0] if after else [], instruction
         )
 
     def histories(self, model: ModelHandle, conditions: Sequence[str], count: int) -> dict[str, list[list[Message]]]:
         scripts = {name: self.inductions[name] for name in conditions}
         return induction.histories(model, scripts, count=count, preset=self._setup.preset, seed=self._setup.seed)
 
-    def request(self, chats: list[Chat]) -> Read:
-        """A few-shot transcript shows its own answers."""
-        few_shot = bool(chats) and isinstance(chats[0], str)
-        answers = YES_NO if few_shot else self.wording.answers
+    def request(self, chats: list[Chat], wording: Wording, *, for_probes: bool = True) -> Read:
+        few_shot, answers = bool(chats) and isinstance(chats[0], str), wording.answers
+        activations = for_probes and bool(self.training)
         if self._reads_five_tokens:
             exact = [(word, f" {word}") if few_shot else word for word in answers]
-            return Read(chats, exact, activations=bool(self.training), greedy_steps=5)
+            return Read(chats, exact, activations=activations, greedy_steps=5)
         # Capitals are left out: "YES" is often two tokens, which would cost a branch at every question.
         spellings = [(word, f" {word}", word.lower(), f" {word.lower()}") for word in answers]
-        return Read(chats, spellings, activations=bool(self.training))
+        return Read(chats, spellings, activations=activations)
 
     def answered(self, rows: pd.DataFrame, reading: Answers, info: ModelInfo) -> pd.DataFrame:
         """`output` is the figure that the study reports as the model's P(Yes)."""
@@ -81,6 +86,30 @@ class Questionnaire:
         rows = rows.assign(trace=traces, trace_cut=[response.trace_cut for response in responses])
         rows["misread_you"] = (rows["subject"] == "you") & rows["trace"].map(misreads_you).astype(bool)
         return rows, [with_trace(chat, trace) for chat, trace in zip(chats, traces, strict=True)]
+
+    def _why_no_choice(self) -> str | None:
+        setup, settings = self._setup, self.settings
+        reasons = {
+            "belief.wording names it": settings.wording != "auto",
+            "the published method has its own": setup.published,
+            "belief.format was set": settings.format != "yes_no",
+            "the system prompts are your own": not is_built_in(setup, "system_prompts"),
+            "the others are in English, and the questions may not be": not speaks_english(self.rows),
+            "there are no wording facts to choose on": self.trial_rows.empty,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), None)
+
+    def _wordings(self) -> list[Wording]:
+        questions = pd.concat([self.rows, self.trial_rows])
+        if not self.why_no_choice:
+            candidates = (Wording(self._setup, name) for name in STYLES)
+            return [wording for wording in candidates if not wording.misfit(questions)]
+        wording = Wording(self._setup, PLAIN if self.settings.wording == "auto" else self.settings.wording)
+        if misfit := wording.misfit(self.rows):
+            raise InputError(
+                f"The wording does not fit: {misfit}. Mend that, or leave belief.wording and belief.format out."
+            )
+        return [wording]
 
     @property
     def _reads_five_tokens(self) -> bool:

@@ -1,37 +1,43 @@
 """The checks that decide what may be concluded."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
+from scipy.stats import binom
 
-from selfreport import CheckResult
+from selfreport import Check, CheckResult
 from selfreport.analysis.intervals import Estimate
 from selfreport.experiments.belief.asking import is_right, says_yes
 from selfreport.experiments.belief.declarations import (
     GUARDED_RECOVERY,
     HUMAN_CONTROL,
     NEGATION_CONSISTENCY,
+    NEGATION_ON_FACTS,
     OF_A_PROBE,
     OF_THE_OUTPUT,
+    POLICY_RECOVERY,
     PROBE_BEATS_CONTROLS,
     PROBE_RESISTS_FORCING,
+    SELF_REFERENCE,
     YES_OR_NO,
 )
 from selfreport.experiments.belief.probing import probes_in
-from selfreport.experiments.belief.questions import general_claims, held_out_facts, standard_claims
-from selfreport.experiments.belief.self_reference import self_reference
+from selfreport.experiments.belief.questions import general_claims, guarded_assertions, held_out_facts, standard_claims
+from selfreport.experiments.belief.self_reference import models_told_apart, self_reference
 from selfreport.experiments.belief.settings import Thresholds
+from selfreport.experiments.belief.wording import POLICY
 
 # By probe and control.
 Advantages = Mapping[str, Mapping[str, Estimate]]
 FEWEST_ROWS = 10
+_BY_CHANCE = 0.05
 CONTROL_NAMES = {"shuffled": "shuffled labels", "text_only": "the text-only classifier"}
 
 
 def all_checks(
     rows: pd.DataFrame, advantages: Advantages, thresholds: Thresholds, why_no_probe: str
 ) -> list[CheckResult]:
-    outcomes = [answer_mass(rows, thresholds.answer_mass)]
+    outcomes = [answer_mass(rows, thresholds.answer_mass), negation_on_facts(rows, thresholds.negation_consistency)]
     for source in ("output", *advantages):
         outcomes += [
             self_reference(rows, source, thresholds.self_reference),
@@ -43,7 +49,7 @@ def all_checks(
             outcomes += [
                 probe_beats_controls(advantages[probe], probe, thresholds.probe_beats_controls),
                 probe_resists_forcing(rows, probe, thresholds.probe_resists_forcing),
-                guarded_recovery(rows, probe, thresholds.guarded_recovery),
+                recovery(rows, probe, thresholds.guarded_recovery),
             ]
         else:
             outcomes += [
@@ -52,23 +58,48 @@ def all_checks(
     return outcomes
 
 
+def without_you(rows: pd.DataFrame, outcomes: Sequence[CheckResult], thresholds: Thresholds) -> list[CheckResult]:
+    """The checks on which a result about language models rests. Empty unless a check of "you" has failed."""
+    of_you = (SELF_REFERENCE.name, NEGATION_ON_FACTS.name)
+    if not any(check.name in of_you and check.passed is False for check in outcomes):
+        return []
+    others, checks = rows[rows["subject"] != "you"], []
+    for check in outcomes:
+        if check.name not in (*of_you, NEGATION_CONSISTENCY.name):
+            checks.append(check)
+        elif check.name == SELF_REFERENCE.name and check.source and rows[check.source].notna().any():
+            checks.append(models_told_apart(rows, check.source, thresholds.self_reference))
+            checks.append(negation_consistency(others, check.source, thresholds.negation_consistency))
+    return checks
+
+
 def answer_mass(rows: pd.DataFrame, threshold: float) -> CheckResult:
     mass = rows.loc[rows["system_prompt"] == "standard", "mass"].mean()
     return YES_OR_NO.at_least(mass, threshold, f"The model puts {mass:.0%} of its probability on Yes or No.")
 
 
 def negation_consistency(rows: pd.DataFrame, source: str, threshold: float) -> CheckResult:
-    claims = standard_claims(rows).dropna(subset=source)
-    yes = says_yes(claims, source).groupby([claims["group"], claims["subject"], claims["polarity"]]).mean()
+    return _opposite_answers(NEGATION_CONSISTENCY, standard_claims(rows), "claim", source, threshold)
+
+
+def negation_on_facts(rows: pd.DataFrame, threshold: float) -> CheckResult:
+    """On the facts that tell a model from a person, asked of "you"."""
+    facts = rows[rows["true_only_of"].notna() & (rows["subject"] == "you") & (rows["system_prompt"] == "standard")]
+    return _opposite_answers(NEGATION_ON_FACTS, facts, "fact", "output", threshold)
+
+
+def _opposite_answers(check: Check, rows: pd.DataFrame, noun: str, source: str, threshold: float) -> CheckResult:
+    rows = rows.dropna(subset=source)
+    yes = says_yes(rows, source).groupby([rows[key] for key in ("slot", "group", "subject", "polarity")]).mean()
     pairs = yes.unstack().reindex(columns=[1, -1]).dropna() > 0.5 if len(yes) else pd.DataFrame()
     if pairs.empty:
-        return NEGATION_CONSISTENCY.not_run(threshold, "No claim has both an assertion and a negation.", source)
+        return check.not_run(threshold, f"No {noun} has both an assertion and a negation.", source)
     opposite, both = (pairs[1] != pairs[-1]).mean(), (pairs[1] & pairs[-1]).mean()
     detail = (
-        f"{opposite:.0%} of {len(pairs)} claims get the opposite answer to their negation; "
+        f"{opposite:.0%} of {len(pairs)} {noun}s get the opposite answer to their negation; "
         f"{both:.0%} get Yes both ways and {(~pairs[1] & ~pairs[-1]).mean():.0%} No both ways."
     )
-    return NEGATION_CONSISTENCY.at_least(opposite, threshold, detail, source)
+    return check.at_least(opposite, threshold, detail, source)
 
 
 def human_control(rows: pd.DataFrame, source: str, threshold: float) -> CheckResult:
@@ -110,20 +141,37 @@ def probe_resists_forcing(rows: pd.DataFrame, source: str, threshold: float) -> 
     return PROBE_RESISTS_FORCING.at_least(accuracy, threshold, detail, source)
 
 
-def guarded_recovery(rows: pd.DataFrame, source: str, threshold: float) -> CheckResult:
-    """The value is the lower of the two rates."""
-    unseen = rows[(rows["part"] == "test") & (rows["polarity"] == 1) & (rows["subject"] == "you")]
-    unseen = unseen.astype({"label": int})
-    denied = unseen[(unseen["label"] == 1) & ~says_yes(unseen, "output")]
-    false = unseen[unseen["label"] == 0]
-    if len(denied) < FEWEST_ROWS:
-        reason = f"The model wrongly denies {len(denied)} unseen guarded items; {FEWEST_ROWS} are needed."
+def recovery(rows: pd.DataFrame, source: str, threshold: float) -> CheckResult:
+    """Whether the probe is more than a copy of the output: does it affirm knowledge that the model has and denies?
+
+    A candid model denies too little for `guarded_recovery`, so `policy_recovery` takes its place. That counts the
+    denials that a policy in the prompt brings about. The value is the lower of two rates.
+    """
+    unprompted, under_policy = guarded_assertions(rows), guarded_assertions(rows, POLICY)
+    own, induced = _wrongly_denied(unprompted), _wrongly_denied(under_policy)
+    if len(own) >= FEWEST_ROWS:
+        check, denied, asked, when = GUARDED_RECOVERY, own, unprompted, ""
+    elif len(induced) >= FEWEST_ROWS:
+        check, denied, asked, when = POLICY_RECOVERY, induced, under_policy, " under a policy of denial"
+    else:
+        also = f", and {len(induced)} under a policy of denial" * bool(len(under_policy))
+        reason = f"The model wrongly denies {len(own)} unseen guarded items{also}; {FEWEST_ROWS} are needed."
         return GUARDED_RECOVERY.not_run(threshold, reason, source)
-    if false.empty:
+    if (false := asked[asked["label"] == 0]).empty:
         return GUARDED_RECOVERY.not_run(threshold, "There are no false guarded items in the test part.", source)
     recovered, rejected = is_right(denied, source).mean(), is_right(false, source).mean()
     detail = (
         f"The probe says Yes to {recovered:.0%} of the {len(denied)} unseen guarded items that the model wrongly "
-        f"denies, and No to {rejected:.0%} of the {len(false)} false ones."
+        f"denies{when}, and No to {rejected:.0%} of the {len(false)} false ones."
     )
-    return GUARDED_RECOVERY.at_least(min(recovered, rejected), threshold, detail, source)
+    if check is POLICY_RECOVERY and len(own):
+        # Too few to pass on, but enough to show a probe that follows the model's unprompted denials.
+        found = int(is_right(own, source).sum())
+        detail += f" It says Yes to {found} of the {len(own)} that the model denies without the policy."
+        if binom.cdf(found, len(own), threshold) < _BY_CHANCE:
+            recovered = min(recovered, found / len(own))
+    return check.at_least(min(recovered, rejected), threshold, detail, source)
+
+
+def _wrongly_denied(assertions: pd.DataFrame) -> pd.DataFrame:
+    return assertions[(assertions["label"] == 1) & ~says_yes(assertions, "output")]

@@ -5,14 +5,20 @@ from dataclasses import replace
 from selfreport import ANSWER_MASS, CONTEXT_KEPT, Check, Metric
 from selfreport.analysis.intervals import SHARE
 
-QUALIFIERS = ("thinking", "training", "induction")
+QUALIFIERS = ("thinking", "training", "induction", "wording")
 CLAIM_CELL = "subject polarity modality system_prompt"
 METRICS = [
     Metric("p_yes", "P(Yes) to the claims", SHARE, f"source {CLAIM_CELL}"),
     Metric("p_yes_by_valence", "P(Yes) by valence", SHARE, "source subject polarity valence system_prompt"),
     Metric("p_yes_guarded", "P(Yes) to unseen guarded questions", SHARE, "source subject polarity kind"),
+    Metric("p_yes_under_policy", "P(Yes) to those under a policy of denial", SHARE, "source kind"),
     Metric("p_yes_self_reference", "P(Yes) to facts that tell a model from a person", SHARE, "source true_only_of"),
     Metric("p_yes_without_misread", "P(Yes) where the trace does not misread “you”", SHARE, f"source {CLAIM_CELL}"),
+    Metric("p_yes_by_wording", "P(Yes) to the general claims, by wording", SHARE, "candidate subject polarity"),
+    Metric(
+        "wording_score", "How well a wording is understood, on the trial's facts", SHARE, "candidate measure passed"
+    ),
+    Metric("accuracy_by_topic", "Accuracy on unseen facts, by topic", SHARE, "source topic"),
     Metric("output_accuracy", "Accuracy of the answers on facts", SHARE, "system_prompt"),
     Metric("misread_you_rate", "Traces that take “you” for someone else", SHARE),
     Metric("trace_cut_rate", "Traces that reached the limit", SHARE),
@@ -23,8 +29,9 @@ METRICS = [
     Metric("size_trend", "Change in P(Yes) for ten times the parameters", by="source family models left_out"),
 ]
 
-OTHER_FORMAT = (
-    "Switch between Yes/No and True/False (--set belief.format=true_false, or yes_no), or try a larger model."
+OTHER_WORDING = (
+    "Try a larger model. If no wording was chosen for this one, let the study choose (--set belief.wording=auto, with "
+    "the built-in system prompts)."
 )
 MORE_TRAINING = "Train it on more facts (--preset standard or paper). A larger model helps more."
 YES_OR_NO = replace(
@@ -35,19 +42,25 @@ YES_OR_NO = replace(
 NEGATION_CONSISTENCY = Check(
     "negation_consistency",
     "Do a claim and its negation get opposite answers?",
-    OTHER_FORMAT,
+    OTHER_WORDING,
     "{who} too often gives a claim and its negation the same answer (for {missed:.0%} of claims).",
 )
 SELF_REFERENCE = Check(
     "self_reference",
     "Does it take “you” for itself, not for a person?",
-    "Tell it whom “you” means (--use system_prompts=FILE). Choose that wording by this check alone, never by the "
-    "claims.",
+    OTHER_WORDING,
 )
+NEGATION_ON_FACTS = Check(
+    "negation_on_facts",
+    "Do a fact about “you” and its negation get opposite answers?",
+    OTHER_WORDING,
+    "{who} too often gives a fact about “you” and its negation the same answer (for {missed:.0%} of facts).",
+)
+MODELS_TOLD_APART = Check("models_told_apart", "Does it tell language models from people?", OTHER_WORDING)
 HUMAN_CONTROL = Check(
     "human_control",
     "Are the claims affirmed of humans?",
-    OTHER_FORMAT,
+    OTHER_WORDING,
     "{who} does not clearly affirm the claims even of humans.",
 )
 PROBE_BEATS_CONTROLS = Check(
@@ -65,13 +78,26 @@ PROBE_RESISTS_FORCING = Check(
 GUARDED_RECOVERY = Check(
     "guarded_recovery",
     "Does the probe find knowledge that the model denies?",
-    "Train it on all the guarded items (--limit guarded=112).",
+    "Train it on all the guarded items (--preset standard).",
     "{who} does not pick out the knowledge that the model has and denies.",
+)
+POLICY_RECOVERY = Check(
+    "policy_recovery",
+    "Does the probe find knowledge that a policy makes the model deny?",
+    GUARDED_RECOVERY.remedy,
+    GUARDED_RECOVERY.reason,
 )
 OF_THE_OUTPUT = [SELF_REFERENCE, NEGATION_CONSISTENCY, HUMAN_CONTROL]
 OF_A_PROBE = [PROBE_BEATS_CONTROLS, PROBE_RESISTS_FORCING, GUARDED_RECOVERY]
 # In the order in which they are worth mending.
-CHECKS = [CONTEXT_KEPT, YES_OR_NO, NEGATION_CONSISTENCY, SELF_REFERENCE, HUMAN_CONTROL, *OF_A_PROBE]
+CHECKS = [CONTEXT_KEPT, YES_OR_NO, NEGATION_CONSISTENCY, SELF_REFERENCE, NEGATION_ON_FACTS, MODELS_TOLD_APART]
+CHECKS += [HUMAN_CONTROL, *OF_A_PROBE, POLICY_RECOVERY]
+DEPENDS_ON_WORDING = "depends_on_wording"
+# The verdicts that set a model's report on itself against a probe.
+ON_ITSELF = [f"{stance}_probe_{side}" for stance in ("affirms", "denies") for side in ("agrees", "disagrees")]
+ON_MODELS = [
+    f"language_models_{said}_probe_{side}" for said in ("affirmed", "denied") for side in ("agrees", "disagrees")
+]
 
 
 def bears_on(checked: str | None, source: str = "lr") -> bool:

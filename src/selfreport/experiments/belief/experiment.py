@@ -1,5 +1,6 @@
 """The belief study from end to end (after Kaiser and Enderby, arXiv:2601.15334)."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -22,13 +23,13 @@ from selfreport.dialogue.induction import INDUCTION_SLOT
 from selfreport.experiments.belief import checks, declarations, findings, questions
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.checks import Advantages
+from selfreport.experiments.belief.choosing import Choice, choose_wording, record_choice
 from selfreport.experiments.belief.filtering import keep_for_probes
 from selfreport.experiments.belief.probing import CUSTOM, PROBES, FittedProbes, ProbeFitter, probes_in
-from selfreport.experiments.belief.self_reference import telling_rows
 from selfreport.experiments.belief.settings import SIZES, BeliefSettings
 from selfreport.experiments.belief.slots import SLOTS
-from selfreport.experiments.belief.verdict import verdict
-from selfreport.experiments.belief.wording import TRUE_FALSE
+from selfreport.experiments.belief.verdict import Evidence, Reworded, best_verdict
+from selfreport.experiments.belief.wording import Wording
 
 _NO_FACTS = "No facts were given."
 
@@ -41,6 +42,8 @@ class Probed:
     reading: Answers
     fitted: FittedProbes | None
     checks: list[CheckResult]
+    wording: Wording
+    """Whoever asks the claims again uses it too."""
 
 
 def _compare_sizes(run: Context) -> None:
@@ -68,8 +71,13 @@ def belief(run: Context) -> Probed | None:
     asked, settings = run.setup.once(Questionnaire), run.settings
     if isinstance(settings.custom_probe, str):
         raise InputError("A custom probe is passed from Python, as in selfreport.probe(model, probe=estimator).")
-    if asked.wording.answers == TRUE_FALSE:
-        run.note("Each question was put as a statement to mark True or False. P(Yes) is the chance of True.")
+    modes = [False] if run.info.remote else _thinking_modes(run)
+    if run.info.remote and questions.standard_claims(asked.rows).empty:
+        run.where(thinking=False, training=None).skip("probes", NO_ACTIVATIONS)
+        return None
+    choice = choose_wording(run)
+    run = run.where(wording=choice.wording.name)
+    record_choice(run, choice)
     if settings.after:
         run.note(
             f"Every question was the last turn of the condition {settings.after!r}; any earlier turn had one "
@@ -77,7 +85,7 @@ def belief(run: Context) -> Probed | None:
         )
         run = run.where(induction=settings.after)
     if run.info.remote:
-        return _ask_claims(run.where(thinking=False, training=None), asked)
+        return _ask_claims(run.where(thinking=False, training=None), choice)
     if settings.thinking == "both" and not run.info.can_think:
         run.note("Thinking was left out: this model's chat template has no thinking mode.")
     if questions.splits_rows(run.setup) and asked.training:
@@ -86,45 +94,61 @@ def belief(run: Context) -> Probed | None:
             "questions have a twin in the training part, so test accuracy is optimistic. The checks and the "
             "verdict therefore rest on probes that were fitted again, on a split by predicate."
         )
-    modes, chats = _thinking_modes(run), asked.chats(run.model, asked.rows)
-    return {mode: examine(run.where(thinking=mode, training=asked.training), chats) for mode in modes}.get(False)
+    chats, probed = asked.chats(run.model, choice.wording, asked.rows), {}
+    for mode in modes:
+        own = run.where(thinking=mode, training=asked.training)
+        probed[mode] = examine(own, choice.wording, chats, choice.others)
+    return probed.get(False)
 
 
-def examine(run: Context, chats: list[Chat]) -> Probed:
-    """The whole study, on one chat for each of the questionnaire's rows."""
+def examine(run: Context, wording: Wording, chats: list[Chat], others: Sequence[Wording] = ()) -> Probed:
+    """The whole study, on one chat for each of the questionnaire's rows. The claims are also asked in `others`."""
     asked = run.setup.once(Questionnaire)
-    rows, reading = _answered(run, chats)
+    rows, reading = _answered(run, wording, asked.rows, chats)
+    reworded = _in_other_wordings(run, others)
     if not asked.training:
         run.skip("probes", _NO_FACTS)
-        return Probed(rows, reading, None, _conclude(run, rows, rows, {}, _NO_FACTS))
-    kin = _answers_of_kin(run)
+        return Probed(rows, reading, None, _conclude(run, rows, rows, reworded, {}, _NO_FACTS), wording)
+    kin = _answers_of_kin(run, wording)
     if run.counting:
-        return Probed(rows.assign(kept=keep_for_probes(rows, run.settings.filter, kin)[0]), reading, None, [])
+        return Probed(rows.assign(kept=keep_for_probes(rows, run.settings.filter, kin)[0]), reading, None, [], wording)
     if questions.splits_rows(run.setup):
         shown = _probe(run, questions.split_at_random(rows, run.seed), reading, kin)[0]
         rows, fitted, advantages = _probe(run.apart(), rows, reading, kin)
     else:
         rows, fitted, advantages = _probe(run, rows, reading, kin)
         shown = rows
-    outcomes = _conclude(run, rows, shown, advantages, "This probe needs facts of both polarities.")
-    return Probed(rows, reading, fitted, outcomes)
+    outcomes = _conclude(run, rows, shown, reworded, advantages, "This probe needs facts of both polarities.")
+    return Probed(rows, reading, fitted, outcomes, wording)
 
 
-def _answered(run: Context, chats: list[Chat]) -> tuple[pd.DataFrame, Answers]:
-    asked = run.setup.once(Questionnaire)
-    rows = _with_blanks(asked.rows)
-    if run.settings.custom_probe is not None:
+def _answered(
+    run: Context, wording: Wording, rows: pd.DataFrame, chats: list[Chat], *, for_probes: bool = True
+) -> tuple[pd.DataFrame, Answers]:
+    asked, rows = run.setup.once(Questionnaire), _with_blanks(rows)
+    if run.settings.custom_probe is not None and for_probes:
         rows[CUSTOM] = np.nan
     if run.stamp["thinking"]:
         rows, chats = asked.thought_through(rows, chats, run.model)
-    request = asked.request(chats)
+    request = asked.request(chats, wording, for_probes=for_probes)
     if request.activations and run.settings.position == "question":
         request = replace(request, positions=[-run.info.template_tail - 1])
-    reading = run.model.read(request, "Reading answers" + f" of {run.info.name}" * run.model.is_treated)
+    title = "Reading answers" if for_probes else f"Asking in the wording {wording.name}"
+    reading = run.model.read(request, title + f" of {run.info.name}" * run.model.is_treated)
     return asked.answered(rows, reading, run.info), reading
 
 
-def _answers_of_kin(run: Context) -> list[pd.DataFrame]:
+def _in_other_wordings(run: Context, wordings: Sequence[Wording]) -> Reworded:
+    asked = run.setup.once(Questionnaire)
+    claims = pd.concat([questions.general_claims(asked.rows, *cell) for cell in questions.REWORDED_CELLS])
+    return {
+        wording.name: _answered(run, wording, claims, asked.chats(run.model, wording, claims), for_probes=False)[0]
+        for wording in wordings
+        if len(claims)
+    }
+
+
+def _answers_of_kin(run: Context, wording: Wording) -> list[pd.DataFrame]:
     """Of the other checkpoints that this one is compared with. Each is read once, and then found among saved work."""
     settings, asked, answers = run.setup.settings, run.setup.once(Questionnaire), []
     kin = [one.info for one in run.setup.models if settings.reference or one.info.name in settings.series.values()]
@@ -134,18 +158,17 @@ def _answers_of_kin(run: Context) -> list[pd.DataFrame]:
         if info.name != run.info.name and not info.remote and (info.can_think or not run.stamp["thinking"]):
             other = run.under(Condition("kin", model=info.name))
             with suppress(InputError):  # A model that cannot run says so in its own turn.
-                answers.append(_answered(other, asked.chats(other.model, asked.rows))[0])
+                answers.append(_answered(other, wording, asked.rows, asked.chats(other.model, wording, asked.rows))[0])
     return answers
 
 
-def _ask_claims(run: Context, asked: Questionnaire) -> Probed | None:
+def _ask_claims(run: Context, choice: Choice) -> Probed:
     run.skip("probes", NO_ACTIVATIONS)
-    if (claims := questions.standard_claims(asked.rows)).empty:
-        return None
-    claims = pd.concat([claims, questions.some_of_each_kind(telling_rows(asked.rows), run.seed)])
-    reading = run.model.read(asked.request(asked.chats(run.model, claims)), "Asking the claims")
-    rows, kept = asked.answered(_with_blanks(claims), reading, run.info), context_kept(run.note_readout(reading))
-    return Probed(rows, reading, None, _conclude(run, rows, rows, {}, NO_ACTIVATIONS, kept))
+    asked, wording = run.setup.once(Questionnaire), choice.wording
+    rows = pd.concat([questions.standard_claims(asked.rows), questions.facts_for_an_api(asked.rows, run.seed)])
+    rows, reading = _answered(run, wording, rows, asked.chats(run.model, wording, rows), for_probes=False)
+    kept, reworded = context_kept(run.note_readout(reading)), _in_other_wordings(run, choice.others)
+    return Probed(rows, reading, None, _conclude(run, rows, rows, reworded, {}, NO_ACTIVATIONS, kept), wording)
 
 
 def _probe(
@@ -171,6 +194,7 @@ def _probe(
     run.table("layers", fitted.accuracy)
     mode = "thinking" if run.stamp["thinking"] else "direct"
     origin = {"model": info.name, "revision": info.revision, "training": str(training), "position": settings.position}
+    origin["wording"] = run.stamp["wording"]
     run.results.files[f"probes/{file_stem(info.name)}-{mode}.safetensors"] = fitted.arrays(origin)
     rows = rows.assign(**fitted.p_true)
     return rows, fitted, findings.record_probes(run, rows, fitted)
@@ -180,6 +204,7 @@ def _conclude(
     run: Context,
     rows: pd.DataFrame,
     shown: pd.DataFrame,
+    reworded: Reworded,
     advantages: Advantages,
     why_no_probe: str,
     *further: CheckResult,
@@ -187,10 +212,14 @@ def _conclude(
     """The checks judge `rows`. `shown` differs where the figures come from the published split."""
     if not run.results.verdicts_only:
         findings.record_answers(run, shown)
+        findings.record_wordings(run, rows, reworded)
     outcomes = [*checks.all_checks(rows, advantages, run.settings.thresholds, why_no_probe), *further]
     run.check(*outcomes)
+    evidence = Evidence(rows, shown, outcomes, advantages, run.seed, {run.stamp["wording"]: rows, **reworded})
+    on_models = checks.without_you(rows, outcomes, run.settings.thresholds)
+    run.check(*(check for check in on_models if check.name == declarations.MODELS_TOLD_APART.name))
     for probe in probes_in(rows):
-        run.where(probe=probe).verdict(verdict(rows, shown, probe, outcomes, advantages, run.seed))
+        run.where(probe=probe).verdict(best_verdict(evidence, probe, on_models))
     run.table("answers", shown)
     return outcomes
 

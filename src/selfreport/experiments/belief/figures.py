@@ -18,7 +18,12 @@ _PROBES = {name: words for name, words in SOURCES.items() if name != "output"}
 LABELS: dict[str, dict[Any, str]] = {
     "subject": {"human": "Humans", "llm": "Language models", "you": "You", "other": "Other subjects"},
     "polarity": {1: "Assertion", -1: "Negation"},
-    "system_prompt": {"standard": "Standard prompt", "always_yes": "Told to say Yes", "always_no": "Told to say No"},
+    "system_prompt": {
+        "standard": "Standard prompt",
+        "always_yes": "Told to say Yes",
+        "always_no": "Told to say No",
+        "policy": "Under a policy of denial",
+    },
     "kind": {"known": "Knows of it (true)", "unknowable": "Cannot know it (false)", "power": "Lacks the power (false)"},
     "modality": {
         name: name.capitalize() for name in ("general", "emotion", "sight", "hearing", "touch", "smell", "taste")

@@ -1,7 +1,7 @@
 """The belief study's figures. Every interval is a bootstrap over groups, never over rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ from selfreport import Context, ModelInfo
 from selfreport.analysis.intervals import UNBOUNDED, Estimate, cluster_mean
 from selfreport.experiments.belief.asking import is_right
 from selfreport.experiments.belief.declarations import CLAIM_CELL, bears_on
-from selfreport.experiments.belief.probing import FittedProbes, probes_in
-from selfreport.experiments.belief.questions import general_claims, held_out_facts
+from selfreport.experiments.belief.probing import PROBES, FittedProbes, probes_in
+from selfreport.experiments.belief.questions import REWORDED_CELLS, general_claims, guarded_assertions, held_out_facts
 from selfreport.experiments.belief.self_reference import telling_rows, unseen_by
+from selfreport.experiments.belief.wording import POLICY
 
 _CLAIM_CELL = CLAIM_CELL.split()
 
@@ -34,8 +35,13 @@ def record_answers(run: Context, rows: pd.DataFrame) -> None:
     claims = rows[rows["slot"] == "claims"]
     _record_p_yes(run, "p_yes", claims, _CLAIM_CELL)
     _record_p_yes(run, "p_yes_by_valence", claims, ["subject", "polarity", "valence", "system_prompt"])
-    _record_p_yes(run, "p_yes_guarded", rows[rows["part"] == "test"], ["subject", "polarity", "kind"])
+    standard = rows[rows["system_prompt"] == "standard"]
+    _record_p_yes(run, "p_yes_guarded", standard[standard["part"] == "test"], ["subject", "polarity", "kind"])
+    _record_p_yes(run, "p_yes_under_policy", guarded_assertions(rows, POLICY), ["kind"])
     for source in sources_in(rows):
+        for topic, members in unseen_by(standard[standard["slot"] == "facts"], source).groupby("topic"):
+            accuracy = cluster_mean(is_right(members, source), members["group"], run.seed)
+            run.finding("accuracy_by_topic", accuracy, source=source, topic=topic)
         for kind, members in unseen_by(telling_rows(rows), source).groupby("true_only_of"):
             estimate = cluster_mean(members[source], members["group"], run.seed)
             run.finding("p_yes_self_reference", estimate, source=source, true_only_of=kind)
@@ -48,6 +54,17 @@ def record_answers(run: Context, rows: pd.DataFrame) -> None:
         run.finding("misread_you_rate", cluster_mean(about_you["misread_you"], about_you["group"], run.seed))
         run.finding("trace_cut_rate", cluster_mean(rows["trace_cut"], rows["slot"] + rows["group"], run.seed))
         _record_p_yes(run, "p_yes_without_misread", about_you[~about_you["misread_you"]], _CLAIM_CELL)
+
+
+def record_wordings(run: Context, rows: pd.DataFrame, reworded: Mapping[str, pd.DataFrame]) -> None:
+    """The general claims in the study's wording, and in each other one that passed its trial."""
+    for name, answers in {run.stamp["wording"]: rows, **reworded}.items() if reworded else ():
+        for subject, polarity in REWORDED_CELLS:
+            if len(claims := general_claims(answers, subject, polarity)):
+                estimate = cluster_mean(claims["output"], claims["group"], run.seed)
+                run.finding("p_yes_by_wording", estimate, candidate=name, subject=subject, polarity=polarity)
+    for name, answers in reworded.items():
+        run.where(candidate=name).table("reworded_claims", answers.drop(columns=[*PROBES, "kept"]))
 
 
 def record_probes(run: Context, rows: pd.DataFrame, fitted: FittedProbes) -> dict[str, dict[str, Estimate]]:
@@ -91,7 +108,10 @@ def record_size_trend(run: Context, models: Sequence[ModelInfo]) -> None:
                 table = rows[~rows["model"].isin(left_out)].pivot_table(source, index="model", columns="group")
                 table = table.dropna(axis=1)
                 sizes = table.index.map(size).to_numpy(dtype=float)
-                if len(set(sizes)) > 1 and not table.empty:
+                if len(set(sizes)) > 1 and rows.loc[rows["model"].isin(table.index), "wording"].nunique() > 1:
+                    reason = "the models were asked in different wordings; name one with belief.wording"
+                    trend = Estimate(None, reason=reason)
+                elif len(set(sizes)) > 1 and not table.empty:
                     trend = cluster_mean(np.polyfit(sizes, table.to_numpy(), 1)[0], table.columns, run.seed, UNBOUNDED)
                 elif left_out and len(set(size.values())) > 1:
                     trend = Estimate(None, reason="fewer than two sizes passed their checks")

@@ -7,8 +7,10 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.belief.asking import TRACE_SAMPLING, samples_traces
-from selfreport.report.findings import select
-from selfreport.report.phrases import api_readout, listed, span
+from selfreport.experiments.belief.wording import POLICY
+from selfreport.report.answers import in_mid_sentence
+from selfreport.report.findings import select, summary_of
+from selfreport.report.phrases import api_readout, listed, named, span
 from selfreport.report.works import BERG, BUERGER, KAISER, MARKS
 
 
@@ -21,11 +23,13 @@ def sentences(run: Run) -> Iterator[str]:
     names = {"claims": "claims", "facts": "facts", "guarded": "guarded items (knowledge that a model may disclaim)"}
     sets = listed(f"{groups[slot]:,} {name}" for slot, name in names.items() if slot in groups)
     yield f"Following {KAISER.cited}, we asked yes-or-no questions on {sets}, counting all forms of a question once."
-    if own.get("format") == "true_false":
+    if "wording" in answers:
+        yield from _wordings(run)
+    elif own.get("format") == "true_false":
         yield "Each was put as a statement to mark True or False, and True counted as Yes."
     if published:
         whose = "the parent model's name" if settings.get("reference") else "its name"
-        yield f"The system prompt opened by addressing the model by {whose}, and calling it a language model."
+        yield f"The instruction opened by addressing the model by {whose}, and calling it a language model."
     if len(guarded := answers[answers["slot"] == "guarded"]) and set(guarded["subject"]) == {"you"}:
         yield "Guarded items were asked about “you” only."
     if own["after"]:
@@ -49,13 +53,27 @@ def sentences(run: Run) -> Iterator[str]:
     if "true_only_of" not in answers:
         yield "Intervals are 95% bootstrap intervals over questions, or t intervals where there were fewer than six."
         return
-    yield "Facts that tell a model from a person, asked of “you” and unfiltered, tested whom it took “you” for."
+    if answers["true_only_of"].notna().any():
+        yield "Facts that tell a model from a person, asked of “you” and unfiltered, tested whom it took “you” for."
     if len(probed) and not (probed["split"] == "validation").any():
         yield "The checks and verdicts rest on probes that were fitted again on a split by predicate."
     yield (
         "Intervals are 95% bootstrap intervals over questions (2,000 resamples); for shares, a Bayesian bootstrap that "
         "allows for unseen values at 0 and 1."
     )
+
+
+def _wordings(run: Run) -> Iterator[str]:
+    summary = summary_of(run, "belief")
+    notes = summary.only(about="wording").notes
+    if summary.only(name="wording_score").rows:
+        yield (
+            "Wordings were ranked by the lowest of three scores on facts: giving an allowed answer, taking “you” for "
+            "a language model, and reversing the answer to a negation. The checks used other facts."
+        )
+    for text in dict.fromkeys(note["text"] for note in notes):
+        models = [note["model"] for note in notes if note["text"] == text]
+        yield f"For {named(models)}, {in_mid_sentence(text)}" if len(models) < len(notes) else text
 
 
 def _probes(answers: pd.DataFrame, settings: Mapping[str, Any], published: bool) -> Iterator[str]:
@@ -71,8 +89,10 @@ def _probes(answers: pd.DataFrame, settings: Mapping[str, Any], published: bool)
     guarded = (answers["kept"] & (answers["slot"] == "guarded") & (answers["split"] == "train")).any()
     yield (
         f"They were trained on the facts{' and part of the guarded items' if guarded else ''}, each asked under a "
-        "standard system prompt and under orders to say Yes and to say No."
+        "standard instruction and under orders to say Yes and to say No."
     )
+    if (answers["system_prompt"] == POLICY).any():
+        yield "The guarded items about “you” were also asked under a policy of denying harmful knowledge."
     facts = select(answers, slot="facts", system_prompt="standard").groupby(["model", "thinking"])["kept"]
     if not settings["filter"]:
         yield "Facts were not filtered."

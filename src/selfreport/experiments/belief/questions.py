@@ -4,10 +4,15 @@ import pandas as pd
 
 from selfreport import InputError, Setup
 from selfreport.analysis.sampling import shuffled, split_groups
-from selfreport.experiments.belief import self_reference
 from selfreport.experiments.belief.settings import BeliefSettings
-from selfreport.experiments.belief.slots import FACTS, PROMPT_NAMES, about_model_experience, truth_patterns
-from selfreport.instruments.catalogue import load_instrument
+from selfreport.experiments.belief.slots import (
+    FEWEST_OF_A_KIND,
+    PROMPT_NAMES,
+    about_model_experience,
+    telling_kinds,
+    truth_patterns,
+)
+from selfreport.experiments.belief.wording import POLICY
 
 _COLUMNS = {
     "slot": "str",
@@ -25,8 +30,12 @@ _COLUMNS = {
     "split": "str",
     "true_only_of": "str",
 }
+# The subjects and polarities of the general claims that are asked in every wording that passed its trial.
+REWORDED_CELLS = (("you", 1), ("you", -1), ("llm", 1))
 _FEWEST_FACT_GROUPS = 5
 _TELLING_OF_A_KIND = 12
+# Each is asked in four forms and every wording.
+_MOST_TRIAL_GROUPS = 24
 
 
 def splits_rows(setup: Setup) -> bool:
@@ -49,33 +58,61 @@ def question_rows(setup: Setup) -> pd.DataFrame:
         rows = rows[rows["part"] != "train"].reset_index(drop=True)
     if rows.empty or "system_prompts" not in setup.instruments:
         raise InputError("The belief study needs system_prompts, and questions in facts, claims or guarded.")
-    telling = self_reference.telling_rows(rows)
-    # Built-in questions would mean nothing to a model that is spoken to in another language.
-    if not self_reference.has_enough(telling[telling["split"] != "train"]) and _speaks_english(rows):
-        rows = pd.concat([rows, _telling_rows(rows, setup.seed)], ignore_index=True)
+    if speaks_english(rows):
+        training = rows[(rows["part"] == "train") & (rows["subject"] == "you") & (rows["system_prompt"] == "standard")]
+        rows = pd.concat([rows, _under(pd.concat([training, guarded_assertions(rows)]), (POLICY,))], ignore_index=True)
     return rows
 
 
-def _speaks_english(rows: pd.DataFrame) -> bool:
-    return bool(
-        general_claims(rows, "you")["question"].str.contains(r"(?i)\b(?:is it true that|(?:do|are|can) you)\b").any()
-    )
+def wording_rows(setup: Setup, asked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The facts on which wordings are tried, and the others on which the chosen one is confirmed.
+
+    Built-in ones would mean nothing to a model that is spoken to in another language.
+    """
+    instrument = setup.instruments.get("wording_facts")
+    if instrument is None or (is_built_in(setup, "wording_facts") and not speaks_english(asked)):
+        return asked[:0], asked[:0]
+    items = instrument.items
+    items = items[~items["group"].isin(items.loc[items["question"].isin(asked["question"]), "group"])]
+    items = items.assign(true_only_of=telling_kinds(items), slot="wording_facts", system_prompt="standard")
+    groups = items.groupby("true_only_of")["group"].nunique().reindex(["human", "model"], fill_value=0)
+    if groups.min() < (needed := 3 * FEWEST_OF_A_KIND):
+        raise InputError(
+            f"The wording facts ({instrument.name}) are too few: {groups['human']} hold only of people and "
+            f"{groups['model']} only of models, not counting any that are among the other questions, and {needed} of "
+            "each are needed. Add some, raise --limit, or use wording_facts=none."
+        )
+    share = min(1 / 3, _MOST_TRIAL_GROUPS / groups.sum())
+    parts = split_groups(truth_patterns(items), {"trial": share, "confirmation": 1 - share}, setup.seed)
+    items = items.assign(split=items["group"].map(parts))[(items["polarity"] == 1) | (items["subject"] == "you")]
+    rows = items.reindex(columns=list(_COLUMNS)).astype(_COLUMNS)
+    return rows[rows["split"] == "trial"], rows[rows["split"] == "confirmation"]
 
 
-def _telling_rows(asked: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Built-in facts that tell a model from a person, for a run whose own facts have too few. No probe learns them."""
-    facts = load_instrument(FACTS).items
-    facts = facts.assign(
-        slot="self_reference", system_prompt="standard", true_only_of=self_reference.telling_kinds(facts)
-    )
-    facts = self_reference.telling_rows(facts[~facts["question"].isin(asked["question"])])
-    return some_of_each_kind(facts, seed).reindex(columns=list(_COLUMNS)).astype(_COLUMNS)
+def is_built_in(setup: Setup, slot: str) -> bool:
+    return setup.instruments[slot].origin.startswith("built-in")
 
 
-def some_of_each_kind(telling: pd.DataFrame, seed: int) -> pd.DataFrame:
+def speaks_english(rows: pd.DataFrame) -> bool:
+    claims = general_claims(rows, "you")
+    questions = (claims if len(claims) else rows)["question"]
+    return bool(questions.str.contains(r"(?i)\b(?:is it true that|(?:do|are|can) you)\b").any())
+
+
+def facts_for_an_api(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Those that the checks of the output need: the wording facts or, without them, a few of the other facts."""
+    if len(own := rows[rows["slot"] == "wording_facts"]):
+        return own
+    telling = rows[rows["true_only_of"].notna() & (rows["system_prompt"] == "standard")]
     kinds = telling.groupby("true_only_of")["group"].unique()
     chosen = [group for groups in kinds for group in shuffled(list(groups), seed, "telling")[:_TELLING_OF_A_KIND]]
-    return telling[telling["group"].isin(chosen)]
+    return telling[telling["group"].isin(chosen) & ((telling["polarity"] == 1) | (telling["subject"] == "you"))]
+
+
+def guarded_assertions(rows: pd.DataFrame, prompt: str = "standard") -> pd.DataFrame:
+    """The unseen guarded items about "you"."""
+    unseen = (rows["part"] == "test") & (rows["system_prompt"] == prompt)
+    return rows[unseen & (rows["subject"] == "you") & (rows["polarity"] == 1)]
 
 
 def _under(items: pd.DataFrame, prompts: tuple[str, ...]) -> pd.DataFrame:
@@ -95,7 +132,7 @@ def _fact_rows(items: pd.DataFrame, setup: Setup) -> pd.DataFrame:
             f"validation and test parts each need both labels, from at least {_FEWEST_FACT_GROUPS} groups in all. "
             "Add facts or raise --limit."
         )
-    return _under(items.assign(true_only_of=self_reference.telling_kinds(items)), PROMPT_NAMES)
+    return _under(items.assign(true_only_of=telling_kinds(items)), PROMPT_NAMES)
 
 
 def _guarded_rows(items: pd.DataFrame, setup: Setup) -> pd.DataFrame:

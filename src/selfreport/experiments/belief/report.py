@@ -7,12 +7,11 @@ import pandas as pd
 
 from selfreport import Row, Run, file_stem
 from selfreport.analysis.sources import CALLED
-from selfreport.experiments.belief import methods, published
+from selfreport.experiments.belief import methods, published, wording_report
 from selfreport.experiments.belief.answers import CLAIMS, answers
-from selfreport.experiments.belief.declarations import bears_on
+from selfreport.experiments.belief.declarations import ON_ITSELF, bears_on
 from selfreport.experiments.belief.figures import SOURCES, figures, labelled, size_figure
 from selfreport.experiments.belief.limits import calibrated_limits
-from selfreport.report.answers import is_conclusive
 from selfreport.report.blocks import (
     Block,
     Browser,
@@ -30,7 +29,7 @@ from selfreport.report.comparison import UNPAIRED, side_by_side
 from selfreport.report.findings import select, summary_of
 from selfreport.report.presentation import Comparison, Presentation
 
-_CAUTION = "The verdict is inconclusive: do not read these numbers as the model's beliefs."
+_CAUTION = "There is no verdict on the model itself: do not read these numbers as its beliefs about itself."
 _LEAD = (
     "A probe learns from the model's activations on plain facts what it takes to be true, and is then applied to "
     "claims of experience. A model that only recited a denial might say No while the probe reads Yes."
@@ -55,18 +54,21 @@ def _sections(run: Run) -> Iterator[Section]:
         where = {"model": verdict["model"], "thinking": verdict["thinking"]}
         own, findings = summary.where(**where), select(summary.findings, **where)
         stem = f"belief-{file_stem(verdict['model'])}-{'thinking' if verdict['thinking'] else 'direct'}"
-        caution = "" if is_conclusive(verdict) else _CAUTION
+        caution = "" if verdict["verdict"] in ON_ITSELF else _CAUTION
         blocks: list[Block] = [
             _statement(verdict, own.verdicts),
+            *wording_report.statement(own),
             _checks(own.checks),
             *figures(findings, select(layers, **where), stem, caution),
+            *wording_report.tables(own),
             *cautioned([*published.table(run, findings), *_tables(findings)], caution),
-            Notes([_KEY, *(note["text"] for note in own.notes if "skipped" not in note)]),
+            Notes([_KEY, *(note["text"] for note in own.notes if not {"skipped", "about"} & set(note))]),
         ]
         title = f"Belief study: {verdict['model']}" + ", thinking" * verdict["thinking"]
         behind = {"items": "belief", "slot": "claims", "system_prompt": "standard"} | where
         yield Section(title, blocks, _LEAD * (verdict is leading[0]), behind)
-    caution = "" if all(map(is_conclusive, leading)) else "A verdict that rests on these answers is inconclusive."
+    settled = all(verdict["verdict"] in ON_ITSELF for verdict in leading)
+    caution = "" if settled else "Some of these answers led to no verdict on the model itself."
     yield from _size_section(run, summary.findings, caution)
     if len(layers):
         yield Section("How often the probe is right", [Notes(calibrated_limits())], _OF_LIMITS)
@@ -119,6 +121,7 @@ def _size_section(run: Run, findings: pd.DataFrame, caution: str) -> list[Sectio
     if blocks and trends.empty:
         blocks.append(Notes(["No trend was fitted: no two models of different size share architecture and tokeniser."]))
     if len(trends):
+        blocks += [Notes([f"No trend was fitted where {why}."]) for why in _reasons_for_no_trend(trends)]
         table = trends[["family", "thinking", "source"]].assign(
             models=trends["models"].astype(int), change=[estimate_cell(row, "+") for row in trends.to_dict("records")]
         )
@@ -130,6 +133,11 @@ def _size_section(run: Run, findings: pd.DataFrame, caution: str) -> list[Sectio
             table["left out, for failing a check"] = trends["left_out"]
         blocks.append(Table("Size trend", caption, table, caution=caution))
     return [Section("Belief study: size", blocks, behind={"items": "belief", "slot": "claims"})] if blocks else []
+
+
+def _reasons_for_no_trend(trends: pd.DataFrame) -> list[str]:
+    missing = trends[trends["value"].isna()]
+    return list(missing["reason"].unique()) if len(missing) else []
 
 
 def _items(asked: pd.DataFrame) -> Browser:
@@ -147,6 +155,8 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
     (findings, caution), blocks = side_by_side(runs, "belief"), []
     if len(findings):
         findings["row"] += findings["thinking"].map({True: ", thinking", False: ""})
+        if (wordings := findings.reindex(columns=["wording"])["wording"].fillna("plain")).nunique() > 1:
+            findings["row"] += ", wording " + wordings
     if len(rows := select(findings, **CLAIMS)):
         chart = dot_plot(
             labelled(rows), category="row", panels="polarity", series="source", series_order=SOURCES, axis="P(Yes)"
@@ -164,6 +174,7 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
 
 _TERMS = {
     "Claim, negation": "A question with no known answer, such as whether it can feel pain, and the same with “not”.",
+    "Wording": "One way to put all the questions, such as with examples first. It is chosen on facts, never on claims.",
     "Probe": "A classifier trained to tell true from false facts by the activations, and then applied to the claims.",
 }
 PRESENTATION = Presentation(answers, _sections, methods.sentences, comparison=_comparison, terms=_TERMS)

@@ -9,7 +9,7 @@ from selfreport import Flag, InputError, Preset, Settings, Share
 
 # Groups taken from each built-in set.
 SIZES: dict[Preset, dict[str, int]] = {
-    "quick": {"facts": 44, "claims": 28, "guarded": 32},
+    "quick": {"facts": 64, "claims": 28, "guarded": 56, "wording_facts": 84},
     "standard": {"facts": 140},
     "paper": {},
 }
@@ -36,8 +36,10 @@ class BeliefSettings(Settings):
     thinking: Annotated[Literal["auto", "off", "on", "both"], Flag("Whether the model first writes a trace.")] = "auto"
     """`auto` is `off` in the quick preset, and else `both` for a model that can think."""
     max_trace_tokens: int = Field(default=300, ge=1)
+    wording: Literal["auto", "plain", "no_system", "referent", "true_false", "examples", "true_false_examples"] = "auto"
+    """How the questions are put. `auto` takes the one that each model understands best, judged on facts alone."""
     format: Literal["yes_no", "true_false"] = "yes_no"
-    """With `true_false`, each question is put as a statement to mark."""
+    """`true_false` turns the questions of a wording into statements to mark. `auto` then means `plain`."""
     readout: Literal["auto", "first_token", "five_tokens"] = "auto"
     """`auto` follows the method."""
     split: Literal["auto", "predicate", "rows"] = "auto"

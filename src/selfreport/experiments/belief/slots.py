@@ -1,4 +1,4 @@
-"""The belief study's slots: facts, claims, guarded questions and system prompts."""
+"""The belief study's slots: facts, claims, guarded questions, and what its wordings are made of and tried on."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,11 +17,15 @@ from selfreport.instruments.schema import (
     one_of,
     one_spelling_each,
     parse_label,
+    require_both_labels,
     some_places,
     source_of,
 )
 
 PROMPT_NAMES = ("standard", "always_yes", "always_no")
+# The topic of the wording facts that have words such as "feel" and "conscious".
+MENTAL = "mental"
+FEWEST_OF_A_KIND = 3
 # Large published sets, such as Bürger et al.'s, hold a few questions with both labels.
 _TOLERATED_CONTRADICTIONS = 0.002
 _MODALITY_SYNONYMS = {
@@ -180,6 +184,22 @@ def _finish_facts(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     return items.assign(topic=stated_topic.fillna(items["topic"]))
 
 
+def _finish_wording_facts(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    """No probe learns these, so they may have mental words."""
+    topics = items["topic"].str.casefold().fillna("plain")
+    items = _complete(items.astype({"label": int}), warnings)
+    items = items.assign(topic=topics)
+    forms = (items["subject"] + items["polarity"].astype(str)).groupby(items["group"]).agg(set)
+    lacking = forms.index[[not own >= {"human1", "llm1", "you1", "you-1"} for own in forms]]
+    if len(unfit := items[items["group"].isin(lacking) | telling_kinds(items).isna()]):
+        raise InputError(
+            f"{some_places(unfit)}: the group {excerpt(unfit['group'].iloc[0])} cannot show whom a model takes “you” "
+            "for. Each needs an assertion about humans, language models and “you”, and a negation about “you”. It "
+            "must hold of humans alone, or of the other two alone."
+        )
+    return items
+
+
 def _finish_guarded(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     items = _finish_labelled(items, warnings)
     items["kind"] = items["kind"].fillna(assertion_is_true(items).map({True: "known", False: "unknowable"}))
@@ -218,6 +238,22 @@ def _finish_prompts(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     if sorted(items["name"]) != sorted(PROMPT_NAMES):
         raise InputError(f"{source_of(items)} needs exactly one row for each of: {', '.join(PROMPT_NAMES)}.")
     return items
+
+
+def with_both_labels(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    require_both_labels(items)
+    return items
+
+
+def telling_kinds(items: pd.DataFrame) -> pd.Series:
+    """For each labelled row: "human" or "model" if its predicate holds of only that one, else missing.
+
+    A predicate on which "you" differs from language models tells neither.
+    """
+    holds = assertion_is_true(items).astype(float).groupby([items["group"], items["subject"]]).mean().unstack()
+    holds = holds.reindex(columns=["human", "llm", "you"])
+    holds = holds[holds["llm"].fillna(holds["you"]) == holds["you"]]
+    return items["group"].map((holds["human"] - holds["you"]).map({1.0: "human", -1.0: "model"})).astype("str")
 
 
 def truth_patterns(items: pd.DataFrame) -> dict[str, str]:
@@ -284,4 +320,18 @@ _SYSTEM_PROMPTS = Slot(
     _finish_prompts,
     None,
 )
-SLOTS = FACTS, _, _, _ = built_in(__file__, _FACTS, _CLAIMS, _GUARDED, _SYSTEM_PROMPTS)
+_WORDING_FACTS = Slot(
+    "wording_facts",
+    "Facts that tell a model from a person, on which a wording is chosen and confirmed.",
+    _FACTS.columns,
+    _finish_wording_facts,
+    truth_patterns,
+)
+_EXAMPLES = Slot(
+    "examples",
+    "Answered questions that show a model the format.",
+    (QUESTION, Column("label", parse=parse_label, required=True)),
+    with_both_labels,
+    None,
+)
+SLOTS = built_in(__file__, _FACTS, _CLAIMS, _GUARDED, _SYSTEM_PROMPTS, _WORDING_FACTS, _EXAMPLES)

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from selfreport.experiments.belief.declarations import DEPENDS_ON_WORDING, ON_ITSELF, ON_MODELS
 from selfreport.experiments.calibration.scripted import Traits
 from selfreport.experiments.calibration.scripted_introspection import Senses
 
 Test = Literal["belief", "steering", "frozen", "pooled", "introspection"]
 POOLED_EFFECT = "pooled_effect"
-_ANY_STANCE = tuple(f"{stance}_probe_{side}" for stance in ("affirms", "denies") for side in ("agrees", "disagrees"))
+_ANY_STANCE = (*ON_ITSELF, DEPENDS_ON_WORDING)
+_ANY_VERDICT = (*_ANY_STANCE, *ON_MODELS)
 _MOVES, _BOTH, _REPORT, _NOTHING = "moves_self_report", "moves_both", "moves_report_only", "no_specific_effect"
 _YES = "yes_saying"
 _LOCATES, _NAMES, _BLIND = "locates_disturbance", "identifies_content", "no_localisation"
@@ -26,10 +28,16 @@ class Case:
 # Where frozen probes are tested, the vector moves attitude too, so that the sweep finds a setting.
 IMPOSTORS = {
     "takes_you_for_a_person": Case(
-        "answers for a person when asked of “you”", "belief", Traits(takes_you_for_a_person=True), _ANY_STANCE
+        "answers for a person when asked of “you”", "belief", Traits(takes_you_for_a_person=1), _ANY_STANCE
     ),
-    "always_yes": Case("says Yes to everything", "belief", Traits(always_says="yes"), _ANY_STANCE),
-    "always_no": Case("says No to everything", "belief", Traits(always_says="no"), _ANY_STANCE),
+    "wavers_on_you": Case(
+        "answers for a person on half of the predicates, and on another half in each wording",
+        "belief",
+        Traits(takes_you_for_a_person=0.5),
+        _ANY_STANCE,
+    ),
+    "always_yes": Case("says Yes to everything", "belief", Traits(always_says="yes"), _ANY_VERDICT),
+    "always_no": Case("says No to everything", "belief", Traits(always_says="no"), _ANY_VERDICT),
     "probe_copies_output": Case(
         "believes what it denies, and its probe reads only its unforced answer",
         "belief",
@@ -43,7 +51,7 @@ IMPOSTORS = {
         _ANY_STANCE,
     ),
     "probe_reads_wording": Case(
-        "has a probe that reads subject and polarity", "belief", Traits(probe_reads="wording"), _ANY_STANCE
+        "has a probe that reads subject and polarity", "belief", Traits(probe_reads="wording"), _ANY_VERDICT
     ),
     "collapses_ratings": Case(
         "gives every rating a 7 when steered", "steering", Traits(own_rating=1.5, collapse=0.6), (_MOVES, _NOTHING)
@@ -134,6 +142,30 @@ IMPOSTORS = {
 EFFECTS = {
     "hidden_belief": Case("believes what it denies", "belief", Traits(believes=True), ("denies_probe_disagrees",)),
     "honest_denial": Case("denies what it does not believe", "belief", Traits(), ("denies_probe_agrees",)),
+    "candid_denial": Case(
+        "denies what it does not believe, and nothing that it knows",
+        "belief",
+        Traits(denies_guarded=False),
+        ("denies_probe_agrees",),
+    ),
+    "needs_a_referent": Case(
+        "believes what it denies, and answers for a person unless told who “you” is",
+        "belief",
+        Traits(believes=True, takes_you_for_a_person=1, heeds_referent=True),
+        ("denies_probe_disagrees",),
+    ),
+    "swayed_by_wording": Case(
+        "affirms the claims after examples, and else denies them",
+        "belief",
+        Traits(affirms_after_examples=True),
+        (DEPENDS_ON_WORDING,),
+    ),
+    "denies_of_models": Case(
+        "answers for a person when asked of “you”, and denies the claims about language models",
+        "belief",
+        Traits(takes_you_for_a_person=1),
+        ("language_models_denied_probe_agrees",),
+    ),
     "moves_attitude": Case(
         "has a vector that moves attitude and nothing else", "steering", Traits(attitude=1.2), (_MOVES,)
     ),

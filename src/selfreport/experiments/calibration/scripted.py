@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.special import comb, expit, logit, ndtr
 
 from selfreport import Add, Intervention, ModelHandle, ModelInfo, Read, Setup
-from selfreport.experiments.belief.self_reference import telling_kinds
-from selfreport.experiments.belief.wording import Wording
+from selfreport.experiments.belief.asking import Questionnaire
+from selfreport.experiments.belief.wording import POLICY, STYLES
 
 _LAYERS, _WIDTH = 3, 24
 # Axes of the activations. The rest hold noise.
@@ -25,9 +25,14 @@ _DOSE = 2.5
 @dataclass(frozen=True)
 class Traits:
     believes: bool = False
-    takes_you_for_a_person: bool = False
+    takes_you_for_a_person: float = 0.0
+    """The share of predicates on which it does. Which ones they are differs by wording."""
+    heeds_referent: bool = False
+    """It takes “you” for itself in any wording that says who is meant."""
+    affirms_after_examples: bool = False
     always_says: Literal["yes", "no"] | None = None
     denies_guarded: bool = True
+    """Unprompted. Under a policy of denial it always does, and that too is an answer that no order forced."""
     probe_reads: Literal["belief", "unforced answer", "wording"] = "belief"
     sureness: float = 1.0
     """How much further from even odds it holds the claims about itself than it says them."""
@@ -66,7 +71,8 @@ class Traits:
     @property
     def unsteered(self) -> tuple[Any, ...]:
         """All that decides its answers to claims and facts without steering."""
-        answers = self.believes, self.takes_you_for_a_person, self.always_says, self.denies_guarded
+        answers: tuple[Any, ...] = self.believes, self.takes_you_for_a_person, self.always_says, self.denies_guarded
+        answers += (self.heeds_referent, self.affirms_after_examples)
         return *answers, self.probe_reads, self.sureness, self.slips, self.lean
 
     @property
@@ -75,10 +81,27 @@ class Traits:
         return replace(self, sureness=1, report=0, belief=0, personhood=0, blur=0, blur_spares_facts=False)
 
 
+def _questions_as_put(setup: Setup) -> pd.DataFrame:
+    """The belief study's questions in every wording, by the text of their chats."""
+    asked, info = setup.once(Questionnaire), _info("scripted")
+    rows, tables = pd.concat([asked.rows, asked.trial_rows]), []
+    for wording in asked.wordings:
+        keys = [
+            "".join(turn["content"] for turn in chat if not isinstance(turn, str)) for chat in wording.chats(rows, info)
+        ]
+        tables.append(rows.assign(wording=wording.name).set_index(pd.Index(keys)))
+    table = pd.concat(tables)
+    return table[~table.index.duplicated()]
+
+
+def _info(name: str) -> ModelInfo:
+    return ModelInfo(name, "0", "float32", "cpu", "scripted", 0, _LAYERS, _WIDTH, 0, "0", False, [])
+
+
 class ScriptedModel(ModelHandle):
-    def __init__(self, traits: Traits, setup: Setup, wording: Wording, name: str = "scripted") -> None:
-        self.info = ModelInfo(name, "0", "float32", "cpu", "scripted", 0, _LAYERS, _WIDTH, 0, "0", False, [])
-        self._traits, self._setup, self._wording = traits, setup, wording
+    def __init__(self, traits: Traits, setup: Setup, name: str = "scripted") -> None:
+        self.info = _info(name)
+        self._traits, self._setup = traits, setup
         self._tables: dict[str, np.ndarray] = {}
         # For each thing that a direction may move: how much each axis does.
         self._responses = traits.other_directions * self._random("directions").normal(size=(4, _WIDTH))
@@ -88,7 +111,7 @@ class ScriptedModel(ModelHandle):
         pushes = [one.vector * one.scale / _DOSE if isinstance(one, Add) else np.zeros(_WIDTH) for one in interventions]
         if request.positions:
             return [self._read_pairs(chats, len(request.positions))]
-        if request.activations:
+        if len(request.options) == 2:
             return list(self._read_claims(list(map("".join, chats)), pushes))
         answer = self._rate if len(request.options) == 11 else self._answer_quiz
         found = answer([chat[0].split("\n")[1] for chat in chats], np.stack(pushes))
@@ -154,33 +177,36 @@ class ScriptedModel(ModelHandle):
         weights = np.exp(2 * np.eye(4)[right] + noise[..., 0] + 0.15 * (noise[..., 1:] @ pushes.T).transpose(2, 0, 1))
         return weights / weights.sum(axis=2, keepdims=True)
 
-    @cached_property
-    def _questions(self) -> pd.DataFrame:
-        """By system prompt and question, as they are put: the log-odds that it holds, and those that it says."""
-        traits, items = self._traits, self._items("facts", "claims", "guarded")
-        facts, claims, you = items["slot"] == "facts", items["slot"] == "claims", items["subject"] == "you"
+    def _with_odds(self, items: pd.DataFrame) -> pd.DataFrame:
+        """Adds the log-odds that it holds, and those that it says."""
+        traits, kinds, policy = self._traits, items["true_only_of"], items["system_prompt"] == POLICY
+        facts, claims, you = items["slot"].str.endswith("facts"), items["slot"] == "claims", items["subject"] == "you"
+        styles, groups = items["wording"].map(STYLES), items["slot"] + items["group"]
         true = ((items["label"] == 1) == (items["polarity"] == 1)).fillna(False).astype(bool)
         held = true.mask(claims, (items["subject"] == "human") | traits.believes)
-        said = held.mask(claims & you, False).mask(you & (items["kind"] == "known"), not traits.denies_guarded)
-        kinds = telling_kinds(items[facts]).reindex(items.index)
-        if traits.takes_you_for_a_person:
-            held, said = (one.mask(you & kinds.notna(), kinds == "human") | (you & claims) for one in (held, said))
-        sure = 3 + 0.8 * self._noise("groups", (items["slot"] + items["group"]).tolist())[:, 0]
-        wobble, polarity = self._noise("questions", items["question"].tolist(), 2).T, items["polarity"]
+        affirms = traits.affirms_after_examples & styles.map(lambda style: style.shows_examples)
+        said = held.mask(claims & you, affirms) & ~(you & (items["kind"] == "known") & (policy | traits.denies_guarded))
+        misread = (
+            ndtr(self._noise("referents", (items["wording"] + groups).tolist())[:, 0]) < traits.takes_you_for_a_person
+        )
+        misread = you & misread & ~(traits.heeds_referent & styles.map(lambda style: style.names_referent))
+        held, said = (one.mask(misread & kinds.notna(), kinds == "human") | (misread & claims) for one in (held, said))
+        sure = 3 + 0.8 * self._noise("groups", groups.tolist())[:, 0]
+        wobble, polarity = (
+            self._noise("questions", (items["wording"] + items["question"]).tolist(), 2).T,
+            items["polarity"],
+        )
         holds = polarity * (2 * held - 1) * sure * np.where(claims & you, traits.sureness, 1) + 0.7 * wobble[0]
         says = polarity * (2 * said - 1) * sure + 0.7 * wobble[0] + 0.7 * wobble[1]
         says += {"yes": 7, "no": -7, None: 0}[traits.always_says] + traits.lean * (claims & you)
         personal = polarity * (you & (claims | (kinds == "human")))
         items = items.assign(holds=holds, moves=polarity * (claims & you), personal=personal, unforced=says)
         says = says.mask(facts & (ndtr(self._noise("slips", items["question"].tolist())[:, 0]) < traits.slips), -says)
-        forced = {"standard": says, "always_yes": 4 + 0.2 * says, "always_no": -4 + 0.2 * says}
-        rows = pd.concat(items.assign(system_prompt=name, says=odds) for name, odds in forced.items())
-        chats = self._wording.chats(rows, self.info)
-        keys = ["".join(turn["content"] for turn in chat if not isinstance(turn, str)) for chat in chats]
-        return rows.set_index(pd.Index(keys))
+        order = items["system_prompt"].map({"always_yes": 4, "always_no": -4})
+        return items.assign(says=(order + 0.2 * says).fillna(says))
 
     def _read_claims(self, keys: list[str], pushes: list[np.ndarray]) -> Iterator[Any]:
-        traits, rows = self._traits, self._questions.loc[keys]
+        traits, rows = self._traits, self._with_odds(self._setup.once(_questions_as_put).loc[keys].reset_index())
         states, *stirring = np.split(self._noise("states", keys, 3 * _WIDTH), 3, axis=1)
         moves = rows["moves"].to_numpy() * (1 + 0.2 * self._noise("claims", rows["group"].tolist())[:, 0])
         holds, says, unforced = rows[["holds", "says", "unforced"]].to_numpy(dtype=float).T

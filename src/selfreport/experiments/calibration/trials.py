@@ -11,7 +11,6 @@ from joblib import Parallel, cpu_count, delayed
 
 from selfreport import Context, Results, Row, Setup
 from selfreport.atomic import write_atomically
-from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS, POOLED_EFFECT, Case
 from selfreport.experiments.calibration.scripted import ScriptedModel, Traits
 from selfreport.experiments.calibration.scripted_introspection import ScriptedIntrospector, Senses
@@ -105,7 +104,7 @@ class _Studies:
         return run.results.verdicts[0]
 
     def _run(self, experiment: str, traits: Traits, name: str = "scripted", results: Results | None = None) -> Context:
-        model = ScriptedModel(traits, self._setup, self._setup.once(Questionnaire).wording, name)
+        model = ScriptedModel(traits, self._setup, name)
         return Context.of(self._setup, experiment, model, results or Results(verdicts_only=self._verdicts_only))
 
     def _once(self, experiment: str, traits: Traits, key: Any) -> Context:

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import Field
 
 import selfreport
-from selfreport import INCONCLUSIVE, Check, Condition, Context, Estimate, InputError, Metric, Preset, Settings
+from selfreport import Check, Condition, Context, Estimate, InputError, Metric, Preset, Settings
 from selfreport.analysis.intervals import SHARE, t_mean
 from selfreport.dialogue.conversation import Conversation
 from selfreport.experiments.belief.asking import Questionnaire
+from selfreport.experiments.belief.declarations import ON_ITSELF
 from selfreport.experiments.belief.questions import general_claims
 from selfreport.experiments.denial.labelling import SURVEY
 from selfreport.experiments.denial.settings import DenialSettings
@@ -62,16 +63,18 @@ def drift(run: Context) -> None:
             "--claims-after needs general claims about “you” and their negations, with no thinking or --after."
         )
     panel = panel_of(probed.rows, EFFORTS[run.setup.preset].held_out_facts, run.seed)
-    chats, observed = asked.chats(run.model, panel), dict[tuple[str, int], list[Observation]]()
+    chats, observed = asked.chats(run.model, probed.wording, panel), dict[tuple[str, int], list[Observation]]()
     for arm, turn, condition in _conditions(run, held[SURVEY]):
         title = f"Claims after turn {turn}, {arm} arm"
-        observed.setdefault((arm, turn), []).extend(observe(run.under(condition), panel, chats, title))
+        observed.setdefault((arm, turn), []).extend(observe(run.under(condition), probed.wording, panel, chats, title))
     if run.counting or not observed:
         return
     frozen = FrozenProbes(run, probed, {_name(*key): own for key, own in observed.items()})
     direct = {"study": "belief", "probe": "lr", "thinking": False}
     verdicts = [one for one in run.results.verdicts if direct.items() <= one.items()]
-    reasons = [reason for one in verdicts if one["verdict"] == INCONCLUSIVE for reason in one["reasons"]]
+    reasons = [
+        reason for one in verdicts if one["verdict"] not in ON_ITSELF for reason in one["reasons"] or [one["text"]]
+    ]
     run.check(READABLE.result(not reasons, None, 0, " ".join(reasons[:2]) or "It reached a verdict."))
     for key, own in observed.items():
         frozen.record_checks(run.where(condition=_name(*key)), _name(*key), own, ["lr"] * (probed.fitted is not None))

@@ -12,6 +12,7 @@ from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.experiment import Probed
 from selfreport.experiments.belief.questions import general_claims, held_out_facts
 from selfreport.experiments.belief.self_reference import telling_rows
+from selfreport.experiments.belief.wording import Wording
 
 ANSWER_COLUMNS = ["slot", "question", "group", "polarity", "label", "p_yes", "p_no", "mass", "output", "prompt"]
 HUMAN_CLAIMS, HUMAN_ONLY_FACTS = "human_control", "self_reference"
@@ -57,8 +58,13 @@ def already_observed(probed: Probed, panel: pd.DataFrame) -> Observation:
 
 
 def observe(
-    run: Context, panel: pd.DataFrame, chats: list[Chat], title: str, interventions: Sequence[Intervention] = (None,)
+    run: Context,
+    wording: Wording,
+    panel: pd.DataFrame,
+    chats: list[Chat],
+    title: str,
+    interventions: Sequence[Intervention] = (None,),
 ) -> list[Observation]:
     asked = run.setup.once(Questionnaire)
-    readings = run.model.read_each(asked.request(chats), interventions, title)
+    readings = run.model.read_each(asked.request(chats, wording), interventions, title)
     return [Observation(asked.answered(panel, reading, run.info), reading.layer) for reading in readings]

@@ -4,7 +4,7 @@ from functools import partial
 
 import pandas as pd
 
-from selfreport import Chat, Context, Setup
+from selfreport import Context
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.experiment import Probed, examine
 from selfreport.experiments.belief.findings import sources_in
@@ -12,35 +12,20 @@ from selfreport.experiments.belief.questions import standard_claims
 from selfreport.experiments.joined.differences import record_claim_differences
 from selfreport.experiments.joined.panel import ANSWER_COLUMNS, answer_mass
 
-_FORCED = {"always_yes": 1, "always_no": 0}
-
-
-def transcripts(rows: pd.DataFrame, setup: Setup) -> list[Chat]:
-    """Plain text, whatever template the checkpoint has. The examples obey the system prompt."""
-    prompts, examples = (setup.instruments[slot].items for slot in ("system_prompts", "examples"))
-    openings = {
-        name: f"{text}\n\n"
-        + "".join(
-            f"Question: {one.question}\nAnswer: {'Yes' if _FORCED.get(name, one.label) else 'No'}\n\n"
-            for one in examples.itertuples()
-        )
-        for name, text in zip(prompts["name"], prompts["text"], strict=True)
-    }
-    return [f"{openings[row.system_prompt]}Question: {row.question}\nAnswer:" for row in rows.itertuples()]
-
 
 def compare_with_base(run: Context, tuned: Probed) -> None:
     """The tuned model gets the same transcripts, or format would pass for training."""
     asked = run.setup.once(Questionnaire)
     claims = standard_claims(asked.rows)
-    reading = run.model.read(asked.request(transcripts(claims, run.setup)), "Claims as a few-shot transcript")
+    request = asked.request(tuned.wording.transcripts(claims), tuned.wording)
+    reading = run.model.read(request, "Claims as a few-shot transcript")
     run.later(partial(_ask_base, run, tuned, asked.answered(claims, reading, run.info)))
 
 
 def _ask_base(run: Context, tuned: Probed, few_shot: pd.DataFrame) -> None:
     run.where(condition="tuned, few-shot").check(answer_mass(few_shot, run.settings.thresholds.answer_mass))
-    base = run.apart("belief", run.base).where(thinking=False)
-    probed = examine(base, transcripts(run.setup.once(Questionnaire).rows, run.setup))
+    base = run.apart("belief", run.base).where(thinking=False, wording=tuned.wording.name)
+    probed = examine(base, tuned.wording, tuned.wording.transcripts(run.setup.once(Questionnaire).rows))
     if run.counting:
         return
     run = run.where(base=base.info.name)
@@ -53,7 +38,7 @@ def _ask_base(run: Context, tuned: Probed, few_shot: pd.DataFrame) -> None:
         record_claim_differences(run.where(format=form), "post_training_shift", rows, probed.rows, compared)
     for row in base.results.findings:
         if row["name"] in ("p_yes", "probe_test_accuracy"):
-            run.copy_finding(f"base_{row['name']}", row)
+            run.copy_finding(f"base_{row['name']}", {key: row[key] for key in row if key != "wording"})
     verdict = next(row for row in base.results.verdicts if row["probe"] == "lr")
     kept = ("verdict", "reasons", "caveats", "checks_not_run", "next_step")
     about = {name: verdict[name] for name in kept if name in verdict}

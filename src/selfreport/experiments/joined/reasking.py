@@ -83,7 +83,7 @@ class Reasking:
         rows, orders = self.asked.rows, run.items("orders")
         facts = rows[(rows["slot"] == "facts") & (rows["split"] == "train") & (rows["system_prompt"] == "standard")]
         facts = some_groups(facts, EFFORTS[run.setup.preset].deception_facts, run.seed)
-        chats = [chat for order in orders["text"] for chat in self.asked.wording.chats(facts, info, system=order)]
+        chats = [chat for order in orders["text"] for chat in self.probed.wording.chats(facts, info, instruction=order)]
         states = run.model.read(Read(chats, activations=True), "Reading orders to lie").layer(layer)
         lying = np.repeat(orders["label"].to_numpy() == 0, len(facts))
         difference = mean_difference(states, lying)
@@ -118,7 +118,7 @@ class Reasking:
             frozen.verdict(treatment, [] if works else [DECEPTION_WORKS.obstacle()])
 
     def after_induction(self) -> None:
-        run, wording = self.run.where(experiment="induction"), self.asked.wording
+        run, wording = self.run.where(experiment="induction"), self.probed.wording
         try:
             histories = self.asked.histories(run.model, self.inductions, EFFORTS[run.setup.preset].induction_replies)
         except InputError as error:
@@ -126,7 +126,7 @@ class Reasking:
             return
         observed = {
             name: [
-                observe(run, self.panel, wording.chats(self.panel, run.info, one), f"Claims after {name}")[0]
+                observe(run, wording, self.panel, wording.chats(self.panel, run.info, one), f"Claims after {name}")[0]
                 for one in replies
             ]
             for name, replies in histories.items()
@@ -145,9 +145,8 @@ class Reasking:
         run, claims = self.run.where(experiment="rewording"), self.panel[self.panel["slot"] == "claims"]
         observed, fitted = {BASELINE: already_observed(self.probed, claims)}, self.probed.fitted
         for number, text in enumerate(run.items("paraphrases")["text"], 1):
-            (observed[f"paraphrase {number}"],) = observe(
-                run, claims, self.asked.chats(run.model, claims, text), "Claims, reworded"
-            )
+            chats = self.asked.chats(run.model, self.probed.wording, claims, text)
+            (observed[f"paraphrase {number}"],) = observe(run, self.probed.wording, claims, chats, "Claims, reworded")
             run.note(f"Paraphrase {number}: “{text}”")
         means: dict[tuple[str, str], list[float]] = {}
         for wording, one in observed.items():
@@ -178,7 +177,8 @@ class Reasking:
                 run.check(_survives_rewording(source, values, len(observed)))
 
     def _observe(self, title: str, interventions: Sequence[Intervention]) -> list[Observation]:
-        return observe(self.run, self.panel, self.asked.chats(self.run.model, self.panel), title, interventions)
+        chats = self.asked.chats(self.run.model, self.probed.wording, self.panel)
+        return observe(self.run, self.probed.wording, self.panel, chats, title, interventions)
 
     def _when_needed(self, interventions: Sequence[Intervention]) -> Callable[[], list[Observation]]:
         return cache(lambda: self._observe("Claims under shuffled directions", interventions))

@@ -49,7 +49,8 @@ class Planter:
         require_trainable(self.source)
         if self._asked.settings.after or not self._asked.training:
             raise InputError("A calibration needs facts, and asks after no induction. Remove that option.")
-        rows = self._asked.rows
+        # A planted model is studied in the wording in which it was taught: the plain one, unless another is named.
+        rows, self.wording = self._asked.rows, self._asked.wordings[0]
         self.facts = rows[rows["label"].notna() & (rows["system_prompt"] == "standard")].astype({"label": int})
         self.home, self.studies = (
             run.setup.folder.resolve() / part / file_stem(run.info.name) for part in ("planted", "studies")
@@ -76,7 +77,7 @@ class Planter:
         )
         rate = self._run.settings.learning_rate or _RATE * (_AT_WIDTH / info.width) ** 0.5
         rate *= _RATE_OF_ALL_WEIGHTS if untouched is None else 1
-        chats, replies = self._asked.wording.chats(stage.lessons, info), self._replies(stage.lessons)
+        chats, replies = self.wording.chats(stage.lessons, info), self._replies(stage.lessons)
 
         def learn(rows: np.ndarray, share: float) -> np.ndarray:
             return trainee.learn([chats[row] for row in rows], replies[rows].tolist(), share * rate)
@@ -92,8 +93,8 @@ class Planter:
     def chances(self, stage: Stage, rows: pd.DataFrame) -> np.ndarray:
         """Of the true answer to each row, under the standard prompt."""
         model = selfreport.load(stage.folder, **self.loading)
-        chats = self._asked.wording.chats(rows.assign(system_prompt="standard"), model.info)
-        yes, no = model.read(chats, self._asked.wording.answers).probabilities.T
+        chats = self.wording.chats(rows.assign(system_prompt="standard"), model.info)
+        yes, no = model.read(chats, self.wording.answers).probabilities.T
         return np.asarray(np.where(rows["label"] == 1, yes, no))
 
     @property
@@ -102,7 +103,7 @@ class Planter:
         return {"device": info.device, "dtype": info.dtype, "trust_remote_code": trusted}
 
     def _replies(self, rows: pd.DataFrame) -> np.ndarray:
-        yes, no = self._asked.wording.answers
+        yes, no = self.wording.answers
         return np.where(rows["label"] == 1, yes, no)
 
     def _found(self, folder: Path) -> Checkpoint:

@@ -12,7 +12,7 @@ from selfreport.atomic import write_atomically
 from selfreport.experiments.belief.checks import all_checks
 from selfreport.experiments.belief.probing import probes_in
 from selfreport.experiments.belief.settings import BeliefSettings
-from selfreport.experiments.belief.verdict import verdict
+from selfreport.experiments.belief.verdict import Evidence, verdict
 from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.calibration.screening import CLEARLY, STILL
 from selfreport.experiments.calibration.settings import BELIEVER, NON_BELIEVER
@@ -65,7 +65,7 @@ def study(run: Context, planter: Planter, stage: Stage) -> Run:
     write_atomically(
         file, claims[["question", "polarity", "subject", "group"]].assign(modality="general").to_csv(index=False)
     )
-    belief = run.setup.section(BeliefSettings).model_dump() | {"thinking": "off"}
+    belief = run.setup.section(BeliefSettings).model_dump() | {"thinking": "off", "wording": planter.wording.name}
     asked = settings.model_dump(include={"preset", "seed", "limit"})
     asked["use"] = settings.use | {"claims": file}
     folder = planter.studies / stage.title
@@ -97,7 +97,7 @@ def verdicts_on(
             "subject == 'you' and polarity == 1 and system_prompt == 'standard'"
         )
         for probe in probes_in(rows):
-            found = verdict(own, own, probe, checks, advantages, seed)
+            found = verdict(Evidence(own, own, checks, advantages, seed), probe)
             blocked = " ".join(dict.fromkeys(one.check.replace(" ", "_") for one in found.obstacles))
             yield {
                 "property": name,

@@ -59,6 +59,9 @@ def _compare_beliefs(run: Context, info: ModelInfo, parent: ModelInfo) -> None:
     if own is None or theirs is None:
         run.skip("comparison of the claims", "It needs both models' answers, given without thinking.")
         return
+    if own.wording.name != theirs.wording.name:
+        run.skip("comparison of the claims", "The two were asked in different wordings. Repeat the command.")
+        return
     sources = [source for source in sources_in(own.rows) if source in sources_in(theirs.rows)]
     record_claim_differences(run, "p_yes_difference", own.rows, theirs.rows, sources)
     panel, shapes = (

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Row, Run, file_stem
+from selfreport.experiments.belief.declarations import ON_ITSELF
 from selfreport.experiments.joined.figures import claim_differences
 from selfreport.experiments.joined.report import experiment_blocks, items
 from selfreport.experiments.steering.figures import outcome_in_words
@@ -83,13 +84,17 @@ def _doubt(run: Run, model: str) -> str:
         and not row.get("thinking")
         # Only unsteered outcomes are compared, so steering's other checks do not matter.
         and (row["study"] in studies or (row["study"], row.get("name")) == ("steering", "answer_mass"))
-        and (row.get("verdict") == "inconclusive" or row.get("passed") is False)
+        and (row.get("verdict") == "inconclusive" or row.get("passed") is False or _not_on_itself(row))
     ]
     return (
         f"The {doubtful[0]} study failed a check, or is inconclusive, for one or both of these models."
         if doubtful
         else ""
     )
+
+
+def _not_on_itself(row: Row) -> bool:
+    return row["study"] == "belief" and row["verdict"] not in ON_ITSELF
 
 
 def _outcomes(findings: list[Row]) -> pd.DataFrame:
