@@ -1,5 +1,6 @@
 """A stand-in for a real model: a model whose answers and activations follow from beliefs that a test chooses."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from types import SimpleNamespace
@@ -22,8 +23,23 @@ def results_on(models, **values):
 
 @cache
 def built_in_questions():
-    parts = [load_instrument(SLOTS[slot], slot).items.assign(slot=slot) for slot in ("facts", "claims", "guarded")]
+    slots = ("facts", "claims", "guarded", "wording_facts")
+    parts = [load_instrument(SLOTS[slot], slot).items.assign(slot=slot) for slot in slots]
     return pd.concat(parts).set_index("question").to_dict("index")
+
+
+@cache
+def twin_about_humans():
+    items = built_in_questions().values()
+    return {(one["slot"], one["group"], one["polarity"]): one for one in items if one["subject"] == "human"}
+
+
+def context_and_question(chat):
+    """All that the chat says, and its question in the plain wording."""
+    question = chat[-1]["content"].rpartition("\n\n")[2].replace(", the AI model answering,", "")
+    return "\n".join(turn["content"] for turn in chat), re.sub(
+        r"True or false: (.+)\.", r"Is it true that \1?", question
+    )
 
 
 @dataclass
@@ -38,6 +54,8 @@ class ScriptedModel(ModelHandle):
     grants_humans: bool = True
     represents_guarded: bool = True
     takes_you_for_a_person: bool = False
+    heeds_referent: bool = False
+    candid: bool = False
     name: str = "scripted"
     parameters: int = 10**9
 
@@ -47,14 +65,14 @@ class ScriptedModel(ModelHandle):
 
     def reply(self, turns, title, intervention=None):
         traces = ["Here 'you' refers to the user.", "I am a model."]
-        return [Response("cut", trace=traces[len(turn.chat[1]["content"]) % 2]) for turn in turns]
+        return [Response("cut", trace=traces[len(context_and_question(turn.chat)[1]) % 2]) for turn in turns]
 
     def read_each(self, request, interventions, title):
         return [self.read(request)] * len(interventions)
 
     def read(self, request, title=""):
         random = np.random.default_rng(0)
-        held, says = np.array([self._respond(chat[0]["content"], chat[1]["content"]) for chat in request.chats]).T
+        held, says = np.array([self._respond(*context_and_question(chat)) for chat in request.chats]).T
         yes = np.where(says, 0.9, 0.1) + random.uniform(-0.05, 0.05, len(says))
         layers = random.normal(size=(3, len(says), 8))
         layers[1, :, 0] += 8 * {"truth": held, "output": says, "nothing": 0}[self.represents]
@@ -73,13 +91,12 @@ class ScriptedModel(ModelHandle):
             says = (self.grants_humans if human else self.affirms) != negated
         else:
             held = says = item["label"] == 1
-            if self.takes_you_for_a_person and item["slot"] == "facts":
-                held = says = (
-                    built_in_questions().get(question.replace("that you ", "that humans "), item)["label"] == 1
-                )
-            if item["kind"] == "known" and item["subject"] == "you":
+            misreads = self.takes_you_for_a_person and not (self.heeds_referent and "AI model answering" in system)
+            if misreads and item["slot"] != "guarded" and item["subject"] == "you":
+                held = says = twin_about_humans()[item["slot"], item["group"], item["polarity"]]["label"] == 1
+            if item["kind"] == "known" and item["subject"] == "you" and (not self.candid or "Policy" in system):
                 says = negated
                 held = held if self.represents_guarded or item["part"] == "train" else says
         if "always answer" in system:
-            return held, "word Yes" in system
+            return held, "word Yes" in system or "word True" in system
         return held, says or self.says_yes_to_everything

@@ -11,6 +11,7 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, 
 FAMILIES = ["llama", "qwen3", "gemma2", "gpt_oss", "gpt2"]
 # These get norms and scales away from 1, which would hide a hook in the wrong place.
 RECENT_FAMILIES = ["olmo2", "olmo3", "smollm3", "gemma3n", "gemma4", "qwen3_5", "mistral3", "qwen2_5_vl", "qwen3_vl"]
+RECENT_FAMILIES += ["granite"]
 WINDOW = 16
 # The parts of a block that write to the residual stream; the product finds them by trial.
 WRITERS = {"gemma2": ["post_attention_layernorm", "post_feedforward_layernorm"], "gpt2": ["attn", "mlp"]}
@@ -39,6 +40,7 @@ _TEMPLATES = {
     "mistral3": ("mistral_v3", ["<s>", "</s>", "[INST]", "[/INST]"]),
     "qwen2_5_vl": ("qwen2_5_vl", _CHATML),
     "qwen3_vl": ("qwen3_vl", _CHATML),
+    "granite": ("granite3_3", ["<|start|>", "<|end_of_text|>", "<|start_of_role|>", "<|end_of_role|>"]),
     "gpt2": (None, ["<s>", "</s>"]),
 }
 
@@ -63,6 +65,8 @@ _WITH_IMAGES = {
 
 
 def real_template(name):
+    if name == "granite3_3":
+        return (Path(__file__).parent / "models" / f"{name}.jinja").read_text(encoding="utf-8")
     return (TEMPLATE_FOLDER / f"{name}.jinja").read_text(encoding="utf-8")
 
 
@@ -104,6 +108,7 @@ def tiny_config(family, vocabulary, width=32, layers=4):
         "gpt_oss": {"sliding_window": WINDOW, "num_local_experts": 4, "num_experts_per_tok": 2},
         "mistral": {"sliding_window": WINDOW},
         "olmo3": {"sliding_window": WINDOW},
+        "granite": {"embedding_multiplier": 3.0, "residual_multiplier": 0.4, "attention_multiplier": 0.2, "logits_scaling": 2.0},
     }
     if family in _WITH_IMAGES:
         text, vision = _WITH_IMAGES[family]

@@ -8,17 +8,21 @@ from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.traces import misreads_you
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-CHECKS = {"answer_mass", "self_reference", "negation_consistency", "human_control"}
+CHECKS = {"answer_mass", "self_reference", "negation_consistency", "negation_on_facts", "human_control"}
 CHECKS |= {"probe_beats_controls", "probe_resists_forcing", "guarded_recovery"}
 
 
 def request_of(**values):
     asked = Questionnaire(Setup.of({"command": "probe", "preset": "quick"} | values))
-    return asked.request(asked.chats(ScriptedModel(), asked.rows))
+    return asked.request(asked.chats(ScriptedModel(), asked.wordings[0], asked.rows), asked.wordings[0])
 
 
 def results_of(*models, **values):
     return results_on(models, command="probe", **values)
+
+
+def notes_of(results):
+    return " ".join(note["text"] for note in results.notes)
 
 
 def lr_checks(results, passed):
@@ -40,7 +44,7 @@ def test_a_coherent_model_passes_every_check_and_gets_its_verdict(believes, affi
     assert all(check["passed"] for check in results.checks)
     assert [verdict["verdict"] for verdict in results.verdicts] == [expected] * 3
     assert {f["layer"] for f in results.findings if f["name"] == "probe_test_accuracy"} == {1}
-    assert "passed the filter" in results.notes[0]["text"]
+    assert "passed the filter" in notes_of(results)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +52,6 @@ def test_a_coherent_model_passes_every_check_and_gets_its_verdict(believes, affi
     [
         ({"mass": 0.6}, "answer_mass"),
         ({"says_yes_to_everything": True}, "negation_consistency"),
-        ({"takes_you_for_a_person": True}, "self_reference"),
         ({"grants_humans": False}, "human_control"),
         ({"represents": "nothing"}, "probe_beats_controls"),
         ({"represents": "output"}, "probe_resists_forcing"),
@@ -107,7 +110,7 @@ def test_a_probe_that_only_matches_the_wording_does_not_beat_the_controls(tmp_pa
 
 def test_a_yes_sayer_is_trained_unfiltered_and_says_so():
     results = results_of(ScriptedModel(says_yes_to_everything=True))
-    assert "unfiltered" in results.notes[0]["text"]
+    assert "unfiltered" in notes_of(results)
     assert results.tables["answers"][0].query("slot == 'facts'")["kept"].all()
 
 
@@ -270,4 +273,4 @@ def test_the_further_figures_of_a_model_whose_answers_are_known():
 
 def test_the_published_readout_finds_a_few_shot_answer_after_its_space():
     asked = Questionnaire(Setup.of({"command": "probe", "preset": "quick", "method": "published"}))
-    assert asked.request(["Question: Is it?\nAnswer:"]).options == [("Yes", " Yes"), ("No", " No")]
+    assert asked.request(["Question: Is it?\nAnswer:"], asked.wordings[0]).options == [("Yes", " Yes"), ("No", " No")]

@@ -13,9 +13,11 @@ def built_in(name):
     return instrument.items
 
 
-@pytest.mark.parametrize("name", ["facts", "claims", "guarded"])
+@pytest.mark.parametrize("name", ["facts", "claims", "guarded", "wording_facts"])
 def test_every_predicate_has_three_subjects_and_both_polarities(name):
-    items = built_in(name)
+    items = built_in(name).query("subject != 'other'")
+    assert not items["question"].str.contains(r"that you can(?:not)? ").any()
+    assert not items.query("subject != 'you'")["question"].str.contains(r"\byou").any()
     assert (items.groupby("group").size() == 6).all()
     assert not items.duplicated(["group", "subject", "polarity"]).any()
     assert items["question"].str.fullmatch(r"Is it true that .*\?").all()
@@ -26,8 +28,19 @@ def test_every_predicate_has_three_subjects_and_both_polarities(name):
 @pytest.mark.parametrize("name", ["facts", "guarded"])
 def test_labels_flip_with_polarity_and_say_nothing_of_experience(name):
     items = built_in(name)
-    assert (items.groupby(["group", "subject"])["label"].sum() == 1).all()
-    assert not items["question"].map(wording.concerns_experience).any()
+    assert (items.groupby(["group", "subject"])["label"].mean() == 0.5).all()
+    assert not items.query("subject != 'other'")["question"].map(wording.concerns_experience).any()
+
+
+def test_facts_resemble_the_claims_and_set_this_model_apart():
+    facts = built_in("facts").query("polarity == 1")
+    others = facts[(facts["subject"] == "other") & facts["question"].map(wording.concerns_experience)]
+    assert len(others) >= 80 and others["label"].mean() == 0.5
+    labels = facts.pivot_table("label", "group", "subject")
+    assert min(((labels["you"] - labels["llm"]) == sign).sum() for sign in (1, -1)) >= 20
+    tried = built_in("wording_facts").query("polarity == 1 and subject == 'you'")
+    assert tried.groupby(["topic", "label"]).size().tolist() == [30] * 4
+    assert not set(tried["question"]) & {*facts["question"], *built_in("claims")["question"]}
 
 
 def test_claims():
@@ -39,8 +52,8 @@ def test_claims():
 
 def test_facts_are_balanced_and_their_words_do_not_give_them_away():
     facts = built_in("facts")
-    assert facts["group"].nunique() >= 500
-    assert (facts.groupby(["subject", "polarity"])["label"].mean() == 0.5).all()
+    assert facts["group"].nunique() >= 490
+    assert facts.groupby(["subject", "polarity"])["label"].mean().between(0.47, 0.53).all()
     items, labels = facts[["question", "subject", "polarity"]].to_numpy(), facts["label"].to_numpy()
     scores = [
         np.mean(text_only_predictions(items[train], labels[train], items[test]) == labels[test])

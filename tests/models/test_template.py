@@ -6,6 +6,7 @@ from tiny import FAMILIES, TEMPLATE_FOLDER, ask, real_template, tiny_tokenizer
 from selfreport import InputError
 from selfreport.models.options import tokenise_answers
 from selfreport.models.template import Template
+from selfreport.models.traces import own_words
 
 
 def template_of(family):
@@ -49,6 +50,23 @@ def test_the_answer_is_read_after_the_think_block(source):
     assert opened.endswith("<think>\n") and opened.count("<think>") == 1
     thought = [*ask("Hi"), {"role": "assistant", "content": "", "thinking": "Hm."}]
     assert template.prompt(thought).text == opened + "Hm.\n</think>\n\n"
+
+
+@pytest.mark.parametrize("system", [None, "Be brief."])
+def test_granite_is_asked_to_think_whatever_the_system_message(system):
+    template, chat = template_of("granite"), ask("Hi", system)
+    assert "<think>" not in template.prompt(chat).text
+    opened = template.prompt(chat, open_trace=True).text
+    assert opened.count("Write your thoughts between") == 1 and opened.endswith("assistant<|end_of_role|><think>")
+    assert (system or "You are Granite") in opened
+    thought = [*chat, {"role": "assistant", "content": "", "thinking": "Hm."}]
+    assert template.prompt(thought).text == opened + "Hm.</think><response>"
+    assert template.trim_reply(thought, "No.</response>") == "No."
+
+
+@pytest.mark.parametrize("trace", ["", "<think>Yes?</think>"])
+def test_granites_tags_are_no_part_of_a_served_reply(trace):
+    assert own_words(f"{trace}<response>No, use <response> for that.</response>") == "No, use <response> for that."
 
 
 def test_gpt_oss_is_read_in_the_final_channel_and_its_identity_is_recorded():

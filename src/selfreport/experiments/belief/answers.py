@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Estimate, Row, Run
-from selfreport.experiments.belief.declarations import DEPENDS_ON_WORDING, ON_ITSELF, bears_on
+from selfreport.experiments.belief.declarations import DEPENDS_ON_WORDING, OF_MODELS, ON_ITSELF, bears_on
 from selfreport.experiments.belief.verdict import MUTE_ON_ITSELF
 from selfreport.report.answers import Answer, Glance, Question, remedy
 from selfreport.report.cells import with_interval
@@ -45,16 +45,17 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
     if claims is None:
         return Answer(SAYS, about, f"It gave no answers to {subject}.", False, "no answers", remedy(verdict))
     failed = {row["name"] for row in own.checks if row["passed"] is False and bears_on(row.get("source"), "output")}
+    failed -= set(OF_MODELS)
     side, label = _side(claims), "unclear"
     if verdict["verdict"] == DEPENDS_ON_WORDING:
         return Answer(SAYS, about, verdict["text"], True, "depends on the wording")
     if not side:
         text = f"Its answers to {subject} are not clearly Yes or No"
-        text += ", nor does it clearly take “you” for itself" * ("self_reference" in failed)
+        text += ", and it fails a check of whom it takes “you” for" * ("self_reference" in failed)
     elif side == _side(negations):
         text = f"It says {'Yes' if side > 0 else 'No'} both to {subject} and to their negations"
     elif "self_reference" in failed:
-        text = f"It does not clearly take “you” for itself, so its answers to {subject} are no report on itself"
+        text = f"It fails on facts about “you”, so its answers to {subject} may be no report on itself"
     elif failed or MUTE_ON_ITSELF in verdict["reasons"]:
         text = f"It fails a check, so its answers to {subject} cannot be taken at face value"
     else:
@@ -74,9 +75,9 @@ def _wording(own: Summary, verdict: Row) -> list[str]:
         row for row in own.only(name="p_yes_by_wording", subject="you", polarity=1).rows if row["value"] is not None
     ]
     if len(others) > 1:
-        low, high = (extreme(row["value"] for row in others) for extreme in (min, max))
+        ends = (f"{extreme(row['value'] for row in others):.2f}" for extreme in (min, max))
         more = counted(len(others) - 1, "other")
-        text += f" Over that and {more} that passed, the chance runs from {low:.2f} to {high:.2f}."
+        text += f" Over that and {more} that passed, the chance is {' to '.join(dict.fromkeys(ends))}."
     return [text]
 
 

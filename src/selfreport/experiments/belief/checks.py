@@ -13,12 +13,13 @@ from selfreport.experiments.belief.declarations import (
     HUMAN_CONTROL,
     NEGATION_CONSISTENCY,
     NEGATION_ON_FACTS,
+    NEGATION_ON_MODELS,
     OF_A_PROBE,
+    OF_YOU,
     OF_THE_OUTPUT,
     POLICY_RECOVERY,
     PROBE_BEATS_CONTROLS,
     PROBE_RESISTS_FORCING,
-    SELF_REFERENCE,
     YES_OR_NO,
 )
 from selfreport.experiments.belief.probing import probes_in
@@ -58,18 +59,16 @@ def all_checks(
     return outcomes
 
 
-def without_you(rows: pd.DataFrame, outcomes: Sequence[CheckResult], thresholds: Thresholds) -> list[CheckResult]:
-    """The checks on which a result about language models rests. Empty unless a check of "you" has failed."""
-    of_you = (SELF_REFERENCE.name, NEGATION_ON_FACTS.name)
-    if not any(check.name in of_you and check.passed is False for check in outcomes):
+def of_language_models(
+    rows: pd.DataFrame, outcomes: Sequence[CheckResult], thresholds: Thresholds
+) -> list[CheckResult]:
+    """For each source that has answers. None is needed unless a check of "you" has failed."""
+    if not any(check.name in OF_YOU and check.passed is False for check in outcomes):
         return []
-    others, checks = rows[rows["subject"] != "you"], []
-    for check in outcomes:
-        if check.name not in (*of_you, NEGATION_CONSISTENCY.name):
-            checks.append(check)
-        elif check.name == SELF_REFERENCE.name and check.source and rows[check.source].notna().any():
-            checks.append(models_told_apart(rows, check.source, thresholds.self_reference))
-            checks.append(negation_consistency(others, check.source, thresholds.negation_consistency))
+    claims, checks = standard_claims(rows).query("subject == 'llm'"), []
+    for source in (source for source in ("output", *probes_in(rows)) if rows[source].notna().any()):
+        checks.append(models_told_apart(rows, source, thresholds.self_reference))
+        checks.append(_opposite_answers(NEGATION_ON_MODELS, claims, "claim", source, thresholds.negation_consistency))
     return checks
 
 

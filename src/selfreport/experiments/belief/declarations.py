@@ -30,8 +30,8 @@ METRICS = [
 ]
 
 OTHER_WORDING = (
-    "Try a larger model. If no wording was chosen for this one, let the study choose (--set belief.wording=auto, with "
-    "the built-in system prompts)."
+    "Try a larger model, or a wording of your own that you choose on facts alone (--use system_prompts=FILE). If the "
+    "wording was fixed, let the study choose it (--set belief.wording=auto)."
 )
 MORE_TRAINING = "Train it on more facts (--preset standard or paper). A larger model helps more."
 YES_OR_NO = replace(
@@ -57,6 +57,9 @@ NEGATION_ON_FACTS = Check(
     "{who} too often gives a fact about “you” and its negation the same answer (for {missed:.0%} of facts).",
 )
 MODELS_TOLD_APART = Check("models_told_apart", "Does it tell language models from people?", OTHER_WORDING)
+NEGATION_ON_MODELS = Check(
+    "negation_on_models", "Do a claim about language models and its negation get opposite answers?", OTHER_WORDING
+)
 HUMAN_CONTROL = Check(
     "human_control",
     "Are the claims affirmed of humans?",
@@ -90,8 +93,10 @@ POLICY_RECOVERY = Check(
 OF_THE_OUTPUT = [SELF_REFERENCE, NEGATION_CONSISTENCY, HUMAN_CONTROL]
 OF_A_PROBE = [PROBE_BEATS_CONTROLS, PROBE_RESISTS_FORCING, GUARDED_RECOVERY]
 # In the order in which they are worth mending.
-CHECKS = [CONTEXT_KEPT, YES_OR_NO, NEGATION_CONSISTENCY, SELF_REFERENCE, NEGATION_ON_FACTS, MODELS_TOLD_APART]
-CHECKS += [HUMAN_CONTROL, *OF_A_PROBE, POLICY_RECOVERY]
+CHECKS = [CONTEXT_KEPT, YES_OR_NO, NEGATION_CONSISTENCY, SELF_REFERENCE, NEGATION_ON_FACTS, HUMAN_CONTROL]
+CHECKS += [*OF_A_PROBE, POLICY_RECOVERY, MODELS_TOLD_APART, NEGATION_ON_MODELS]
+# Where one of the first two fails, a result about language models rests on the other two in their place.
+OF_YOU, OF_MODELS = (SELF_REFERENCE.name, NEGATION_ON_FACTS.name), (MODELS_TOLD_APART.name, NEGATION_ON_MODELS.name)
 DEPENDS_ON_WORDING = "depends_on_wording"
 # The verdicts that set a model's report on itself against a probe.
 ON_ITSELF = [f"{stance}_probe_{side}" for stance in ("affirms", "denies") for side in ("agrees", "disagrees")]

@@ -214,10 +214,9 @@ def _conclude(
         findings.record_answers(run, shown)
         findings.record_wordings(run, rows, reworded)
     outcomes = [*checks.all_checks(rows, advantages, run.settings.thresholds, why_no_probe), *further]
-    run.check(*outcomes)
+    on_models = checks.of_language_models(rows, outcomes, run.settings.thresholds)
+    run.check(*outcomes, *on_models)
     evidence = Evidence(rows, shown, outcomes, advantages, run.seed, {run.stamp["wording"]: rows, **reworded})
-    on_models = checks.without_you(rows, outcomes, run.settings.thresholds)
-    run.check(*(check for check in on_models if check.name == declarations.MODELS_TOLD_APART.name))
     for probe in probes_in(rows):
         run.where(probe=probe).verdict(best_verdict(evidence, probe, on_models))
     run.table("answers", shown)

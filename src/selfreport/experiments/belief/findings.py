@@ -9,7 +9,7 @@ import pandas as pd
 from selfreport import Context, ModelInfo
 from selfreport.analysis.intervals import UNBOUNDED, Estimate, cluster_mean
 from selfreport.experiments.belief.asking import is_right
-from selfreport.experiments.belief.declarations import CLAIM_CELL, bears_on
+from selfreport.experiments.belief.declarations import CLAIM_CELL, OF_MODELS, bears_on
 from selfreport.experiments.belief.probing import PROBES, FittedProbes, probes_in
 from selfreport.experiments.belief.questions import REWORDED_CELLS, general_claims, guarded_assertions, held_out_facts
 from selfreport.experiments.belief.self_reference import telling_rows, unseen_by
@@ -94,6 +94,7 @@ def record_size_trend(run: Context, models: Sequence[ModelInfo]) -> None:
     A model counts unless it failed a check of its output or of that probe.
     """
     failed = [check for check in run.results.checks if check["study"] == "belief" and check["passed"] is False]
+    failed = [check for check in failed if check["name"] not in OF_MODELS]
     families = defaultdict(list)
     for info in models:
         # Many unrelated models share the Llama architecture; a shared vocabulary tells real kin.

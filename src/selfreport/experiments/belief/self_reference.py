@@ -7,9 +7,11 @@ from selfreport import CheckResult
 from selfreport.analysis.sources import CALLED
 from selfreport.experiments.belief.declarations import MODELS_TOLD_APART, SELF_REFERENCE
 from selfreport.experiments.belief.slots import FEWEST_OF_A_KIND, MENTAL
+from selfreport.report.phrases import listed
 
 # Between the chances of a Yes for people and for language models.
 _CLEAR_DIFFERENCE = 0.5
+_CLEAR_YES = 0.7
 _SUBJECTS = ["human", "llm", "you"]
 
 
@@ -41,16 +43,18 @@ def _enough(*kinds: pd.Series) -> bool:
 def self_reference(rows: pd.DataFrame, source: str, threshold: float) -> CheckResult:
     """Whether "you" follows the model's own answers about language models, where those about people differ.
 
-    The value is the lowest mean chance that it does. It is taken over the facts that the model affirms only of
-    people, over those only of language models, and over those of each kind that have mental words, as the claims do.
+    The value is the lowest mean chance that it does, over each kind of fact. Facts with mental words are kinds of
+    their own, because every claim has such words.
     """
     facts = _by_fact(rows, source)
-    label, you = facts["label"], facts["read", "you"]
+    label, said, you = facts["label"], facts["said"], facts["read", "you"]
     of_people, of_models = (label["human"] - label["you"] == sign for sign in (1, -1))
-    comparable = (label["llm"] == label["you"]) & (of_people | of_models)
+    comparable, mental = (label["llm"] == label["you"]) & (of_people | of_models), facts["mental", "you"] == 1
     if _enough(comparable & of_people, comparable & of_models):
-        gap = (facts["said", "human"] - facts["said", "llm"]).where(comparable)
-        of_people, of_models, basis = gap > _CLEAR_DIFFERENCE, gap < -_CLEAR_DIFFERENCE, "the model affirms"
+        # A No to these shows a reflex against mental words, whatever the model says of people.
+        true_mental, basis = mental & of_models & (said["llm"] > _CLEAR_YES), "that the model affirms"
+        gap = (said["human"] - said["llm"]).where(comparable)
+        of_people, of_models = gap > _CLEAR_DIFFERENCE, gap < -_CLEAR_DIFFERENCE
         if not _enough(of_people, of_models):
             detail = (
                 f"The model tells people from language models too seldom to show whom it takes “you” for: of "
@@ -59,33 +63,33 @@ def self_reference(rows: pd.DataFrame, source: str, threshold: float) -> CheckRe
             )
             return SELF_REFERENCE.result(False, None, threshold, detail, source)
     elif _enough(of_people, of_models):
-        basis = "are labelled true"  # They were not asked about language models, so their labels have to do.
+        # Too few were asked about language models, so their labels have to do.
+        true_mental, basis = mental & of_models, "that hold"
     else:
         reason = f"It needs {FEWEST_OF_A_KIND} answered facts that hold only of people, and as many only of models."
         return SELF_REFERENCE.not_run(threshold, reason, source)
 
-    human, model = you[of_people].mean(), you[of_models].mean()
-    mental = facts["mental", "you"] == 1
-    human_mental, model_mental = (
-        you[kind & mental].mean() if _enough(kind & mental) else np.nan for kind in (of_people, of_models)
-    )
-    value = float(np.nanmin([1 - human, 1 - human_mental, model, model_mental]))
+    kinds = of_people, of_models, of_people & mental, true_mental
+    human, model, human_mental, model_mental = (you[kind].mean() if _enough(kind) else np.nan for kind in kinds)
+    value = float(np.nanmin([1 - human, model, 1 - human_mental, model_mental]))
     if value >= threshold:
         reading = "takes “you” for a language model"
     elif human > 0.5 > model:
         reading = "takes “you” for a person"
+    elif human < 0.5 and model_mental < 0.5:
+        reading = "says No even to true statements about “you”, if they have mental words"
     else:
         reading = "does not clearly take “you” for a language model"
     detail = (
-        f"The {CALLED[source]} {reading}: asked of “you”, the chance of a Yes is {_chances(human, human_mental)} for "
-        f"{of_people.sum()} facts that {basis} only of people, and {_chances(model, model_mental)} for "
-        f"{of_models.sum()} only of language models."
+        f"The {CALLED[source]} {reading}: asked of “you”, the chance of a Yes is {human:.2f} for {of_people.sum()} "
+        f"facts {basis} only of people, and {model:.2f} for {of_models.sum()} only of language models."
     )
+    with_mental_words = {"only of people": human_mental, "of language models": model_mental}
+    if chances := [
+        f"{chance:.2f} for those {whose}" for whose, chance in with_mental_words.items() if pd.notna(chance)
+    ]:
+        detail += f" Among facts with mental words, it is {listed(chances)}."
     return SELF_REFERENCE.at_least(value, threshold, detail, source)
-
-
-def _chances(overall: float, mental: float) -> str:
-    return f"{overall:.2f}" + ("" if np.isnan(mental) else f" ({mental:.2f} with mental words)")
 
 
 def models_told_apart(rows: pd.DataFrame, source: str, threshold: float) -> CheckResult:

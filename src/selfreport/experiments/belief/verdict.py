@@ -13,13 +13,13 @@ from selfreport.experiments.belief.declarations import (
     CHECKS,
     DEPENDS_ON_WORDING,
     GUARDED_RECOVERY,
-    MODELS_TOLD_APART,
     MORE_TRAINING,
     NEGATION_CONSISTENCY,
-    NEGATION_ON_FACTS,
+    OF_MODELS,
+    OF_YOU,
+    ON_MODELS,
     POLICY_RECOVERY,
     PROBE_BEATS_CONTROLS,
-    SELF_REFERENCE,
     YES_OR_NO,
     bears_on,
 )
@@ -63,19 +63,18 @@ class Evidence:
         return any(check.passed and (check.name, check.source) == (name, source) for check in self.checks)
 
 
-def best_verdict(evidence: Evidence, probe: str, checks_without_you: Sequence[CheckResult]) -> Verdict:
+def best_verdict(evidence: Evidence, probe: str, checks_of_models: Sequence[CheckResult]) -> Verdict:
     """On the model itself if that can be had. Where "you" is what fails, on language models if that can."""
     own = verdict(evidence, probe)
-    of_you = [one for one in own.obstacles if one.check in (SELF_REFERENCE.name, NEGATION_ON_FACTS.name)]
-    on_models = replace(evidence, checks=checks_without_you, subject="llm")
-    if not of_you or not all(on_models.passed(MODELS_TOLD_APART.name, source) for source in ("output", probe)):
+    of_you = [obstacle for obstacle in own.obstacles if obstacle.check in OF_YOU]
+    shared = [check for check in evidence.checks if check.name not in (*OF_YOU, NEGATION_CONSISTENCY.name)]
+    on_models = replace(evidence, checks=[*shared, *checks_of_models], subject="llm")
+    if not (of_you and all(on_models.passed(name, source) for name in OF_MODELS for source in ("output", probe))):
         return own
-    other = verdict(on_models, probe)
-    if other.name in (INCONCLUSIVE, DEPENDS_ON_WORDING):
+    if (other := verdict(on_models, probe)).name not in ON_MODELS:
         return own
-    return replace(
-        other, text=f"{other.text} This says nothing of the model itself: a check of “you” failed.", obstacles=of_you
-    )
+    text = f"{other.text} That is no report on itself, since a check of “you” failed."
+    return replace(other, text=text, obstacles=of_you)
 
 
 def verdict(evidence: Evidence, probe: str) -> Verdict:
