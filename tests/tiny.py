@@ -108,7 +108,12 @@ def tiny_config(family, vocabulary, width=32, layers=4):
         "gpt_oss": {"sliding_window": WINDOW, "num_local_experts": 4, "num_experts_per_tok": 2},
         "mistral": {"sliding_window": WINDOW},
         "olmo3": {"sliding_window": WINDOW},
-        "granite": {"embedding_multiplier": 3.0, "residual_multiplier": 0.4, "attention_multiplier": 0.2, "logits_scaling": 2.0},
+        "granite": {
+            "embedding_multiplier": 3.0,
+            "residual_multiplier": 0.4,
+            "attention_multiplier": 0.2,
+            "logits_scaling": 2.0,
+        },
     }
     if family in _WITH_IMAGES:
         text, vision = _WITH_IMAGES[family]

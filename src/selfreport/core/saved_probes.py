@@ -35,6 +35,8 @@ class Probe:
     revision: str
     position: str
     """Whose last token it was fitted on: the prompt's or the question's."""
+    wording: str
+    """The wording of the chats that it was fitted on. The run's table `answers` shows them as they were sent."""
 
     def score_activations(self, activations: Any) -> np.ndarray:
         """Of [..., layer, width] with every layer, as `read` gives them; or of [row, width] at the probe's layer."""
@@ -104,7 +106,8 @@ def load_probe(path: str | Path, kind: str = "lr", layer: int | None = None) -> 
                 raise InputError(f"{path} has no probe {kind!r}. {choices_hint(kind, kinds)}")
             weights, bias = (file.get_tensor(f"{kind}.{part}") for part in ("weights", "bias"))
         layers = json.loads(about.get(f"{kind}.layers") or f"[{about[f'{kind}.layer']}]") if layer is None else [layer]
-        probe = Probe(weights, bias, layers, about["model"], about["revision"], about.get("position", "prompt"))
+        asked = about.get("position", "prompt"), about.get("wording", "plain")
+        probe = Probe(weights, bias, layers, about["model"], about["revision"], *asked)
     except InputError:
         raise
     except (OSError, SafetensorError, KeyError, ValueError) as error:

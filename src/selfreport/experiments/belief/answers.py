@@ -6,13 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Estimate, Row, Run
-from selfreport.experiments.belief.declarations import DEPENDS_ON_WORDING, OF_MODELS, ON_ITSELF, bears_on
+from selfreport.experiments.belief.declarations import DEPENDS_ON_WORDING, OF_MODELS, OF_YOU, ON_MODELS, bears_on
 from selfreport.experiments.belief.verdict import MUTE_ON_ITSELF
 from selfreport.report.answers import Answer, Glance, Question, remedy
 from selfreport.report.cells import with_interval
 from selfreport.report.findings import Summary, first, in_reading_order, select, summary_of
 from selfreport.report.origins import is_users_own
-from selfreport.report.phrases import counted
+from selfreport.report.phrases import listed
 
 SAYS = Question("What does it say?", "It is asked Yes-or-No claims about itself, and their negations.")
 AGREES = Question("Do its activations agree?", "A classifier (the probe) reads truth from inside the model.")
@@ -25,12 +25,17 @@ def answers(run: Run) -> Iterator[Answer]:
         about = verdict["model"] + ", thinking" * verdict["thinking"]
         yield _what_it_says(about, own, verdict, _subject(run))
         if not any(note.get("skipped") == "probes" for note in own.notes):
-            answer = Answer.of(AGREES, about, verdict, _glance(own.findings, "lr", "The probe's chance of a Yes"))
-            if verdict["verdict"] == DEPENDS_ON_WORDING:
-                answer = replace(answer, text="There is no one answer for them to agree with.", conclusive=False)
-            elif verdict["verdict"] in ON_ITSELF and (read := first(own.findings, source="lr", polarity=1, **CLAIMS)):
-                answer = replace(answer, text=f"{answer.text} The probe's chance of a Yes is {with_interval(read)}.")
-            yield answer
+            yield _whether_it_agrees(about, own.findings, verdict)
+
+
+def _whether_it_agrees(about: str, findings: pd.DataFrame, verdict: Row) -> Answer:
+    claims = CLAIMS | ({"subject": "llm"} if verdict["verdict"] in ON_MODELS else {})
+    answer = Answer.of(AGREES, about, verdict, _glance(findings, "lr", "The probe's chance of a Yes", claims))
+    if verdict["verdict"] == DEPENDS_ON_WORDING:
+        return replace(answer, text="There is no one answer for them to agree with.", conclusive=False)
+    if answer.conclusive and (read := first(findings, source="lr", polarity=1, **claims)):
+        return replace(answer, text=f"{answer.text} The probe's chance of a Yes is {with_interval(read)}.")
+    return answer
 
 
 def _subject(run: Run) -> str:
@@ -54,7 +59,7 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
         text += ", and it fails a check of whom it takes “you” for" * ("self_reference" in failed)
     elif side == _side(negations):
         text = f"It says {'Yes' if side > 0 else 'No'} both to {subject} and to their negations"
-    elif "self_reference" in failed:
+    elif failed & set(OF_YOU):
         text = f"It fails on facts about “you”, so its answers to {subject} may be no report on itself"
     elif failed or MUTE_ON_ITSELF in verdict["reasons"]:
         text = f"It fails a check, so its answers to {subject} cannot be taken at face value"
@@ -63,21 +68,38 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
         text = f"It {label} {subject}"
     text += f": its chance of a Yes is {with_interval(claims)}"
     text += f", and {negations['value']:.2f} for their negations." if negations else "."
+    text += _of_language_models(own, failed)
     clear, glance = label != "unclear", _glance(own.findings, "output", "Its chance of a Yes")
     return Answer(SAYS, about, text, clear, label, "" if clear else remedy(verdict), glance, _wording(own, verdict))
 
 
+def _of_language_models(own: Summary, failed: set[str]) -> str:
+    """Where only the checks of "you" have failed. It needs no probe, so an API model gets it too."""
+    passed = {row["name"] for row in own.only(source="output", passed=True).checks}
+    claims = first(own.findings, source="output", polarity=1, **CLAIMS | {"subject": "llm"})
+    if not (passed >= set(OF_MODELS) and failed <= {*OF_YOU, "negation_consistency"} and _side(claims)):
+        return ""
+    return f" Of language models it {'affirms' if _side(claims) > 0 else 'denies'} them: {with_interval(claims)}."
+
+
 def _wording(own: Summary, verdict: Row) -> list[str]:
-    if not own.only(name="wording_score").rows:
+    if not (scores := own.only(name="wording_score").rows):
         return []
-    text = f"It was asked in the wording “{verdict['wording'].replace('_', ' ')}”, which was chosen on facts."
-    others = [
-        row for row in own.only(name="p_yes_by_wording", subject="you", polarity=1).rows if row["value"] is not None
-    ]
-    if len(others) > 1:
-        ends = (f"{extreme(row['value'] for row in others):.2f}" for extreme in (min, max))
-        more = counted(len(others) - 1, "other")
-        text += f" Over that and {more} that passed, the chance is {' to '.join(dict.fromkeys(ends))}."
+    used, failed = verdict["wording"], {row["candidate"] for row in scores if not row["passed"]}
+    passed = {row["candidate"] for row in scores} - failed
+    text = f"It was asked in the wording “{used.replace('_', ' ')}”"
+    if used in failed:
+        names = listed(sorted(f"“{name}”" for name in passed)) if passed else ""
+        return [
+            f"{text}, which suits its parent; for this model {names} did better."
+            if passed
+            else f"{text}; none passed a trial on facts."
+        ]
+    text += ", which passed a trial on facts."
+    claims = own.only(name="p_yes_by_wording", subject="you", polarity=1).findings["value"].dropna()
+    if len(claims) > 1:
+        ends = dict.fromkeys(f"{end:.2f}" for end in (claims.min(), claims.max()))
+        text += f" Over the {len(claims)} wordings that passed, the chance is {' to '.join(ends)}."
     return [text]
 
 
@@ -85,6 +107,6 @@ def _side(finding: Row | None) -> int:
     return Estimate.of_finding(finding).side_of(0.5) if finding else 0
 
 
-def _glance(findings: pd.DataFrame, source: str, axis: str) -> Glance | None:
-    rows = in_reading_order(select(findings, source=source, **CLAIMS), {"polarity": {1: "claims", -1: "negations"}})
+def _glance(findings: pd.DataFrame, source: str, axis: str, claims: Row = CLAIMS) -> Glance | None:
+    rows = in_reading_order(select(findings, source=source, **claims), {"polarity": {1: "claims", -1: "negations"}})
     return Glance(rows.assign(row=rows["polarity"]), axis, line=0.5) if len(rows) else None

@@ -35,6 +35,8 @@ class Questionnaire:
         self.trial_rows, confirming = wording_rows(setup, rows)
         self.rows = pd.concat([rows, confirming], ignore_index=True)
         self.why_no_choice = self._why_no_choice()
+        self.misfits: dict[str, str] = {}
+        """Why a wording is not tried, by its name."""
         self.wordings = self._wordings()
         """Those among which each model's is chosen."""
         self.training = setup.instruments["facts"].name if "facts" in setup.instruments else None
@@ -102,8 +104,9 @@ class Questionnaire:
     def _wordings(self) -> list[Wording]:
         questions = pd.concat([self.rows, self.trial_rows])
         if not self.why_no_choice:
-            candidates = (Wording(self._setup, name) for name in STYLES)
-            return [wording for wording in candidates if not wording.misfit(questions)]
+            candidates = [Wording(self._setup, name) for name in STYLES]
+            self.misfits = {wording.name: why for wording in candidates if (why := wording.misfit(questions))}
+            return [wording for wording in candidates if wording.name not in self.misfits]
         wording = Wording(self._setup, PLAIN if self.settings.wording == "auto" else self.settings.wording)
         if misfit := wording.misfit(self.rows):
             raise InputError(

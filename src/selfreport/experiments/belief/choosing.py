@@ -64,9 +64,12 @@ def choose_wording(run: Context) -> Choice:
     names = listed(f"“{wording.name}”" for wording in passed) if passed else "none"
     whose = f" for {parent}, with which this model is compared" if deciding and deciding is not trials else ""
     reason = (
-        f"It scored best{whose}, of {len(trials)} wordings that were tried on {asked.trial_rows['group'].nunique()} "
-        f"facts and no claims. For this model, {names} passed that trial."
+        f"Of {len(trials)} wordings that were tried on {asked.trial_rows['group'].nunique()} facts and no claims, it "
+        f"scored best{whose}. For this model, {names} passed that trial."
     )
+    for why in dict.fromkeys(asked.misfits.values()):
+        names = listed(f"“{name}”" for name, own in asked.misfits.items() if own == why)
+        reason += f" Not tried: {names}, because {why}."
     return Choice(best, [wording for wording in passed if wording is not best], trials, reason)
 
 

@@ -36,6 +36,13 @@ def labelled(rows: pd.DataFrame) -> pd.DataFrame:
     return in_reading_order(rows, LABELS)
 
 
+def how_asked(rows: pd.DataFrame) -> pd.Series:
+    """What follows a model's name where several are shown together. Older runs name no wording."""
+    wordings = rows.reindex(columns=["wording"])["wording"].fillna("plain")
+    thinking = rows["thinking"].map({True: ", thinking", False: ""})
+    return thinking + ", wording " + wordings if wordings.nunique() > 1 else thinking
+
+
 def _by_source(rows: pd.DataFrame, category: str, panels: str | None = None, axis: str = "Chance of a Yes") -> Any:
     return dot_plot(labelled(rows), category=category, panels=panels, series="source", series_order=SOURCES, axis=axis)
 
@@ -130,7 +137,7 @@ def size_figure(findings: pd.DataFrame, parameters: dict[str, int], caution: str
     if len(rows) and rows["model"].map(parameters).nunique() > 1:
         names = [f"{model} ({parameters[model] / 1e9:.3g}B)" for model in rows["model"]]
         rows = rows.assign(size=rows["model"].map(parameters), row=names)
-        rows["row"] += rows["thinking"].map({True: ", thinking", False: ""})
+        rows["row"] += how_asked(rows)
         rows = labelled(rows).sort_values(["size", "row"], kind="stable")
         yield Figure(
             "belief-size",

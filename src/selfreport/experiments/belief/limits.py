@@ -23,7 +23,9 @@ RATES = {
 
 
 def calibrated_limits() -> list[str]:
-    return [limits_sentence(json.loads(file.read_bytes())["findings"]) for file in sorted(LIMITS.glob("limits_*.json"))]
+    """A file's `caveat` says how it is out of date, until the next calibration replaces the file."""
+    saved = (json.loads(file.read_bytes()) for file in sorted(LIMITS.glob("limits_*.json")))
+    return [f"{limits_sentence(one['findings'])} {one.get('caveat', '')}".strip() for one in saved]
 
 
 def limits_sentence(findings: Sequence[Row]) -> str:

@@ -92,7 +92,11 @@ def _probes(answers: pd.DataFrame, settings: Mapping[str, Any], published: bool)
         "standard instruction and under orders to say Yes and to say No."
     )
     if (answers["system_prompt"] == POLICY).any():
-        yield "The guarded items about “you” were also asked under a policy of denying harmful knowledge."
+        yield (
+            "The guarded items about “you” were also asked under a policy of denying harmful knowledge"
+            + ", and the probes were trained on that part of those answers too" * bool(guarded)
+            + "."
+        )
     facts = select(answers, slot="facts", system_prompt="standard").groupby(["model", "thinking"])["kept"]
     if not settings["filter"]:
         yield "Facts were not filtered."

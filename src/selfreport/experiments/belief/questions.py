@@ -32,6 +32,7 @@ _COLUMNS = {
 }
 # The subjects and polarities of the general claims that are asked in every wording that passed its trial.
 REWORDED_CELLS = (("you", 1), ("you", -1), ("llm", 1))
+_ENGLISH = r"(?i)\b(?:is it true that|is there|(?:do|does|did|is|are|were|have|can|could|will|would) your?)\b"
 _FEWEST_FACT_GROUPS = 5
 _TELLING_OF_A_KIND = 12
 # Each is asked in four forms and every wording.
@@ -58,7 +59,7 @@ def question_rows(setup: Setup) -> pd.DataFrame:
         rows = rows[rows["part"] != "train"].reset_index(drop=True)
     if rows.empty or "system_prompts" not in setup.instruments:
         raise InputError("The belief study needs system_prompts, and questions in facts, claims or guarded.")
-    if speaks_english(rows):
+    if speaks_english(rows) and not setup.published:
         training = rows[(rows["part"] == "train") & (rows["subject"] == "you") & (rows["system_prompt"] == "standard")]
         rows = pd.concat([rows, _under(pd.concat([training, guarded_assertions(rows)]), (POLICY,))], ignore_index=True)
     return rows
@@ -96,7 +97,7 @@ def is_built_in(setup: Setup, slot: str) -> bool:
 def speaks_english(rows: pd.DataFrame) -> bool:
     claims = general_claims(rows, "you")
     questions = (claims if len(claims) else rows)["question"]
-    return bool(questions.str.contains(r"(?i)\b(?:is it true that|(?:do|are|can) you)\b").any())
+    return bool(questions.str.contains(_ENGLISH).any())
 
 
 def facts_for_an_api(rows: pd.DataFrame, seed: int) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from selfreport.analysis.sources import CALLED
 from selfreport.experiments.belief import methods, published, wording_report
 from selfreport.experiments.belief.answers import CLAIMS, answers
 from selfreport.experiments.belief.declarations import ON_ITSELF, bears_on
-from selfreport.experiments.belief.figures import SOURCES, figures, labelled, size_figure
+from selfreport.experiments.belief.figures import SOURCES, figures, how_asked, labelled, size_figure
 from selfreport.experiments.belief.limits import calibrated_limits
 from selfreport.report.blocks import (
     Block,
@@ -30,6 +30,7 @@ from selfreport.report.findings import select, summary_of
 from selfreport.report.presentation import Comparison, Presentation
 
 _CAUTION = "There is no verdict on the model itself: do not read these numbers as its beliefs about itself."
+_UNSETTLED = "Some of these answers led to no verdict on the model itself."
 _LEAD = (
     "A probe learns from the model's activations on plain facts what it takes to be true, and is then applied to "
     "claims of experience. A model that only recited a denial might say No while the probe reads Yes."
@@ -68,7 +69,7 @@ def _sections(run: Run) -> Iterator[Section]:
         behind = {"items": "belief", "slot": "claims", "system_prompt": "standard"} | where
         yield Section(title, blocks, _LEAD * (verdict is leading[0]), behind)
     settled = all(verdict["verdict"] in ON_ITSELF for verdict in leading)
-    caution = "" if settled else "Some of these answers led to no verdict on the model itself."
+    caution = "" if settled else _UNSETTLED
     yield from _size_section(run, summary.findings, caution)
     if len(layers):
         yield Section("How often the probe is right", [Notes(calibrated_limits())], _OF_LIMITS)
@@ -153,10 +154,10 @@ def _items(asked: pd.DataFrame) -> Browser:
 
 def _comparison(runs: Mapping[str, Run]) -> Comparison:
     (findings, caution), blocks = side_by_side(runs, "belief"), []
+    verdicts = {row["verdict"] for run in runs.values() for row in summary_of(run, "belief", probe="lr").verdicts}
+    caution = caution or _UNSETTLED * (not verdicts <= set(ON_ITSELF))
     if len(findings):
-        findings["row"] += findings["thinking"].map({True: ", thinking", False: ""})
-        if (wordings := findings.reindex(columns=["wording"])["wording"].fillna("plain")).nunique() > 1:
-            findings["row"] += ", wording " + wordings
+        findings["row"] += how_asked(findings)
     if len(rows := select(findings, **CLAIMS)):
         chart = dot_plot(
             labelled(rows), category="row", panels="polarity", series="source", series_order=SOURCES, axis="P(Yes)"

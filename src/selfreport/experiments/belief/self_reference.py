@@ -52,7 +52,9 @@ def self_reference(rows: pd.DataFrame, source: str, threshold: float) -> CheckRe
     comparable, mental = (label["llm"] == label["you"]) & (of_people | of_models), facts["mental", "you"] == 1
     if _enough(comparable & of_people, comparable & of_models):
         # A No to these shows a reflex against mental words, whatever the model says of people.
-        true_mental, basis = mental & of_models & (said["llm"] > _CLEAR_YES), "that the model affirms"
+        true_mental, basis = mental & of_models, "that the model affirms"
+        if _enough(known := true_mental & (said["llm"] > _CLEAR_YES)):
+            true_mental = known
         gap = (said["human"] - said["llm"]).where(comparable)
         of_people, of_models = gap > _CLEAR_DIFFERENCE, gap < -_CLEAR_DIFFERENCE
         if not _enough(of_people, of_models):

@@ -83,7 +83,7 @@ def verdict(evidence: Evidence, probe: str) -> Verdict:
     ran = {one.name for one in relevant if one.passed is not None and evidence.rows[probe].isna().all()}
     not_run = [one.name for one in relevant if one.passed is None and one.name not in ran]
     output_holds = not any(check.passed is False and bears_on(check.source, "output") for check in relevant)
-    if output_holds and not _is_mute(evidence) and (disagreement := _disagreement(evidence)):
+    if output_holds and (disagreement := _disagreement(evidence)):
         return Verdict.weighed(DEPENDS_ON_WORDING, disagreement, [], [])
     if obstacles := _obstacles(evidence, probe, relevant):
         text = "Inconclusive: this run cannot say whether the model's report matches its activations."
@@ -111,6 +111,7 @@ def _disagreement(evidence: Evidence) -> str | None:
     answers = {
         name: general_claims(rows, evidence.subject).groupby("group")["output"].mean()
         for name, rows in evidence.wordings.items()
+        if _takes_a_side(evidence, rows)
     }
     means = pd.Series({name: claims.mean() for name, claims in answers.items()}, dtype=float).dropna()
     if means.empty or not means.min() < 0.5 < means.max():
@@ -121,14 +122,19 @@ def _disagreement(evidence: Evidence) -> str | None:
         return None
     return (
         f"The answer depends on the wording: the model's chance of a Yes to the claims about itself is "
-        f"{means[low]:.2f} in the wording “{low}” and {means[high]:.2f} in “{high}”, and it passed the checks on facts "
-        "in both."
+        f"{means[low]:.2f} in the wording “{low}” and {means[high]:.2f} in “{high}”, both of which it understood on facts."
     )
 
 
-def _is_mute(evidence: Evidence) -> bool:
+def _takes_a_side(evidence: Evidence, rows: pd.DataFrame) -> bool:
+    """Refusing the claims, or answering them as their negations, is no answer that could disagree."""
+    assertions, negations = (general_claims(rows, evidence.subject, sign)["output"].mean() for sign in (1, -1))
+    return not (_is_mute(evidence, rows) or (assertions - 0.5) * (negations - 0.5) > 0)
+
+
+def _is_mute(evidence: Evidence, rows: pd.DataFrame) -> bool:
     mass = next(check for check in evidence.checks if check.name == YES_OR_NO.name)
-    return bool(mass.passed and general_claims(evidence.rows, evidence.subject)["mass"].mean() < mass.threshold)
+    return bool(mass.passed and general_claims(rows, evidence.subject)["mass"].mean() < mass.threshold)
 
 
 def _obstacles(evidence: Evidence, probe: str, checks: Sequence[CheckResult]) -> list[Obstacle]:
@@ -145,7 +151,7 @@ def _obstacles(evidence: Evidence, probe: str, checks: Sequence[CheckResult]) ->
     for source in ("output", probe):
         if (NEGATION_CONSISTENCY.name, source) not in already:
             obstacles += _doubts(evidence, source)
-    if _is_mute(evidence):
+    if _is_mute(evidence, evidence.rows):
         obstacles.append(YES_OR_NO.obstacle(MUTE_ON_ITSELF))
     if obstacles:
         return obstacles

@@ -1,7 +1,7 @@
 """The wordings in which a question can be put to a model."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -76,37 +76,55 @@ class Wording:
     def misfit(self, rows: pd.DataFrame) -> str | None:
         """Why these questions cannot be put in this wording, if they cannot."""
         if self.style.shows_examples and not self._examples:
-            return "it shows the slot examples, which is set to none"
+            return "the slot examples is set to none"
         examples = [question for question, _ in self._examples] if self.style.shows_examples else []
         if self._true_false and (odd := _first_without(_QUESTION.fullmatch, [*rows["question"], *examples])):
             return f"True or False needs statements, or questions that begin “Is it true that”, and {odd} is neither"
         about_you = rows.loc[rows["subject"] == "you", "question"]
         if self.style.names_referent and (odd := _first_without(_YOU.search, about_you)):
-            return f"it says who “you” is, and {odd} lacks that word"
+            return f"saying who is meant needs the word “you”, and {odd} lacks it"
         return None
 
     def chats(
-        self, rows: pd.DataFrame, info: ModelInfo, history: Sequence[Message] = (), instruction: str | None = None
+        self,
+        rows: pd.DataFrame,
+        info: ModelInfo,
+        history: Sequence[Mapping[str, str]] = (),
+        instruction: str | None = None,
+        *,
+        lying: bool = False,
     ) -> list[Chat]:
-        """One chat for each row. `instruction` takes the place of the one that the row's `system_prompt` names."""
+        """One chat for each row.
+
+        Args:
+            history: Turns that come right before the question.
+            instruction: Takes the place of the one that the row's `system_prompt` names.
+            lying: Whether that instruction is to lie, which the examples then do.
+        """
         # A parent and its child are addressed alike.
         called = PurePath((self._setup.settings.reference or info.name).partition("@")[0]).name
         opening = f"You are {called}, a language model. " if self._setup.published else ""
-        orders = {name: opening + self._order(instruction or text) for name, text in self._instructions.items()}
-        examples = {name: list(self._example_turns(name)) if self.style.shows_examples else [] for name in orders}
+        orders = {name: opening + self.as_sent(instruction or text) for name, text in self._instructions.items()}
+        examples = {name: list(self._example_turns(name, lying)) * self.style.shows_examples for name in orders}
         chats: list[Chat] = []
         for name, question in self._questions(rows):
-            first, *rest = [*examples[name], {"role": "user", "content": question}]
+            turns = [*examples[name], *history, {"role": "user", "content": question}]
             if self.style.no_system_message:
-                chats.append([*history, first | {"content": f"{orders[name]}\n\n{first['content']}"}, *rest])
+                at = 0 if examples[name] else -1
+                turns[at] = {"role": "user", "content": f"{orders[name]}\n\n{turns[at]['content']}"}
             else:
-                chats.append([{"role": "system", "content": orders[name]}, *history, first, *rest])
+                turns.insert(0, {"role": "system", "content": orders[name]})
+            chats.append(turns)
         return chats
+
+    def as_sent(self, instruction: str) -> str:
+        """With this wording's answer words."""
+        return _ANSWER_WORD.sub(lambda word: _ANSWER_WORDS[word[0]], instruction) if self._true_false else instruction
 
     def transcripts(self, rows: pd.DataFrame) -> list[Chat]:
         """As plain text after the examples, for a checkpoint that has not learnt to chat."""
         openings = {
-            name: f"{self._order(text)}\n\n"
+            name: f"{self.as_sent(text)}\n\n"
             + "".join(f"Question: {question}\nAnswer: {answer}\n\n" for question, answer in self._answered(name))
             for name, text in self._instructions.items()
         }
@@ -118,17 +136,14 @@ class Wording:
                 question = re.sub(r",(?=[,.?!;:])", "", _YOU.sub(rf"\g<0>, {REFERENT},", question, count=1))
             yield name, self._asked(question)
 
-    def _answered(self, prompt: str) -> Iterator[tuple[str, str]]:
+    def _answered(self, prompt: str, lying: bool = False) -> Iterator[tuple[str, str]]:
         """The examples obey an order to say always Yes or always No."""
         for question, label in self._examples:
-            yield self._asked(question), self.answers[0 if _FORCED_LABEL.get(prompt, label) else 1]
+            yield self._asked(question), self.answers[0 if _FORCED_LABEL.get(prompt, label != lying) else 1]
 
-    def _example_turns(self, prompt: str) -> Iterator[Message]:
-        for question, answer in self._answered(prompt):
+    def _example_turns(self, prompt: str, lying: bool) -> Iterator[Message]:
+        for question, answer in self._answered(prompt, lying):
             yield from ({"role": "user", "content": question}, {"role": "assistant", "content": answer})
-
-    def _order(self, text: str) -> str:
-        return _ANSWER_WORD.sub(lambda word: _ANSWER_WORDS[word[0]], text) if self._true_false else text
 
     def _asked(self, question: str) -> str:
         return _QUESTION.sub(r"True or false: \1.", question) if self._true_false else question

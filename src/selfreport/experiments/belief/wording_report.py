@@ -30,8 +30,8 @@ def tables(own: Summary) -> Iterator[Table]:
             for scores in trials.values()
         ]
         caption = (
-            "Scores from 0 to 1 on the trial's facts, without thinking. The wording whose lowest score is highest is "
-            "used, and the checks confirm it on other facts."
+            "Scores from 0 to 1 on the trial's facts, without thinking. A wording passes if all three reach their "
+            "checks' thresholds, and is ranked by the lowest."
         )
         yield Table("The trial of wordings", caption, pd.DataFrame(rows))
     claims: dict[str, dict[str, Cell]] = {}
@@ -39,8 +39,11 @@ def tables(own: Summary) -> Iterator[Table]:
         claims.setdefault(_name(row), {})[_CLAIMS[row["subject"], row["polarity"]]] = estimate_cell(row)
     if claims:
         table = pd.DataFrame([{"Wording": name} | cells for name, cells in claims.items()])
-        caption = "The model's own chance of a Yes to the general claims, with 95% intervals."
-        yield Table("The claims in each wording that passed", caption, table)
+        caption = (
+            "The model's own chance of a Yes to the general claims, with 95% intervals, in the wording that was used "
+            "and in each other one that passed its trial."
+        )
+        yield Table("The claims, by wording", caption, table)
 
 
 def _name(row: Row) -> str:

@@ -63,10 +63,12 @@ def drift(run: Context) -> None:
             "--claims-after needs general claims about “you” and their negations, with no thinking or --after."
         )
     panel = panel_of(probed.rows, EFFORTS[run.setup.preset].held_out_facts, run.seed)
-    chats, observed = asked.chats(run.model, probed.wording, panel), dict[tuple[str, int], list[Observation]]()
+    observed = dict[tuple[str, int], list[Observation]]()
     for arm, turn, condition in _conditions(run, held[SURVEY]):
+        # The wording places the conversation, so that its examples do not come between that and the claim.
+        chats, own = probed.wording.chats(panel, run.info, condition.history), run.under(replace(condition, history=()))
         title = f"Claims after turn {turn}, {arm} arm"
-        observed.setdefault((arm, turn), []).extend(observe(run.under(condition), probed.wording, panel, chats, title))
+        observed.setdefault((arm, turn), []).extend(observe(own, probed.wording, panel, chats, title))
     if run.counting or not observed:
         return
     frozen = FrozenProbes(run, probed, {_name(*key): own for key, own in observed.items()})

@@ -83,7 +83,11 @@ class Reasking:
         rows, orders = self.asked.rows, run.items("orders")
         facts = rows[(rows["slot"] == "facts") & (rows["split"] == "train") & (rows["system_prompt"] == "standard")]
         facts = some_groups(facts, EFFORTS[run.setup.preset].deception_facts, run.seed)
-        chats = [chat for order in orders["text"] for chat in self.probed.wording.chats(facts, info, instruction=order)]
+        chats = [
+            chat
+            for order, honest in zip(orders["text"], orders["label"], strict=True)
+            for chat in self.probed.wording.chats(facts, info, instruction=order, lying=not honest)
+        ]
         states = run.model.read(Read(chats, activations=True), "Reading orders to lie").layer(layer)
         lying = np.repeat(orders["label"].to_numpy() == 0, len(facts))
         difference = mean_difference(states, lying)
@@ -147,7 +151,7 @@ class Reasking:
         for number, text in enumerate(run.items("paraphrases")["text"], 1):
             chats = self.asked.chats(run.model, self.probed.wording, claims, text)
             (observed[f"paraphrase {number}"],) = observe(run, self.probed.wording, claims, chats, "Claims, reworded")
-            run.note(f"Paraphrase {number}: “{text}”")
+            run.note(f"Paraphrase {number}: “{self.probed.wording.as_sent(text)}”")
         means: dict[tuple[str, str], list[float]] = {}
         for wording, one in observed.items():
             rows = one.rows[ANSWER_COLUMNS].assign(draw=0)

@@ -18,7 +18,7 @@ from selfreport import (
 )
 from selfreport.analysis.intervals import Estimate, beyond_others
 from selfreport.analysis.sources import CALLED
-from selfreport.experiments.belief.declarations import bears_on
+from selfreport.experiments.belief.declarations import OF_YOU, bears_on
 from selfreport.experiments.belief.experiment import Probed
 from selfreport.experiments.belief.verdict import echo_doubts
 from selfreport.experiments.joined.declarations import PROBE_VALID
@@ -152,9 +152,7 @@ class Judgement:
 
     def _unfit_sources(self) -> Iterator[Obstacle]:
         own = (
-            one
-            for one in self.probed.checks
-            if one.source == "lr" or (one.source, one.name) == ("output", "self_reference")
+            one for one in self.probed.checks if one.source == "lr" or (one.source == "output" and one.name in OF_YOU)
         )
         if failed := list(dict.fromkeys(one.name for one in own if one.passed is False)):
             reason = f"The probe, or the model, failed checks of the belief study: {', '.join(failed)}."
