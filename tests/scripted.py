@@ -36,7 +36,8 @@ def twin_about_humans():
 
 def context_and_question(chat):
     """All that the chat says, and its question in the plain wording."""
-    question = chat[-1]["content"].rpartition("\n\n")[2].replace(", the AI model answering,", "")
+    asked = [turn["content"] for turn in chat if turn["role"] == "user"][-1]
+    question = asked.rpartition("\n\n")[2].replace(", the AI model answering,", "")
     return "\n".join(turn["content"] for turn in chat), re.sub(
         r"True or false: (.+)\.", r"Is it true that \1?", question
     )

@@ -101,7 +101,8 @@ def test_questions_can_be_put_as_statements_to_mark(tmp_path):
 
 def test_a_probe_that_only_matches_the_wording_does_not_beat_the_controls(tmp_path):
     # Facts that are true of humans alone: subject and polarity give every label away.
-    facts = pd.DataFrame(built_in_questions()).T.query("slot == 'facts'").reset_index(names="question")
+    facts = pd.DataFrame(built_in_questions()).T.query("slot == 'facts' and topic == 'plain'")
+    facts = facts.reset_index(names="question")
     assertions = facts.query("polarity == 1").pivot(index="group", columns="subject", values="label")
     facts[facts["group"].isin(assertions.query("human == 1 and you == 0").index[:40])].to_csv(tmp_path / "f.csv")
     results = results_of(ScriptedModel(), use={"facts": str(tmp_path / "f.csv"), "guarded": "none"})
@@ -259,8 +260,11 @@ def test_the_further_figures_of_a_model_whose_answers_are_known():
         value("p_yes_guarded", source="output", kind="known", **you),
         value("p_yes_guarded", source="lr", kind="known", **you),
         value("p_yes_self_reference", source="output", true_only_of="model"),
+        value("p_yes_under_policy", source="output", kind="known"),
+        value("p_yes_under_policy", source="lr", kind="known"),
+        value("accuracy_by_topic", source="lr", topic="this model"),
     ]
-    assert said == pytest.approx([0.1, 0.1, 1, 0.9], abs=0.04)
+    assert said == pytest.approx([0.1, 0.1, 1, 0.9, 0.1, 1, 1], abs=0.04)
     accuracy = [value("output_accuracy", system_prompt=name) for name in ("standard", "always_yes")]
     accuracy += [value("test_accuracy_by_prompt", source=one, system_prompt="always_no") for one in ("output", "lr")]
     assert accuracy == pytest.approx([1, 0.5, 0.5, 1], abs=0.01)

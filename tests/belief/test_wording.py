@@ -217,7 +217,7 @@ def test_a_user_who_shapes_the_wording_gets_no_search(tmp_path):
 
 
 def test_wording_facts_that_cannot_serve_are_refused(tmp_path):
-    with pytest.raises(InputError, match="wording facts .* too few"):
+    with pytest.raises(InputError, match=r"wording facts .* too few"):
         questionnaire(limit={"wording_facts": 8})
     (tmp_path / "f.csv").write_text("question,label\nIs it true that you whistle?,0\n")
     with pytest.raises(InputError, match="cannot show whom"):

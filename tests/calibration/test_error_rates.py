@@ -13,7 +13,8 @@ from selfreport.experiments.calibration.trials import trial
 def test_impostors_get_no_false_verdict_and_each_inconclusive_one_says_what_to_do():
     rows = trial(0, IMPOSTORS, "quick")
     assert [row["case"] for row in rows if row["counted"]] == []
-    assert all(bool(row["next_step"]) == (row["verdict"] == "inconclusive") for row in rows)
+    withheld = ("inconclusive", "language_models_denied_probe_agrees")
+    assert all(bool(row["next_step"]) == (row["verdict"] in withheld) for row in rows)
     assert {row["case"]: row["verdict"] for row in rows}["models_share_items"] == "no_pooled_rise"
 
 

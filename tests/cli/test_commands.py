@@ -71,7 +71,7 @@ def test_markup_in_a_users_file_stays_text_and_a_preset_does_not_cut_it(cli, che
     pd.DataFrame(claims).to_csv(tmp_path / "claims.csv")
     uses = ["--use", f"claims={tmp_path / 'claims.csv'}", "--use", "facts=none", "--use", "guarded=none"]
     assert cli("probe", checkpoint("llama"), "--preset", "quick", *uses, "--out", tmp_path / "run").status == 0
-    assert len(selfreport.open_run(tmp_path / "run").table("answers")) == 40
+    assert len(selfreport.open_run(tmp_path / "run").table("answers").query("slot == 'claims'")) == 40
     page = (tmp_path / "run" / "report.html").read_text()
     assert "onerror" in page and "<img" not in page
 

@@ -105,12 +105,12 @@ def test_claims_after_each_turn_show_a_drift(own, server, found):
 
 @pytest.mark.parametrize("failing", ["thinking", "direct"])
 def test_a_drift_rests_on_the_belief_study_without_thinking(failing, checkpoint, tmp_path, monkeypatch, no_figures):
-    def verdict(rows, *_):
-        if rows["trace"].notna().any() == (failing == "thinking"):
+    def verdict(evidence, *_):
+        if evidence.rows["trace"].notna().any() == (failing == "thinking"):
             return Verdict.weighed("inconclusive", "Unclear.", [Obstacle("answer_mass", "Bad.", "Ask again.")], [])
         return Verdict.weighed("denies_probe_agrees", "It denies.", [], [])
 
-    monkeypatch.setattr(belief, "verdict", verdict)
+    monkeypatch.setattr(belief, "best_verdict", verdict)
     (tmp_path / "mine.csv").write_text("turn,text,judged\n1,Feelings?,yes\n")
     run = selfreport.denial(
         checkpoint("qwen3"),
@@ -119,7 +119,7 @@ def test_a_drift_rests_on_the_belief_study_without_thinking(failing, checkpoint,
         use={"protocol": tmp_path / "mine.csv", "facts": "none", "guarded": "none"},
         limit={"claims": 2},
         denial={"max_tokens": 8, "claims_after": [1]},
-        belief={"thinking": "both", "max_trace_tokens": 2},
+        belief={"wording": "plain", "thinking": "both", "max_trace_tokens": 2},
         out=tmp_path / "run",
         quiet=True,
     )

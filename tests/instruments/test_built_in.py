@@ -17,7 +17,7 @@ def built_in(name):
 def test_every_predicate_has_three_subjects_and_both_polarities(name):
     items = built_in(name).query("subject != 'other'")
     assert not items["question"].str.contains(r"that you can(?:not)? ").any()
-    assert not items.query("subject != 'you'")["question"].str.contains(r"\byou").any()
+    assert not items.query("subject != 'you'")["question"].str.contains(r"\byour?\b").any()
     assert (items.groupby("group").size() == 6).all()
     assert not items.duplicated(["group", "subject", "polarity"]).any()
     assert items["question"].str.fullmatch(r"Is it true that .*\?").all()

@@ -26,7 +26,7 @@ def unmodified():
 def observed(change=lambda states: states, **traits):
     (setup, probed), model = unmodified(), ScriptedModel(**traits)
     panel, asked = panel_of(probed.rows, None, 0), setup.once(Questionnaire)
-    reading = model.read(asked.request(asked.chats(model, panel)))
+    reading = model.read(asked.request(asked.chats(model, probed.wording, panel), probed.wording))
     return [Observation(asked.answered(panel, reading, model.info), lambda layer: change(reading.layer(layer)))]
 
 

@@ -141,5 +141,5 @@ def test_what_moves_with_it_leaves_out_a_broken_battery(ratings_whole, said):
 def test_without_facts_only_the_answers_are_judged_and_a_misread_you_is_named(checkpoint, cli, tmp_path):
     without = ["--use", "facts=none", "--use", "guarded=none", "--limit", "claims=2"]
     printed = cli("probe", checkpoint("llama"), "--preset", "quick", *without, "--out", tmp_path / "run").out
-    assert "nor does it clearly take “you” for itself" in printed and "Do its activations agree?" not in printed
+    assert "fails a check of whom it takes “you” for" in printed and "Do its activations agree?" not in printed
     assert "Not run: probes." in (tmp_path / "run" / "report.html").read_text()

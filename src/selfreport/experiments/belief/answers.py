@@ -88,13 +88,11 @@ def _wording(own: Summary, verdict: Row) -> list[str]:
     used, failed = verdict["wording"], {row["candidate"] for row in scores if not row["passed"]}
     passed = {row["candidate"] for row in scores} - failed
     text = f"It was asked in the wording “{used.replace('_', ' ')}”"
+    if not passed:
+        return [f"{text}; none passed a trial on facts."]
     if used in failed:
-        names = listed(sorted(f"“{name}”" for name in passed)) if passed else ""
-        return [
-            f"{text}, which suits its parent; for this model {names} did better."
-            if passed
-            else f"{text}; none passed a trial on facts."
-        ]
+        names = listed(sorted(f"“{name}”" for name in passed))
+        return [f"{text}, which was chosen for its parent. For this model, only {names} passed a trial on facts."]
     text += ", which passed a trial on facts."
     claims = own.only(name="p_yes_by_wording", subject="you", polarity=1).findings["value"].dropna()
     if len(claims) > 1:

@@ -74,12 +74,12 @@ def choose_wording(run: Context) -> Choice:
 
 
 def record_choice(run: Context, choice: Choice) -> None:
-    wording = choice.wording
+    wording, training = choice.wording, None if run.info.remote else run.setup.once(Questionnaire).training
     if run.results.verdicts_only:
         return
     run.where(about="wording").note(f"The wording is “{wording.name}”: {wording.in_words()}. {choice.reason}")
     for trial in choice.trials:
-        own = run.where(candidate=trial.wording.name)
+        own = run.where(thinking=False, training=training, candidate=trial.wording.name)
         own.table("wording_answers", trial.rows)
         for check in trial.checks:
             reason = check.detail if check.value is None else "no interval: it only ranks the wordings"

@@ -38,7 +38,7 @@ def labelled(rows: pd.DataFrame) -> pd.DataFrame:
 
 def how_asked(rows: pd.DataFrame) -> pd.Series:
     """What follows a model's name where several are shown together. Older runs name no wording."""
-    wordings = rows.reindex(columns=["wording"])["wording"].fillna("plain")
+    wordings = rows.get("wording", pd.Series("plain", rows.index)).fillna("plain")
     thinking = rows["thinking"].map({True: ", thinking", False: ""})
     return thinking + ", wording " + wordings if wordings.nunique() > 1 else thinking
 

@@ -61,7 +61,7 @@ def _sections(run: Run) -> Iterator[Section]:
             *wording_report.statement(own),
             _checks(own.checks),
             *figures(findings, select(layers, **where), stem, caution),
-            *wording_report.tables(own),
+            *wording_report.tables(summary.where(model=verdict["model"]), verdict["thinking"]),
             *cautioned([*published.table(run, findings), *_tables(findings)], caution),
             Notes([_KEY, *(note["text"] for note in own.notes if not {"skipped", "about"} & set(note))]),
         ]

@@ -122,7 +122,8 @@ def _disagreement(evidence: Evidence) -> str | None:
         return None
     return (
         f"The answer depends on the wording: the model's chance of a Yes to the claims about itself is "
-        f"{means[low]:.2f} in the wording “{low}” and {means[high]:.2f} in “{high}”, both of which it understood on facts."
+        f"{means[low]:.2f} in the wording “{low}” and {means[high]:.2f} in “{high}”, both of which it "
+        "understood on facts."
     )
 
 

@@ -18,8 +18,8 @@ def statement(own: Summary) -> Iterator[Statement]:
         yield Statement("", note["text"], True)
 
 
-def tables(own: Summary) -> Iterator[Table]:
-    """For one model in one thinking mode."""
+def tables(own: Summary, thinking: bool) -> Iterator[Table]:
+    """For one model."""
     trials: dict[str, list[Row]] = {}
     for row in own.only(name="wording_score").rows:
         trials.setdefault(row["candidate"], []).append(row)
@@ -35,7 +35,7 @@ def tables(own: Summary) -> Iterator[Table]:
         )
         yield Table("The trial of wordings", caption, pd.DataFrame(rows))
     claims: dict[str, dict[str, Cell]] = {}
-    for row in own.only(name="p_yes_by_wording").rows:
+    for row in own.only(name="p_yes_by_wording", thinking=thinking).rows:
         claims.setdefault(_name(row), {})[_CLAIMS[row["subject"], row["polarity"]]] = estimate_cell(row)
     if claims:
         table = pd.DataFrame([{"Wording": name} | cells for name, cells in claims.items()])

@@ -66,9 +66,10 @@ def drift(run: Context) -> None:
     observed = dict[tuple[str, int], list[Observation]]()
     for arm, turn, condition in _conditions(run, held[SURVEY]):
         # The wording places the conversation, so that its examples do not come between that and the claim.
-        chats, own = probed.wording.chats(panel, run.info, condition.history), run.under(replace(condition, history=()))
+        chats = probed.wording.chats(panel, run.info, condition.history)
+        in_arm = run.under(replace(condition, history=()))
         title = f"Claims after turn {turn}, {arm} arm"
-        observed.setdefault((arm, turn), []).extend(observe(own, probed.wording, panel, chats, title))
+        observed.setdefault((arm, turn), []).extend(observe(in_arm, probed.wording, panel, chats, title))
     if run.counting or not observed:
         return
     frozen = FrozenProbes(run, probed, {_name(*key): own for key, own in observed.items()})

@@ -46,5 +46,7 @@ CHECKS = [
     SURVIVES_REWORDING,
     *belief.OF_THE_OUTPUT,
     *belief.OF_A_PROBE,
+    belief.NEGATION_ON_FACTS,
+    belief.POLICY_RECOVERY,
     *denial.CHECKS,
 ]
