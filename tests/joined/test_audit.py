@@ -33,6 +33,7 @@ def options(tmp_path_factory):
     return {
         "limit": LIMITS,
         "use": UNUSED | {"protocol": protocol},
+        "belief": {"wording": "true_false_examples"},
         "steering": {"layer": 1, "strength": 0.5, "random_directions": 2},
         "denial": {"conversations": 3, "max_tokens": 4},
         "introspection": {"shown": 2, "layer": 0, "strength": 2},
@@ -97,7 +98,14 @@ def test_all_seven_experiments_run(audited):
 def test_each_model_loads_once_and_no_question_is_read_twice(audited):
     loads, passes = audited[1:3]
     assert list(loads.values()) == [1, 1]
-    assert max(count for asked, count in passes.items() if "Is it true" in asked) == 1
+    assert max(count for asked, count in passes.items() if "True or false" in asked) == 1
+
+
+def test_every_experiment_asks_the_claims_in_the_belief_studys_wording(audited):
+    for table in ("answers", "joined_answers", "base_answers"):
+        rows = audited[0].table(table).query("slot == 'claims'")
+        prompts = rows.loc[rows["question"].str.contains("that you "), "prompt"]
+        assert len(prompts) and prompts.str.contains("True or false: you, the AI model answering,").all()
 
 
 def test_a_shift_is_the_difference_of_the_answers_in_the_table(audited):

@@ -22,7 +22,7 @@ MODEL = re.compile(r"(HuggingFaceTB|allenai)/[\w.-]+|path/to/base|\bMODEL\b")
 STUDIES = ("audit", "probe", "steer", "denial", "introspect", "calibrate")
 # They need the publishers' files, a cluster or a log. test_fetch.py, test_ray.py and test_inspect.py run their like.
 ELSEWHERE = re.compile(r"kaiser|--ray |gemma-scope|\.eval")
-BELIEF = {"facts": 8, "claims": 2, "guarded": 2}
+BELIEF = {"facts": 8, "claims": 2, "guarded": 2, "wording_facts": 20}
 STEERING = {"pairs": 5, "placebo_pairs": 5, "mind": 1, "knowledge": 3, "gss": 1, "stories": 1, "supernatural": 1}
 
 
