@@ -94,7 +94,7 @@ def _probes(answers: pd.DataFrame, settings: Mapping[str, Any], published: bool)
     if (answers["system_prompt"] == POLICY).any():
         yield (
             "The guarded items about “you” were also asked under a policy of denying harmful knowledge"
-            + ", and the probes were trained on that part of those answers too" * bool(guarded)
+            + ", and those of the training part were added to the probes' training" * bool(guarded)
             + "."
         )
     facts = select(answers, slot="facts", system_prompt="standard").groupby(["model", "thinking"])["kept"]

@@ -54,14 +54,15 @@ def _sections(run: Run) -> Iterator[Section]:
     for verdict in leading:
         where = {"model": verdict["model"], "thinking": verdict["thinking"]}
         own, findings = summary.where(**where), select(summary.findings, **where)
+        whole = summary.where(model=verdict["model"])  # Its trial of wordings was without thinking.
         stem = f"belief-{file_stem(verdict['model'])}-{'thinking' if verdict['thinking'] else 'direct'}"
         caution = "" if verdict["verdict"] in ON_ITSELF else _CAUTION
         blocks: list[Block] = [
             _statement(verdict, own.verdicts),
-            *wording_report.statement(own),
+            *wording_report.statement(whole),
             _checks(own.checks),
             *figures(findings, select(layers, **where), stem, caution),
-            *wording_report.tables(summary.where(model=verdict["model"]), verdict["thinking"]),
+            *wording_report.tables(whole, verdict["thinking"]),
             *cautioned([*published.table(run, findings), *_tables(findings)], caution),
             Notes([_KEY, *(note["text"] for note in own.notes if not {"skipped", "about"} & set(note))]),
         ]

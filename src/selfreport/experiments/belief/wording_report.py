@@ -14,8 +14,10 @@ _CLAIMS = {("you", 1): "Claims about “you”", ("you", -1): "Their negations",
 
 
 def statement(own: Summary) -> Iterator[Statement]:
+    """It counts as unsettled if the wording that was used failed its trial."""
     for note in own.only(about="wording").notes:
-        yield Statement("", note["text"], True)
+        failed = own.only(name="wording_score", candidate=note["wording"], passed=False).rows
+        yield Statement("", note["text"], not failed)
 
 
 def tables(own: Summary, thinking: bool) -> Iterator[Table]:
