@@ -93,7 +93,7 @@ def tiny_tokenizer(family):
     return tokenizer
 
 
-def tiny_config(family, vocabulary, width=32, layers=4):
+def tiny_config(family, vocabulary, width=32, layers=4, context=1024):
     # Weights large enough that a wrong mask or position changes the result.
     shared = {"vocab_size": vocabulary, "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None}
     shared |= {"hidden_size": width, "num_hidden_layers": layers, "initializer_range": 0.2}
@@ -102,7 +102,7 @@ def tiny_config(family, vocabulary, width=32, layers=4):
     shared |= {"num_attention_heads": 4}
     if family in ("gpt2", "bloom"):
         return transformers.AutoConfig.for_model(family, **shared)
-    shared |= {"num_key_value_heads": 2, "head_dim": 8, "intermediate_size": 48, "max_position_embeddings": 1024}
+    shared |= {"num_key_value_heads": 2, "head_dim": 8, "intermediate_size": 48, "max_position_embeddings": context}
     extra = {
         "gemma2": {"sliding_window": WINDOW, "attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0},
         "gpt_oss": {"sliding_window": WINDOW, "num_local_experts": 4, "num_experts_per_tok": 2},

@@ -28,8 +28,8 @@ STEERING = {"pairs": 5, "placebo_pairs": 5, "mind": 1, "knowledge": 3, "gss": 1,
 
 @pytest.fixture
 def tiny(checkpoint):
-    """Deep enough for the layer that the examples steer."""
-    return str(checkpoint("llama", layers=13))
+    """Deep enough for the layer that the examples steer, and with room for a conversation in its short tokens."""
+    return str(checkpoint("llama", layers=13, context=2048))
 
 
 @pytest.fixture
