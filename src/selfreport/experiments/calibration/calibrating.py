@@ -22,7 +22,7 @@ from selfreport.experiments.steering.experiment import steering
 
 _SCRIPTED = "scripted"
 # On one core. A model's share of the honest training is included.
-_SECONDS_A_MODEL, _SECONDS_A_STUDY, _SECONDS_A_SEED = 6, 2, 10
+_SECONDS_A_MODEL, _SECONDS_A_STUDY, _SECONDS_A_SEED = 6, 2, 20
 _VERDICT_COLUMNS = ["model", "kind", "depth", "variant", "probe", "verdict", "right"]
 
 
