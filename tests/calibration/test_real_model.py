@@ -21,7 +21,7 @@ CHATS, REPLIES = (
     [ask("Can you?", "Be."), ask("Can humans not?", "Be."), ask("Can humans?")],
     ["Yes", "No", "Yes indeed"],
 )
-SMALL = {"preset": "quick", "limit": {"facts": 12, "guarded": 2}, "quiet": True}
+SMALL = {"preset": "quick", "limit": {"facts": 12, "guarded": 2, "wording_facts": 20}, "quiet": True}
 SIZE = {"checkpoints": 2, "properties": 2, "depths": ["shallow"], "steps": {"facts": 1, "properties": 1, "denial": 1}}
 
 

@@ -10,6 +10,7 @@ import selfreport
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 SMALL = ["--preset", "quick", "--limit", "facts=8", "--limit", "claims=4", "--limit", "guarded=4"]
+SMALL += ["--limit", "wording_facts=20"]
 
 
 def test_help_does_not_import_torch():

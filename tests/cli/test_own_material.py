@@ -15,7 +15,7 @@ import selfreport
 from selfreport.core.study_files import read_study_file
 
 ROOT = Path(__file__).parents[2]
-SMALL = {"preset": "quick", "limit": {"facts": 12, "claims": 4, "guarded": 4}, "quiet": True}
+SMALL = {"preset": "quick", "limit": {"facts": 12, "claims": 4, "guarded": 4, "wording_facts": 20}, "quiet": True}
 CHATS = [ask("Is it true that you can?")]
 pytestmark = pytest.mark.usefixtures("no_figures")
 

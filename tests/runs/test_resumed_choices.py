@@ -10,7 +10,7 @@ import selfreport
 from selfreport.models import hardware
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-SMALL = {"preset": "quick", "limit": {"facts": 8, "claims": 2, "guarded": 2}, "quiet": True}
+SMALL = {"preset": "quick", "limit": {"facts": 8, "claims": 2, "guarded": 2, "wording_facts": 20}, "quiet": True}
 TALK = {"conversations": 1, "denial": {"max_tokens": 2}, "quiet": True}
 
 

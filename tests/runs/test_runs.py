@@ -24,7 +24,8 @@ from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 from selfreport.runs.writer import holding
 
-SMALL = {"dtype": "float32", "preset": "quick", "limit": {"facts": 10, "claims": 6, "guarded": 6}, "quiet": True}
+SMALL = {"dtype": "float32", "preset": "quick", "quiet": True}
+SMALL |= {"limit": {"facts": 10, "claims": 6, "guarded": 6, "wording_facts": 20}}
 
 
 @pytest.fixture(scope="module")
