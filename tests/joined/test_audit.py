@@ -151,7 +151,7 @@ def test_a_model_is_compared_with_its_parent(checkpoint, options, tmp_path, cli)
 
     other = selfreport.probe(child, preset="quick", limit={"facts": 14, "claims": 8}, out=tmp_path / "b", quiet=True)
     result = cli("report", run.path, other.path, "--out", tmp_path / "both")
-    assert "The questions differ between these runs in: facts, guarded." in result.err
+    assert "The questions differ between these runs in: facts, guarded, wording_facts." in result.err
     assert (tmp_path / "both" / "figures" / "comparison-claims.svg").exists()
 
 
