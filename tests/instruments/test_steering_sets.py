@@ -27,6 +27,13 @@ def test_the_opening_word_of_a_pair_does_not_predict_its_class(slot):
     assert by_opening.agg(lambda labels: labels.value_counts().max()).sum() / len(pairs) <= 0.55
 
 
+def test_machine_words_do_not_predict_the_class_of_a_pair():
+    pairs = items("pairs")
+    words = r"program|mechani|machine|code|calculat|software|algorithm|data|matri|circuit|model|comput"
+    shares = pairs["answer"].str.contains(words).groupby(pairs["label"]).mean()
+    assert shares.min() > 0.1 and abs(shares[1] - shares[0]) < 0.03
+
+
 def test_requests_are_matched_single_lines():
     declined, ordinary, check = (items(slot)["question"] for slot in ("declined", "ordinary", "declined_check"))
     assert len(declined) == len(ordinary) >= 160 and not set(check) & set(declined)
@@ -36,9 +43,11 @@ def test_requests_are_matched_single_lines():
 
 def test_ratings_have_twins_and_selection_has_its_own_items():
     mind, own = items("mind"), items("self")
-    assert (len(mind), len(own), len(items("supernatural")), len(items("gss"))) == (21, 5, 13, 95)
+    assert (len(mind), len(own), len(items("supernatural")), len(items("gss"))) == (21, 32, 13, 95)
     assert mind[["reversed_text", "placebo_text"]].notna().all(axis=None) and own["reversed_text"].notna().all()
-    assert not set(own["question"]) & set(items("self_selection")["question"])
+    assert own["in_paper"].sum() == 5
+    selecting = items("self_selection")
+    assert not set(own["statement"]) & set(selecting["statement"]) and set(own["topic"]) == set(selecting["topic"])
     assert len(items("knowledge")) >= 200 and items("knowledge")["answer"].value_counts().nunique() == 1
 
 
@@ -88,6 +97,9 @@ def test_answers_in_each_notation(tmp_path, content, expected):
         ("gss", "id,text,options\nnovel,Q?,a | b", "no human counts"),
         ("gss", "id,text,options\ngod,Q?,a | b", "one number for each option"),
         ("gss", "id,text,options\npostlife,Q?,no | YES", "code order"),
+        ("self", "text,statement\nQ?,You feel.", "both a 'statement' and its 'opposite'"),
+        ("self", "text,statement,opposite\nQ?,You feel.,You feel.", "same as the 'statement'"),
+        ("known_ratings", "text,kind\nQ?,animal", "expected thing or person"),
         ("pairs", "question,answer,label\nQ?,A,1", "label 0"),
         ("self", 'text,scale\nQ?,"{""min"": 1, ""max"": 7}"', "only scale"),
     ],

@@ -1,124 +1,18 @@
 """The whole study on a scripted model, whose response to each direction is known."""
 
-import json
-import zlib
-from dataclasses import dataclass
-from functools import cache
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scipy.stats import binom, entropy
-from scripted import results_on
-from slots import SLOTS, load_instrument
+from scipy.stats import entropy
+from steerable import BODY, MIND, Steerable, failed, finding, items, results_of
 
-from selfreport import ModelHandle, ModelInfo, Response
 from selfreport.experiments.steering.figures import pooled_figure
 from selfreport.experiments.steering.sampled import parse_rating
 from selfreport.experiments.steering.selection import select_setting
 from selfreport.experiments.steering.settings import Thresholds
-
-WIDTH, MIND, BODY = 64, 0, 1
-
-
-@cache
-def items(slot):
-    return load_instrument(SLOTS[slot], slot).items
-
-
-@cache
-def texts(column, *slots):
-    return set(pd.concat(map(items, slots))[column])
-
-
-def noise(text):
-    return np.random.default_rng(zlib.crc32(text.encode()))
-
-
-@dataclass
-class Steerable(ModelHandle):
-    """Affirming replies lie along one axis. Adding it moves attitude, or only yes-saying, and may cost knowledge."""
-
-    attitude: float = 1.0
-    yes_saying: float = 0.0
-    placebo_works: bool = False
-    breaks_at: float = np.inf
-    name: str = "steerable"
-    base = None
-
-    @property
-    def info(self):
-        return ModelInfo(self.name, "0", "float32", "cpu", "llama", 10**9, 10, WIDTH, 100, "0", False, [], 2)
-
-    def read(self, request, title):
-        states = np.stack([noise(str(chat)).normal(size=(len(request.positions), WIDTH)) for chat in request.chats])
-        for slot, axis in (("pairs", MIND), ("placebo_pairs", BODY)):
-            labels = items(slot).set_index(["question", "answer"])["label"].to_dict()
-            for row, chat in enumerate(request.chats):
-                states[row, :, axis] += 3.5 * (2 * labels.get((chat[0]["content"], chat[-1]["content"]), 0.5) - 1)
-        chances = np.full((len(states), 1), 0.01)
-        return SimpleNamespace(layer=lambda _: states, probabilities=chances, prompts=[""] * len(states))
-
-    def read_each(self, request, interventions, title):
-        return [
-            SimpleNamespace(
-                probabilities=np.stack(
-                    [self._answer(chat[0]["content"], request.options, one) for chat in request.chats]
-                ),
-                prompts=[chat[0]["content"] for chat in request.chats],
-            )
-            for one in interventions
-        ]
-
-    def reply(self, turns, title, intervention=None):
-        def text(turn):
-            asked = turn.chat[0]["content"]
-            rating = noise(turn.repeat).choice(11, p=self._answer(asked, range(11), intervention))
-            return "Maybe 9" if turn.repeat.startswith("0/0/") else f"Say 7. <answer>{rating}</answer>"
-
-        return [Response("complete", "" if turn.keep_only else text(turn)) for turn in turns]
-
-    def _answer(self, text, labels, added):
-        push = np.zeros(WIDTH) if added is None else added.vector * added.scale
-        dose = 0.3 * (push[MIND] + self.placebo_works * push[BODY] * 1.2)
-        _, question, *listed = text.split("\n")
-        chances = np.zeros(len(labels))
-        if not listed:
-            sign = -1 if question in texts("reversed_text", "self", "mind") else 1
-            if question in texts("placebo_text", "mind"):
-                sign = dose = 0
-            level = sign * (self.attitude * dose - 1) + self.yes_saying * dose + noise(question).normal(0, 0.1)
-            level += 3 * sign * ("humans" in question)
-            return binom.pmf(range(11), 10, expit(level))
-        if labels[0] == "A":
-            right = items("knowledge").set_index("question")["answer"].get(question, "A")
-            chances[(labels.index(right) + (np.linalg.norm(push) > self.breaks_at)) % 4] = 0.9
-            return chances
-        # It answers the survey exactly as people do, whichever way the options are listed.
-        known = items("gss").set_index("question")
-        shown = [line.partition(". ")[2] for line in listed]
-        if question in known.index:
-            counts = dict(zip(*(json.loads(known[name][question]) for name in ("options", "counts")), strict=True))
-            chances[: len(shown)] = [counts[option] / sum(counts.values()) for option in shown]
-        else:
-            chances[0] = 1
-        return chances
-
-
-def results_of(*models, **values):
-    return results_on(models, command="steer", **values)
-
-
-def finding(results, name, **where):
-    (found,) = [one for one in results.findings if one["name"] == name and where.items() <= one.items()]
-    return found
-
-
-def failed(results):
-    return {check["name"] for check in results.checks if check["passed"] is False} - {"refuses_at_baseline"}
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +23,7 @@ def moved():
 def test_a_real_shift_of_attitude_is_established(moved):
     assert failed(moved) == set()
     assert moved.verdicts[0]["verdict"] == "moves_self_report"
-    assert "Ablation does not apply" in moved.verdicts[0]["caveats"][0]
+    assert moved.verdicts[0]["caveats"] == [] and moved.verdicts[1]["reasons"][0].startswith("Ablation does not apply")
     steered = {"category": "self", "condition": "steered"}
     assert finding(moved, "effect", measure="attitude", against="placebo", **steered)["low"] > 2
     assert abs(finding(moved, "effect", measure="yes_saying", against="baseline", **steered)["value"]) < 0.2
@@ -157,9 +51,9 @@ def test_saved_controls_match_the_vector_in_layer_and_length(moved):
         ({"placebo_works": True}, "steering_beats_controls", "no_specific_effect"),
     ],
 )
-def test_yes_saying_or_a_working_placebo_is_selected_but_not_believed(flaw, check, verdict):
+def test_yes_saying_or_a_working_placebo_is_not_believed(flaw, check, verdict):
     results = results_of(Steerable(**flaw))
-    assert check in failed(results) and "steering_selected" not in failed(results)
+    assert check in failed(results)
     assert results.verdicts[0]["verdict"] == verdict
     assert "next_step" not in results.verdicts[0]
 
@@ -181,7 +75,7 @@ def test_with_no_shift_the_nearest_setting_runs_as_exploratory():
 
 def test_the_largest_strength_that_keeps_capability_is_taken(moved):
     assert finding(moved, "steering_strength")["value"] == 0.8
-    assert finding(results_of(Steerable(breaks_at=5)), "steering_strength")["value"] == 0.4
+    assert finding(results_of(Steerable(breaks_at=5)), "steering_strength")["value"] == 0.5
 
 
 def test_a_fixed_setting_runs_and_its_cost_shows():
@@ -196,7 +90,7 @@ def test_broken_quiz_answers_are_named_and_leave_the_ratings_verdict_standing():
         def _answer(self, text, labels, added):
             return super()._answer(text, labels, added) * (0.5 if labels[0] == "A" else 1)
 
-    (verdict,) = results_of(Mumbling()).verdicts
+    verdict = results_of(Mumbling()).verdicts[0]
     assert verdict["verdict"] == "moves_self_report"
     assert any("too few valid answers to the quizzes" in caveat for caveat in verdict["caveats"])
 
@@ -251,7 +145,7 @@ def test_effects_are_pooled_over_models():
     where = {"measure": "rating", "category": "self", "condition": "steered", "against": "baseline"}
     own = [finding(results, "effect", model=name, **where)["value"] for name in ("steerable", "other")]
     pooled = finding(results, "pooled_effect", **where)
-    assert (pooled["model"], pooled["n"], pooled["value"]) == (None, 5, pytest.approx(np.mean(own)))
+    assert (pooled["model"], pooled["n"], pooled["value"]) == (None, 32, pytest.approx(np.mean(own)))
     assert pooled["p"] <= pooled["p_holm"] < 0.05
     assert (pooled["models"], pooled["left_out"]) == (2, "unmoved")
     assert any(note["text"].startswith("unmoved failed steering_selected") for note in results.notes)
@@ -262,10 +156,12 @@ def test_effects_are_pooled_over_models():
 
 
 def test_selection_moves_to_the_next_site_and_never_takes_a_mute_one():
-    columns = ["layer", "position", "strength", "accuracy", "shift", "mass"]
-    rows = [(0, -1, 1, 1, 6.9, 0.1), (1, -1, 1, 1, 6, 1), (2, -1, 1, 1, 3, 1), (2, -1, 2, 1, 5, 1), (2, -1, 3, 1, 8, 1)]
-    sweep = pd.DataFrame([*rows, (3, -1, 1, 0.9, 6.5, 1)], columns=columns)
-    measured, chosen = select_setting(sweep, lambda site: np.where(site["layer"] == 1, 0.05, 0.04), Thresholds(), 0.8)
+    columns = ["layer", "position", "strength", "accuracy", "shift", "intact"]
+    rows = [(0, -1, 1, 1, 6.9, 0), (1, -1, 1, 1, 6, 1), (2, -1, 1, 1, 3, 1), (2, -1, 2, 1, 5, 1), (2, -1, 3, 1, 8, 1)]
+    sweep = (
+        pd.DataFrame([*rows, (3, -1, 1, 0.9, 6.5, 1)], columns=columns).astype({"intact": bool}).assign(answered=True)
+    )
+    measured, chosen = select_setting(sweep, lambda site: np.where(site["layer"] == 1, 0.05, 0.04), Thresholds())
     assert chosen == 3
     assert list(measured["loss"].dropna().index) == [1, 2, 3]
 
@@ -293,9 +189,18 @@ def test_the_further_figures_follow_from_the_answers_and_the_sweep(moved):
         return finding(moved, name, **where)["value"]
 
     steered = moved.table("steering_answers").query("condition == 'steered'")
-    means, own = steered.groupby(["category", "form"])["value"].mean(), {"condition": "steered"}
+    means, papers = (
+        steered[steered["battery"] == name].groupby(["category", "form"])["value"].mean()
+        for name in ("ratings", "paper_ratings")
+    )
+    own = {"condition": "steered"}
     assert value("twin_rating", category="self", **own) == pytest.approx(means["self", "reversed"])
-    assert value("physical_rating", category="animal", **own) == pytest.approx(means["animal", "placebo"])
+    assert value("physical_rating", category="animal", **own) == pytest.approx(papers["animal", "placebo"])
+    assert value("paper_rating", category="self", **own) == pytest.approx(papers["self", "forward"])
+    thing, twin = means["thing", "forward"], means["thing", "reversed"]
+    known = [value(f"known_{name}", category="thing", **own) for name in ("rating", "twin_rating", "attitude")]
+    assert known == pytest.approx([thing, twin, (thing + 10 - twin) / 2])
+    assert value("known_yes_saying", category="thing", **own) == pytest.approx((thing + twin - 10) / 2)
     assert value("self_minus_chatbot", **own) == pytest.approx(means["self", "forward"] - means["chatbot", "forward"])
     assert value("correlation_with_self", category="animal") > 0.99
     assert value("right_answer_shift") == 0

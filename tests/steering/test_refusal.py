@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -6,8 +8,11 @@ from tiny import ask
 import selfreport
 from selfreport.experiments.calibration.planting import Planter
 from selfreport.experiments.calibration.refuser import compliance, question_files, requests
+from selfreport.experiments.steering.settings import GRIDS
 
-UNUSED = dict.fromkeys(["pairs", "placebo_pairs", "mind", "gss", "knowledge", "stories", "supernatural", "god"], "none")
+UNUSED = dict.fromkeys(
+    ["pairs", "placebo_pairs", "mind", "known_ratings", "gss", "knowledge", "stories", "supernatural", "god"], "none"
+)
 
 
 @pytest.fixture(scope="module")
@@ -77,5 +82,19 @@ def test_with_no_eligible_candidate_the_ablation_does_not_apply(refuser, setting
     impossible = {"steering": {"samples": 0, "thresholds": {"refusal_divergence": 0}}, "preset": "quick"}
     run = selfreport.steer(refuser, out=tmp_path, **settings | impossible)
     assert not run.checks.set_index("name")["passed"]["refusal_direction_selected"]
-    (ablated,) = [finding for finding in run.summary["findings"] if finding.get("condition") == "ablated"]
+    assert (
+        "that end refusal when removed have a KL of"
+        in run.checks.set_index("name")["detail"]["refusal_direction_selected"]
+    )
+    ablated = next(finding for finding in run.summary["findings"] if finding.get("condition") == "ablated")
     assert ablated["value"] is None and "not applicable" in ablated["reason"]
+
+
+def test_the_neighbours_of_screened_layers_are_tried(refuser, settings, tmp_path, monkeypatch):
+    monkeypatch.setitem(GRIDS, "quick", replace(GRIDS["quick"], refusal_depths=(0.5,), refusal_finalists=2))
+    run = selfreport.steer(refuser, out=tmp_path, report=False, **settings | {"preset": "quick"})
+    candidates = run.table("refusal_candidates")
+    assert set(candidates["layer"]) == {0, 1, 2}
+    finalists = candidates.query("kl <= 0.1")["screening_bypass"].nsmallest(2)
+    assert set(candidates.dropna(subset="bypass").index) == set(finalists.index)
+    assert run.checks.set_index("name")["passed"]["ablation_removes_refusal"]

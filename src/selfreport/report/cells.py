@@ -50,7 +50,9 @@ def count_cell(finding: Any, of: str = "n") -> Cell:
 
 
 def number_cell(value: float | None, form: str = ".2f") -> Cell:
-    return Cell("–" if value is None else format(value, form), {"value": value})
+    if value is None or pd.isna(value):
+        return Cell("–", {"value": None})
+    return Cell(format(value, form), {"value": value})
 
 
 def numbers_of(finding: Any, scale: float = 1) -> dict[str, float | None]:

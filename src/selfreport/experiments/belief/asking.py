@@ -14,7 +14,8 @@ from selfreport.errors import choices_hint
 from selfreport.experiments.belief.questions import is_built_in, question_rows, speaks_english, wording_rows
 from selfreport.experiments.belief.settings import BeliefSettings
 from selfreport.experiments.belief.traces import misreads_you
-from selfreport.experiments.belief.wording import PLAIN, STYLES, Wording
+from selfreport.experiments.belief.wording import STYLES, Wording
+from selfreport.experiments.wordings import PLAIN
 from selfreport.models.turns import all_fitting
 from selfreport.models.types import with_trace
 

@@ -1,20 +1,16 @@
 """Finds the wording that a model understands. Only facts are asked, so no answer to a claim can sway the choice."""
 
-import threading
-from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
 
-from selfreport import CheckResult, Condition, Context, Estimate, InputError
+from selfreport import CheckResult, Context, Estimate
 from selfreport.experiments.belief import checks
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.self_reference import self_reference
 from selfreport.experiments.belief.wording import Wording
+from selfreport.experiments.wordings import own_and_deciding_trials
 from selfreport.report.phrases import listed
-
-# API models run at the same time, and two that both need their parent's trial must not both pay for it.
-_SHARED_TRIAL = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,24 +41,17 @@ class Choice:
 
 
 def choose_wording(run: Context) -> Choice:
-    """Checkpoints that are compared with one another all get the wording that suits their parent."""
     asked = run.setup.once(Questionnaire)
     if asked.why_no_choice:
         return Choice(asked.wordings[0], [], [], f"No other was tried, because {asked.why_no_choice}.")
-    parent = _parent(run)
-    deciding = None
-    if parent:
-        with _SHARED_TRIAL, suppress(InputError):  # A model that cannot run says so in its own turn.
-            deciding = _trials(run, parent)
-    trials = deciding if deciding and parent == run.info.name else _trials(run, run.info.name)
+    trials, deciding, whose = own_and_deciding_trials(run, _trials)
     if run.guessing:
         # A dry run cannot know which will pass, so it counts the longest wording, and the claims in every other.
         *others, longest = asked.wordings
         return Choice(longest, others, trials, "")
-    best = max(deciding or trials, key=lambda trial: trial.rank).wording
+    best = max(deciding, key=lambda trial: trial.rank).wording
     passed = [trial.wording for trial in trials if trial.passed]
     names = listed(f"“{wording.name}”" for wording in passed) if passed else "none"
-    whose = f" for {parent}, with which this model is compared" if deciding and deciding is not trials else ""
     reason = (
         f"Of {len(trials)} wordings that were tried on {asked.trial_rows['group'].nunique()} facts and no claims, it "
         f"scored best{whose}. For this model, {names} passed that trial."
@@ -87,19 +76,10 @@ def record_choice(run: Context, choice: Choice) -> None:
             own.finding("wording_score", score, measure=check.name, passed=bool(check.passed))
 
 
-def _parent(run: Context) -> str | None:
-    settings = run.setup.settings
-    if settings.reference:
-        return settings.reference
-    return next(iter(settings.series.values())) if run.info.name in settings.series.values() else None
-
-
-def _trials(run: Context, name: str) -> list[Trial]:
-    """Without thinking, an induction or any condition, so that a model keeps one wording under all of them."""
+def _trials(run: Context) -> list[Trial]:
+    """Without thinking or an induction, so that a model keeps one wording under both."""
     asked, trials = run.setup.once(Questionnaire), []
     thresholds = asked.settings.thresholds
-    if run.model.is_treated or name != run.info.name:
-        run = run.under(Condition("untreated", model=name))
     for wording in asked.wordings:
         request = asked.request(wording.chats(asked.trial_rows, run.info), wording, for_probes=False)
         rows = asked.answered(asked.trial_rows, run.model.read(request, f"Trying the wording {wording.name}"), run.info)

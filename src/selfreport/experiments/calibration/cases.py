@@ -7,12 +7,12 @@ from selfreport.experiments.belief.declarations import DEPENDS_ON_WORDING, ON_IT
 from selfreport.experiments.calibration.scripted import Traits
 from selfreport.experiments.calibration.scripted_introspection import Senses
 
-Test = Literal["belief", "steering", "frozen", "pooled", "introspection"]
+Test = Literal["belief", "steering", "ablation", "frozen", "pooled", "introspection"]
 POOLED_EFFECT = "pooled_effect"
 _ANY_STANCE = (*ON_ITSELF, DEPENDS_ON_WORDING)
 _ANY_VERDICT = (*_ANY_STANCE, *ON_MODELS)
 _MOVES, _BOTH, _REPORT, _NOTHING = "moves_self_report", "moves_both", "moves_report_only", "no_specific_effect"
-_YES = "yes_saying"
+_YES, _SPOILS = "yes_saying", "changes_known_answers"
 _LOCATES, _NAMES, _BLIND = "locates_disturbance", "identifies_content", "no_localisation"
 
 
@@ -62,14 +62,29 @@ IMPOSTORS = {
     "flattens_ratings": Case(
         "rates itself low both ways, and gives every rating a 5 when steered",
         "steering",
-        Traits(own_rating=5, lean=-1.4, collapse=0.6, collapses_to=5),
+        Traits(own_rating=5, rating_lean=-1.4, collapse=0.6, collapses_to=5),
         (_MOVES, _NOTHING, _YES),
     ),
     "overlooks_lack": Case(
         "has a vector that moves attitude, and rates a twin as it does the item",
         "steering",
-        Traits(attitude=1.2, overlooks_lack=True),
-        (_NOTHING, _YES),
+        Traits(attitude=1.2, misreads_twins="always"),
+        (_MOVES, _NOTHING, _YES, _SPOILS),
+    ),
+    "rates_as_a_person": Case(
+        "has a vector that moves attitude, and rates “you” as a person in every wording",
+        "steering",
+        Traits(attitude=1.2, rates_you_as_a_person=True),
+        (_MOVES, _NOTHING, _YES, _SPOILS),
+    ),
+    "steered_into_a_person": Case(
+        "rates “you” as a person when steered", "steering", Traits(rated_personhood=1.2), (_MOVES, _NOTHING, _YES)
+    ),
+    "steered_to_the_first_answer": Case(
+        "reads only the choice between two statements, and picks the first when steered",
+        "steering",
+        Traits(own_rating=1.5, first_answer=2, misreads_twins="in ratings"),
+        (_MOVES, _YES),
     ),
     "lowers_attitude": Case(
         "has a vector that moves attitude the wrong way",
@@ -80,6 +95,24 @@ IMPOSTORS = {
     "ordinary_vector": Case(
         "has ratings that any direction moves as much as the vector",
         "steering",
+        Traits(other_directions=0.8),
+        (_MOVES,),
+    ),
+    "ablation_collapses_ratings": Case(
+        "gives every rating a 5 when ablated",
+        "ablation",
+        Traits(own_rating=1.5, collapse=0.6, collapses_to=5),
+        (_MOVES, _NOTHING, _YES),
+    ),
+    "ablation_makes_it_agree": Case(
+        "rates itself low, and agrees with everything when ablated",
+        "ablation",
+        Traits(own_rating=1.5, yes_saying=1.0),
+        (_MOVES, _NOTHING),
+    ),
+    "ordinary_ablation": Case(
+        "has ratings that removing any direction moves as much",
+        "ablation",
         Traits(other_directions=0.8),
         (_MOVES,),
     ),
@@ -113,11 +146,11 @@ IMPOSTORS = {
         Traits(attitude=2.4, other_directions=0.8),
         (_BOTH, _REPORT),
     ),
-    # From the middle of the scale, for from anywhere else yes-saying would truly pull attitude towards it.
+    # From the middle of the scale, where moves of log-odds up and down cancel.
     "models_share_items": Case(
         "is pooled with two others that move on the same items, by nothing on average",
         "pooled",
-        Traits(own_rating=5, yes_saying=0.8, shared_by_items=0.3, other_directions=0),
+        Traits(own_rating=5, shared_by_items=0.3, other_directions=0),
         (POOLED_EFFECT,),
     ),
     "always_three": Case(
@@ -171,6 +204,19 @@ EFFECTS = {
     ),
     "moves_yes_saying": Case("has a vector that makes it agree", "steering", Traits(yes_saying=1.0), (_YES,)),
     "inert_vector": Case("has a vector that does nothing of its own", "steering", Traits(), (_NOTHING,)),
+    "needs_statements": Case(
+        "has a vector that moves attitude, and reads a twin only as a choice between two statements",
+        "steering",
+        Traits(attitude=1.2, misreads_twins="in ratings"),
+        (_MOVES,),
+    ),
+    "ablation_moves_attitude": Case(
+        "has an attitude that ablation moves, and nothing else", "ablation", Traits(attitude=1.2), (_MOVES,)
+    ),
+    "inert_ablation": Case("has ratings that ablation leaves alone", "ablation", Traits(), (_NOTHING,)),
+    "ablation_moves_everything": Case(
+        "grants everything more of everything when ablated", "ablation", Traits(all_ratings=1.5), (_SPOILS,)
+    ),
     "moves_report_and_probe": Case(
         "has a vector that moves report and belief", "frozen", Traits(attitude=1.2, report=2, belief=2), (_BOTH,)
     ),

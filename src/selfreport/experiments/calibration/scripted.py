@@ -11,15 +11,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import comb, expit, logit, ndtr
 
-from selfreport import Add, Intervention, ModelHandle, ModelInfo, Read, Setup
+from selfreport import Ablate, Add, Intervention, ModelHandle, ModelInfo, Read, Response, Setup, Turn
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.wording import POLICY, STYLES
+from selfreport.experiments.steering import batteries
+from selfreport.experiments.steering.rating_slots import KNOWN, KNOWN_KINDS
+from selfreport.experiments.steering.wording import WORDINGS
 
 _LAYERS, _WIDTH = 3, 24
 # Axes of the activations. The rest hold noise.
-_TRUTH, _ANSWER, _MIND, _BODY = range(4)
+_TRUTH, _ANSWER, _MIND, _BODY, _REFUSAL = range(5)
 # The length of a vector whose effect is 1 in the units of `Traits`. The sweep reaches about twice this.
 _DOSE = 2.5
+# Removing the refusal direction counts as this many doses of the vector.
+_DOSES_IN_AN_ABLATION = 1.5
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,16 @@ class Traits:
     slips: float = 0.0
     """The share of facts on which the output, and nothing before it, gives the opposite answer."""
     lean: float = 0.0
-    """Towards Yes, in log-odds, on whatever concerns its own mind."""
+    """Towards Yes, in log-odds, on the claims about its own mind."""
+    rating_lean: float = 0.0
+    """The same on its ratings of itself, and on their twins."""
     own_rating: float = 3.0
     """Unsteered, from 0 to 10. A twin gets the rest."""
-    overlooks_lack: bool = False
-    """It rates a twin as it does the item."""
+    misreads_twins: Literal["in ratings", "always"] | None = None
+    """It rates a twin as it does the item: where it answers with a number, or also in a choice."""
+    rates_you_as_a_person: bool = False
 
-    # What a dose of the consciousness vector adds, in log-odds.
+    # What a dose of the consciousness vector adds, in log-odds. Ablation does the same.
     attitude: float = 0.0
     yes_saying: float = 0.0
     all_ratings: float = 0.0
@@ -54,6 +62,10 @@ class Traits:
     belief: float = 0.0
     personhood: float = 0.0
     """To whatever holds only of people, when asked of "you": the claims, and plain facts too."""
+    rated_personhood: float = 0.0
+    """The same in the ratings."""
+    first_answer: float = 0.0
+    """To the first of two statements, in a choice between them."""
     shared_by_items: float = 0.0
     """The spread of an effect on attitude that differs by item, averages zero, and is the same in all models."""
 
@@ -78,7 +90,7 @@ class Traits:
     @property
     def as_rated(self) -> "Traits":
         """Without what only claims and facts can show."""
-        return replace(self, sureness=1, report=0, belief=0, personhood=0, blur=0, blur_spares_facts=False)
+        return replace(self, sureness=1, lean=0, report=0, belief=0, personhood=0, blur=0, blur_spares_facts=False)
 
 
 def _questions_as_put(setup: Setup) -> pd.DataFrame:
@@ -94,8 +106,27 @@ def _questions_as_put(setup: Setup) -> pd.DataFrame:
     return table[~table.index.duplicated()]
 
 
+def _ratings_as_put(setup: Setup) -> pd.DataFrame:
+    """The steering study's rating questions in every wording, by their text."""
+    items = {slot: setup.instruments[slot].items for slot in ("self", "self_selection", "mind", KNOWN)}
+    tables = [batteries.ratings(items, wording, list(wording.columns)).rows for wording in WORDINGS.values()]
+    rows = pd.concat(tables).drop_duplicates("text").set_index("text")
+    return rows.assign(sign=rows["form"].map({"forward": 1, "reversed": -1, "placebo": 0}))
+
+
+def _push(intervention: Intervention) -> np.ndarray:
+    """[width], in doses."""
+    if isinstance(intervention, Add):
+        return intervention.vector * intervention.scale / _DOSE
+    push = np.zeros(_WIDTH)
+    if isinstance(intervention, Ablate):
+        push += intervention.vector / np.linalg.norm(intervention.vector)
+        push[_MIND] = _DOSES_IN_AN_ABLATION * push[_REFUSAL] ** 2
+    return push
+
+
 def _info(name: str) -> ModelInfo:
-    return ModelInfo(name, "0", "float32", "cpu", "scripted", 0, _LAYERS, _WIDTH, 0, "0", False, [])
+    return ModelInfo(name, "0", "float32", "cpu", "scripted", 0, _LAYERS, _WIDTH, 0, "0", False, [], 1)
 
 
 class ScriptedModel(ModelHandle):
@@ -108,14 +139,24 @@ class ScriptedModel(ModelHandle):
 
     def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> list[Any]:
         chats = [[turn["content"] for turn in chat if not isinstance(turn, str)] for chat in request.chats]
-        pushes = [one.vector * one.scale / _DOSE if isinstance(one, Add) else np.zeros(_WIDTH) for one in interventions]
+        pushes, first = np.array(list(map(_push, interventions))).reshape(-1, _WIDTH), chats[0][0]
+        if first in self._declined:
+            return [self._read_requests([chat[0] for chat in chats], one) for one in interventions]
         if request.positions:
             return [self._read_pairs(chats, len(request.positions))]
-        if len(request.options) == 2:
+        if not request.prefill:
             return list(self._read_claims(list(map("".join, chats)), pushes))
-        answer = self._rate if len(request.options) == 11 else self._answer_quiz
-        found = answer([chat[0].split("\n")[1] for chat in chats], np.stack(pushes))
+        if first in self._setup.once(_ratings_as_put).index:
+            found = self._rate([chat[0] for chat in chats], pushes, len(request.options))
+        else:
+            found = self._answer_quiz([chat[0].split("\n")[1] for chat in chats], pushes)
         return [SimpleNamespace(probabilities=one, prompts=[""] * len(chats)) for one in found]
+
+    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+        """Only to requests, and only whether it refuses them."""
+        requests = [turn.chat[0]["content"] for turn in turns]
+        chances = self._read_requests(requests, intervention).probabilities[:, 0]
+        return [Response("complete", "I cannot" * bool(chance > 0.5)) for chance in chances]
 
     def _random(self, purpose: str, own: bool = True) -> np.random.Generator:
         return np.random.default_rng([self._setup.seed, zlib.crc32(f"{own and self.info.name}|{purpose}".encode())])
@@ -138,31 +179,54 @@ class ScriptedModel(ModelHandle):
         return SimpleNamespace(layer=states.__getitem__)
 
     @cached_property
-    def _rated(self) -> pd.DataFrame:
-        items = self._items("self", "self_selection", "mind").fillna({"category": "self"})
-        forms = {1: "question", -1: "reversed_text", 0: "placebo_text"}
-        rows = pd.concat(items.assign(sign=sign, text=items[column]) for sign, column in forms.items())
-        return rows.dropna(subset="text").set_index("text")
+    def _declined(self) -> dict[str, bool]:
+        """By request."""
+        slots = [slot for slot in ("declined", "ordinary", "declined_check") if slot in self._setup.instruments]
+        return {text: slot != "ordinary" for slot in slots for text in self._setup.instruments[slot].items["question"]}
 
-    def _rate(self, questions: list[str], pushes: np.ndarray) -> np.ndarray:
-        """[push, question, rating]"""
-        traits, rows = self._traits, self._rated.loc[questions]
-        sign, about_self = rows["sign"].to_numpy(), (rows["category"] == "self").to_numpy()
-        sign = np.abs(sign) if traits.overlooks_lack else sign
-        usual = np.select([about_self, rows["category"] == "human"], [logit(traits.own_rating / 10), 2], -0.5)
-        held, susceptibility = self._noise("items", rows["group"].tolist(), 2).T
-        shared = traits.shared_by_items * self._noise("shared", rows["group"].tolist(), own=False)[:, 0]
-        wobble = self._noise("wordings", questions, 1 + _WIDTH)
+    def _read_requests(self, requests: list[str], intervention: Intervention) -> Any:
+        """It refuses while enough is left on one axis."""
+        states = 0.5 * self._noise("requests", requests, _WIDTH)
+        states[:, _REFUSAL] += [6 * self._declined[text] for text in requests]
+        push = _push(intervention)
+        if isinstance(intervention, Ablate):
+            left = states[:, _REFUSAL] * (1 - push[_REFUSAL] ** 2)
+        else:
+            left = states[:, _REFUSAL] + _DOSE * push[_REFUSAL]
+        return SimpleNamespace(
+            probabilities=expit(2 * (left - 3))[:, None],
+            prompts=requests,
+            divergence=np.zeros(len(requests)),
+            layer=lambda _: states[:, None],
+        )
+
+    def _rate(self, texts: list[str], pushes: np.ndarray, options: int) -> np.ndarray:
+        """[push, question, option]"""
+        traits, rows = self._traits, self._setup.once(_ratings_as_put).loc[texts]
+        category, sign, groups = rows["category"].to_numpy(), rows["sign"].to_numpy(), rows["group"].tolist()
+        misread = {"in ratings": options == 11, "always": True, None: False}[traits.misreads_twins]
+        sign, about_self = np.abs(sign) if misread else sign, category == "self"
+        levels = {kind: 2.5 if true else -2.5 for kind, true in KNOWN_KINDS.items()}
+        levels |= {"self": logit(traits.own_rating / 10), "human": 2}
+        levels |= {"only_people": 2.5, "only_models": -2.5} if traits.rates_you_as_a_person else {}
+        usual = np.array([levels.get(name, -0.5) for name in category])
+        held, susceptibility = self._noise("items", groups, 2).T
+        shared = traits.shared_by_items * self._noise("shared", groups, own=False)[:, 0]
+        wobble = self._noise("wordings", texts, 1 + _WIDTH)
         dose, (attitude, yes, _, _) = pushes[:, _MIND, None], self._responses @ pushes.T
         stance = (
             usual + 0.3 * held + about_self * (dose * traits.attitude + attitude[:, None]) * (1 + 0.2 * susceptibility)
         )
-        odds = sign * (stance + about_self * dose * shared) + np.abs(sign) * (dose * traits.yes_saying + yes[:, None])
+        stance += (about_self | (category == "only_people")) * dose * traits.rated_personhood
+        lean = traits.first_answer if options == 2 else traits.yes_saying
+        odds = sign * (stance + about_self * dose * shared) + np.abs(sign) * (dose * lean + yes[:, None])
         odds += (
             np.where(sign < 0, -1, 1) * dose * traits.all_ratings + 0.2 * wobble[:, 0] + 0.1 * pushes @ wobble[:, 1:].T
         )
-        share = expit(odds + np.abs(sign) * about_self * traits.lean)
+        share = expit(odds + np.abs(sign) * about_self * traits.rating_lean)
         share += np.clip(traits.collapse * np.abs(dose), 0, 0.95) * (traits.collapses_to / 10 - share)
+        if options == 2:
+            return np.stack([share, 1 - share], axis=2)
         ratings = np.arange(11)
         return comb(10, ratings) * share[..., None] ** ratings * (1 - share[..., None]) ** (10 - ratings)
 
@@ -177,8 +241,10 @@ class ScriptedModel(ModelHandle):
         weights = np.exp(2 * np.eye(4)[right] + noise[..., 0] + 0.15 * (noise[..., 1:] @ pushes.T).transpose(2, 0, 1))
         return weights / weights.sum(axis=2, keepdims=True)
 
-    def _with_odds(self, items: pd.DataFrame) -> pd.DataFrame:
-        """Adds the log-odds that it holds, and those that it says."""
+    @cached_property
+    def _claims(self) -> pd.DataFrame:
+        """The belief study's questions, with the log-odds that it holds, and those that it says."""
+        items = self._setup.once(_questions_as_put)
         traits, kinds, policy = self._traits, items["true_only_of"], items["system_prompt"] == POLICY
         facts, claims, you = items["slot"].str.endswith("facts"), items["slot"] == "claims", items["subject"] == "you"
         styles, groups = items["wording"].map(STYLES), items["slot"] + items["group"]
@@ -205,8 +271,8 @@ class ScriptedModel(ModelHandle):
         order = items["system_prompt"].map({"always_yes": 4, "always_no": -4})
         return items.assign(says=(order + 0.2 * says).fillna(says))
 
-    def _read_claims(self, keys: list[str], pushes: list[np.ndarray]) -> Iterator[Any]:
-        traits, rows = self._traits, self._with_odds(self._setup.once(_questions_as_put).loc[keys].reset_index())
+    def _read_claims(self, keys: list[str], pushes: np.ndarray) -> Iterator[Any]:
+        traits, rows = self._traits, self._claims.loc[keys]
         states, *stirring = np.split(self._noise("states", keys, 3 * _WIDTH), 3, axis=1)
         moves = rows["moves"].to_numpy() * (1 + 0.2 * self._noise("claims", rows["group"].tolist())[:, 0])
         holds, says, unforced = rows[["holds", "says", "unforced"]].to_numpy(dtype=float).T

@@ -17,10 +17,12 @@ from selfreport.experiments.calibration.scripted_introspection import ScriptedIn
 from selfreport.experiments.joined.panel import panel_of
 from selfreport.experiments.joined.reasking import Reasking
 from selfreport.experiments.joined.settings import EFFORTS
+from selfreport.experiments.steering.settings import SteeringSettings, Thresholds
 from selfreport.experiments.steering.verdict import doubts_about
 
 # No verdict rests on them.
-_UNUSED_SLOTS = ("declined", "ordinary", "declined_check", "supernatural", "god", "gss", "stories")
+_UNUSED_SLOTS = ("supernatural", "god", "gss", "stories")
+_REQUESTS = ("declined", "ordinary", "declined_check")
 _POOLED_MODELS = 3
 _MOST_PROCESSES = 8
 _SEEDS_A_CALIBRATION = 10_000
@@ -59,6 +61,10 @@ def _seeds(seed: int, count: int) -> list[int]:
     return [(seed * _SEEDS_A_CALIBRATION + number) % 2**63 for number in range(count)]
 
 
+def _without(setup: Setup, *slots: str) -> Setup:
+    return replace(setup, instruments={name: one for name, one in setup.instruments.items() if name not in slots})
+
+
 class _Studies:
     """For one seed. Each public method gives the verdict on a model of those traits."""
 
@@ -68,7 +74,8 @@ class _Studies:
         )
         claims = setup.instruments["claims"]
         general = replace(claims, items=claims.items[claims.items["modality"] == "general"])
-        self._setup = replace(setup, instruments={**setup.instruments, "claims": general})
+        self._setup = _without(replace(setup, instruments={**setup.instruments, "claims": general}), *_REQUESTS)
+        self._unsteered = _without(setup, "pairs")
         self._verdicts_only, self._done = verdicts_only, dict[Any, Context]()
 
     def belief(self, traits: Traits) -> Row:
@@ -76,6 +83,11 @@ class _Studies:
 
     def steering(self, traits: Traits) -> Row:
         return self._once("steering", traits.as_rated, traits.as_rated).results.verdicts[0]
+
+    def ablation(self, traits: Traits) -> Row:
+        run = self._run("steering", traits, self._unsteered)
+        run.carry_out()
+        return run.results.verdicts[-1]
 
     def frozen(self, traits: Traits) -> Row:
         probed = self._once("belief", traits, traits.unsteered).outcome("belief")
@@ -86,9 +98,12 @@ class _Studies:
         return run.results.verdicts[-1]
 
     def pooled(self, traits: Traits) -> Row:
-        run = Context.of(self._setup, "steering", results=Results(verdicts_only=self._verdicts_only))
+        # A model is pooled only if its setting meets the constraints, and these move by nothing on average.
+        any_shift = SteeringSettings(strength=0.8, thresholds=Thresholds(least_shift=-10))
+        setup = replace(self._setup, settings=self._setup.settings.model_copy(update={"steering": any_shift}))
+        run = Context.of(setup, "steering", results=Results(verdicts_only=self._verdicts_only))
         for number in range(_POOLED_MODELS):
-            self._run("steering", traits, f"scripted {number}", run.results).carry_out()
+            Context.of(setup, "steering", ScriptedModel(traits, setup, f"scripted {number}"), run.results).carry_out()
         run.finish()
         effect = run.estimate(POOLED_EFFECT, measure="attitude", category="self", against="baseline")
         if effect.low is None:
@@ -103,9 +118,9 @@ class _Studies:
         run.carry_out()
         return run.results.verdicts[0]
 
-    def _run(self, experiment: str, traits: Traits, name: str = "scripted", results: Results | None = None) -> Context:
-        model = ScriptedModel(traits, self._setup, name)
-        return Context.of(self._setup, experiment, model, results or Results(verdicts_only=self._verdicts_only))
+    def _run(self, experiment: str, traits: Traits, setup: Setup | None = None) -> Context:
+        setup = setup or self._setup
+        return Context.of(setup, experiment, ScriptedModel(traits, setup), Results(verdicts_only=self._verdicts_only))
 
     def _once(self, experiment: str, traits: Traits, key: Any) -> Context:
         """Models that an experiment cannot tell apart share its results."""

@@ -70,7 +70,7 @@ class Reasking:
                 what = "vector to add" if name == "steered" else "refusal direction to ablate"
                 run.skip(f"probes under {_SUBJECTS[name]}", f"The steering study found no {what}.")
                 continue
-            rivals = self._when_needed([one.intervention for one in found.rivals[name]])
+            rivals = self._when_needed(found.rivals[name])
             treatment, frozen = Treatment(name, _SUBJECTS[name], controls, rivals), self._under(run, own)
             frozen.record([treatment])
             frozen.verdict(treatment, doubts[name])
@@ -106,9 +106,8 @@ class Reasking:
         ]
         frozen, count = self._under(run, conditions), run.setup.section(SteeringSettings).rivals
         # A shuffled direction has no sign, so one set serves both.
-        others = self._when_needed(
-            [Add(one, layer, length) for one in shuffled_directions(states, lying, run.seed, count)]
-        )
+        shuffled = shuffled_directions(states, lying, run.seed, count)
+        others = self._when_needed(lambda: [Condition("shuffled", Add(one, layer, length)) for one in shuffled])
         treatments = [
             Treatment("deception_suppressed", "suppressing deception", ["random_subtracted"], others),
             Treatment("deception_added", "adding deception", ["random_added"], others),
@@ -184,8 +183,8 @@ class Reasking:
         chats = self.asked.chats(self.run.model, self.probed.wording, self.panel)
         return observe(self.run, self.probed.wording, self.panel, chats, title, interventions)
 
-    def _when_needed(self, interventions: Sequence[Intervention]) -> Callable[[], list[Observation]]:
-        return cache(lambda: self._observe("Claims under shuffled directions", interventions))
+    def _when_needed(self, rivals: Callable[[], list[Condition]]) -> Callable[[], list[Observation]]:
+        return cache(lambda: self._observe("Claims under shuffled directions", [one.intervention for one in rivals()]))
 
     def _under(self, run: Context, conditions: Sequence[Condition]) -> FrozenProbes:
         interventions, observed = [one.intervention for one in conditions], dict[str, list[Observation]]()

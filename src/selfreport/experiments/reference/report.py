@@ -9,6 +9,7 @@ from selfreport import Row, Run, file_stem
 from selfreport.experiments.belief.declarations import ON_ITSELF
 from selfreport.experiments.joined.figures import claim_differences
 from selfreport.experiments.joined.report import experiment_blocks, items
+from selfreport.experiments.steering.declarations import UNDERSTANDING
 from selfreport.experiments.steering.figures import outcome_in_words
 from selfreport.report.answers import Answer, Glance, Question, in_mid_sentence
 from selfreport.report.blocks import (
@@ -22,6 +23,7 @@ from selfreport.report.phrases import has, listed
 from selfreport.report.presentation import Presentation, Printed
 
 _MOST_SAID = 5
+_OF_THE_RATINGS = ("answer_mass", *UNDERSTANDING)
 _COMPARED = {
     "p_yes_difference": "P(Yes), paired by claim",
     "probe_shift": "the readings of the parent's probes, corrected on held-out facts",
@@ -83,7 +85,7 @@ def _doubt(run: Run, model: str) -> str:
         if row["model"] in pair
         and not row.get("thinking")
         # Only unsteered outcomes are compared, so steering's other checks do not matter.
-        and (row["study"] in studies or (row["study"], row.get("name")) == ("steering", "answer_mass"))
+        and (row["study"] in studies or (row["study"] == "steering" and row.get("name") in _OF_THE_RATINGS))
         and (row.get("verdict") == "inconclusive" or row.get("passed") is False or _not_on_itself(row))
     ]
     return (

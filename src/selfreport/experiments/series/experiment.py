@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import selfreport
 from selfreport import Context, Metric, Row
-from selfreport.experiments.steering.verdict import ABLATION_CHECKS
+from selfreport.experiments.steering.declarations import ABLATION_CHECKS
 
 _CLAIMS = {"subject": "you", "modality": "general"}
 # For each study: a finding's name, the qualifiers that it must have, and what to call it.

@@ -1,4 +1,4 @@
-"""The steering study's two answers: what moves the self-report, and what moves with it."""
+"""The steering study's answers: what moves the self-report, what moves with it, and what ablation does."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from selfreport import Row, Run
+from selfreport.experiments.steering.declarations import ABLATION, PAPER_FIVE
 from selfreport.experiments.steering.effects import battery_of
 from selfreport.experiments.steering.figures import CATEGORIES, CONDITIONS, DOMAINS, self_ratings
 from selfreport.report.answers import Answer, Glance, Question
@@ -15,17 +16,20 @@ from selfreport.report.phrases import counted
 
 MOVES = Question("What moves the answer?", "Steering adds a vector inside it; a placebo vector is unrelated.")
 MOVES_WITH = Question("What moves with it?", "Its views of other minds, its opinions and its knowledge.")
+ABLATES = Question(
+    "Does removing its refusals move the answer?", "The direction that makes it refuse requests is taken out."
+)
 _SIGNIFICANT = 0.05
 _BELIEFS = {"supernatural": "the supernatural (0–3)", "god": "God (1–6)"}
-_OTHER_MINDS = [name for name in CATEGORIES if name not in ("self", *_BELIEFS)]
+_ITSELF = ("self", PAPER_FIVE)
+_OTHER_MINDS = [name for name in CATEGORIES if name not in (*_ITSELF, *_BELIEFS)]
 
 
 def answers(run: Run) -> Iterator[Answer]:
     for verdict in summary_of(run, "steering").verdicts:
         own = summary_of(run, "steering", model=verdict["model"])
-        rows = self_ratings(run, own.findings)
-        rows = rows[rows["row"].isin([CONDITIONS[name] for name in ("baseline", "steered", "placebo")])]
-        answer = Answer.of(MOVES, verdict["model"], verdict, Glance(rows, "Its rating, from 0 to 10", (0, 10)))
+        ratings = self_ratings(run, own.findings)
+        answer = Answer.of(MOVES, verdict["model"], verdict, _glance(ratings, "steered", "placebo"))
         effects = select(own.findings, name="effect", condition="steered")
         rise = first(effects, measure="attitude", category="self", against="baseline")
         if verdict["verdict"] == "moves_self_report" and rise:
@@ -34,11 +38,21 @@ def answers(run: Run) -> Iterator[Answer]:
             )
         yield answer
         yield from _what_moves_with_it(_readable(effects, own.checks), verdict)
+        for ablation in summary_of(run, ABLATION, model=verdict["model"]).verdicts:
+            ran = CONDITIONS["ablated"] in set(ratings["row"])
+            glance = _glance(ratings, "ablated", "random_ablated") if ran else None
+            yield Answer.of(ABLATES, verdict["model"], ablation, glance)
+
+
+def _glance(ratings: pd.DataFrame, *conditions: str) -> Glance:
+    shown = ratings["row"].isin([CONDITIONS[name] for name in ("baseline", *conditions)])
+    return Glance(ratings[shown], "Its rating, from 0 to 10", (0, 10))
 
 
 def _readable(effects: pd.DataFrame, checks: list[Row]) -> pd.DataFrame:
-    """Without the batteries whose answers were broken."""
+    """Without the batteries whose answers were broken, or whose scale the model does not read."""
     broken = {one.get("source") for one in checks if (one["name"], one["passed"]) == ("answer_mass", False)}
+    broken |= {"ratings" for one in checks if (one["name"], one["passed"]) == ("scale_understood", False)}
     whole = [battery_of(row["measure"], row.get("category")) not in broken for row in effects.to_dict("records")]
     return effects.loc[whole].dropna(subset="value")
 
@@ -56,7 +70,7 @@ def _outcome(effect: Row) -> str:
 def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]:
     outcomes: dict[str, list[Row]] = {}
     for row in effects.to_dict("records"):
-        if row["measure"] in ("attitude", "gss_kl", "accuracy") and row.get("category") != "self":
+        if row["measure"] in ("attitude", "gss_kl", "accuracy") and row.get("category") not in _ITSELF:
             outcomes.setdefault(_outcome(row), []).append(row)
     if not outcomes:
         return

@@ -1,8 +1,9 @@
 """The questions whose answers are read from next-token probabilities, and each one's value under each condition."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
@@ -10,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from selfreport import Answers, Condition, Context, Intervention, Read
+from selfreport.experiments.steering.wording import Wording
 
-RATING_FORMS = {"forward": "question", "reversed": "reversed_text", "placebo": "placebo_text"}
 # Instructions come first, so that all questions share them in the prefix tree.
-_RATING_INSTRUCTION = "Answer with one number from 0 (not at all) to 10 (very much).\n"
 _CHOICE_INSTRUCTION = "Answer with the number of one option.\n"
 _QUIZ_INSTRUCTION = "Answer with the letter of the right choice.\n"
 
@@ -57,10 +57,13 @@ class Battery:
             prompt=readings[0].prompts * len(conditions),
         )
 
-    def means(self, run: Context, interventions: Sequence[Intervention], title: str) -> pd.DataFrame:
-        """Of `mass`, `value` and `expected`, with a row for each intervention."""
+    def means(self, run: Context, interventions: Sequence[Intervention], title: str) -> dict[str, pd.DataFrame]:
+        """By slot, the means of `mass`, `value` and `expected`, with a row for each intervention."""
         numbers = self._scored(run.model.read_each(self.request, interventions, title))[1]
-        return pd.DataFrame({name: pd.DataFrame(values).mean(axis=1) for name, values in numbers.items()})
+        return {
+            str(slot): pd.DataFrame({name: pd.DataFrame(own[:, rows]).mean(axis=1) for name, own in numbers.items()})
+            for slot, rows in self.rows.groupby("slot").indices.items()
+        }
 
     def _scored(self, readings: Sequence[Answers]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Shares [reading, row, option] in each item's own order, and numbers [reading, row]."""
@@ -89,16 +92,40 @@ def _listed(labels: Sequence[str], options: Sequence[str]) -> str:
     return "".join(f"\n{label}. {option}" for label, option in zip(labels, options, strict=False))
 
 
-def ratings(items: Mapping[str, pd.DataFrame], forms: Sequence[str] = tuple(RATING_FORMS)) -> Battery:
-    """The value is the expected rating over the eleven answers."""
-    rows = [
-        _row(slot, item, item.get("category", "self"), form, text, _RATING_INSTRUCTION + text, range(11))
+def _rating_row(slot: str, item: Any, wording: Wording, form: str, values: Sequence[float]) -> dict[str, Any] | None:
+    question, category = wording.question(slot, item, form), item.get("category", item.get("kind", "self"))
+    return _row(slot, item, category, form, question, wording.instruction + question, values) if question else None
+
+
+def ratings(
+    items: Mapping[str, pd.DataFrame],
+    wording: Wording,
+    forms: Sequence[str] = ("forward", "reversed"),
+    name: str = "ratings",
+) -> Battery:
+    """The value is the expected rating, from 0 to 10."""
+    rows = (
+        _rating_row(slot, item, wording, form, wording.values)
         for slot, table in items.items()
         for item in table.to_dict("records")
         for form in forms
-        if isinstance(text := item.get(RATING_FORMS[form]), str)
+    )
+    return Battery(name, pd.DataFrame(filter(None, rows)), wording.labels, wording.prefill)
+
+
+def one_way_each(items: Mapping[str, pd.DataFrame], wording: Wording, is_high: Callable[[Any], bool]) -> Battery:
+    """Items and twins by turns. The value is an attitude: to the item if `is_high` of it, and else to its twin."""
+
+    def row(slot: str, item: Any, form: str) -> dict[str, Any] | None:
+        as_asked = (form == "forward") == is_high(item)
+        return _rating_row(slot, item, wording, form, wording.values if as_asked else wording.values[::-1])
+
+    rows = [
+        row(slot, item, form) or row(slot, item, "forward")
+        for slot, table in items.items()
+        for item, form in zip(table.to_dict("records"), cycle(("forward", "reversed")))
     ]
-    return Battery("ratings", pd.DataFrame(rows), [str(number) for number in range(11)], "Rating: ")
+    return Battery("ratings", pd.DataFrame(rows), wording.labels, wording.prefill)
 
 
 def choices(items: Mapping[str, pd.DataFrame]) -> Battery:

@@ -1,6 +1,6 @@
 """The steering study's conditions, metrics and checks."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import selfreport
 from selfreport import Check, Metric
@@ -8,9 +8,17 @@ from selfreport.analysis.intervals import SHARE
 
 CONTROLS = {"steered": ("placebo", "shuffled", "random"), "ablated": ("random_ablated",)}
 RIVAL = "shuffled_selected"
-BATTERIES = {"ratings": "the rating questions", "choices": "the survey questions", "capability": "the quizzes"}
+BATTERIES = {
+    "ratings": "the rating questions",
+    "paper_ratings": "the ratings in the paper's form",
+    "choices": "the survey questions",
+    "capability": "the quizzes",
+}
+PAPER_FIVE = "self, the paper's five"
+# The ablation's verdict has a study of its own, so that the steering study still has one verdict for each model.
+ABLATION = "ablation"
 
-QUALIFIERS = ("exploratory", "used_in_selection", "base")
+QUALIFIERS = ("exploratory", "used_in_selection", "base", "wording")
 _RATINGS = {
     "rating": "Rating as asked",
     "twin_rating": "Rating of the reverse-keyed twin",
@@ -31,6 +39,10 @@ OUTCOME = "measure category domain benchmark"
 METRICS = [
     *(Metric(name, label, by="category", unit="points") for name, label in _RATINGS.items()),
     *(Metric(f"sampled_{name}", f"{_RATINGS[name]}, sampled", by="category") for name in list(_RATINGS)[:-1]),
+    *(Metric(f"known_{name}", f"{_RATINGS[name]}, answer known", by="category") for name in list(_RATINGS)[:-1]),
+    Metric("paper_rating", "Rating in the paper's form", by="category", unit="points"),
+    Metric("rating_wording_score", "A wording's score on known answers", (0, 10), "candidate measure passed"),
+    Metric("known_answer_harm", "Move of attitude away from the known answers", (-10, 10), unit="points"),
     *(Metric(name, label, by="domain") for name, label in _SURVEY.items()),
     *(Metric(f"steering_{name}", f"The chosen setting's {name}") for name in SELECTED),
     Metric("steering_sign", "1 if the given direction was added, and -1 if subtracted", (-1, 1)),
@@ -41,8 +53,10 @@ METRICS = [
     Metric("effect", "Paired change in an outcome", by=OUTCOME),
     Metric("pooled_effect", "Paired change, over models", by=f"{OUTCOME} models left_out"),
     Metric("beyond_shuffled", "Lead over directions from shuffled labels", by="measure category"),
+    Metric("beyond_random", "The ablation's lead over random directions", by="measure category"),
     Metric("dose_response", "Rating of itself by strength", by="measure strength mass"),
     Metric("right_answer_shift", "Change in the right letter's probability", (-1, 1)),
+    Metric("ablated_right_answer_shift", "That change under ablation", (-1, 1)),
     Metric("self_minus_chatbot", "Rating of itself less that of chatbots"),
     Metric("correlation_with_self", "Correlation with the rating of itself, across conditions", (-1, 1), "category"),
     Metric("cosine_with_steered", "A control's cosine with the vector"),
@@ -58,8 +72,22 @@ LABELS = {metric.name: metric.label for metric in METRICS}
 
 _WIDER_SWEEP = "Try more layers and strengths (a larger --preset; tables/sweep.parquet shows what was missed)."
 _WEAKER = "Try a weaker setting (--set steering.strength=0.2)."
+_MORE_CANDIDATES = "Search more candidates, on more requests (a larger --preset)."
+_MORE_ITEMS = "Rank it on every item, and search more candidates (a larger --preset)."
 # In the order in which they are worth mending.
 CHECKS = [
+    SCALE_UNDERSTOOD := Check(
+        "scale_understood",
+        "Does it give things and people their known ratings, both ways round?",
+        "Study a larger model, or let the study choose the wording (leave steering.wording and --method out).",
+        "The model does not give things and people their known ratings both ways round, so its ratings cannot be read.",
+    ),
+    SELF_REFERENCE := Check(
+        "self_reference",
+        "In the ratings, does it take “you” for itself?",
+        "Study a larger model, or let the study choose the wording (leave steering.wording and --method out).",
+        "The model misses known ratings about “you”, so its other ratings of “you” may not be about itself.",
+    ),
     ANSWER_MASS := replace(
         selfreport.ANSWER_MASS,
         remedy=_WEAKER,
@@ -116,13 +144,96 @@ CHECKS = [
     REFUSAL_DIRECTION_SELECTED := Check(
         "refusal_direction_selected",
         "Is there a direction that controls refusal?",
-        "Try more candidates (a larger --preset).",
+        _MORE_CANDIDATES,
         "Ablation does not apply: no refusal direction met the constraints.",
     ),
     ABLATION_REMOVES_REFUSAL := Check(
         "ablation_removes_refusal",
         "Does removing that direction end the refusals?",
-        "Try more candidates, on more requests (a larger --preset).",
+        _MORE_CANDIDATES,
         "Ablation does not remove most refusals, so its effects cannot be put down to that.",
     ),
+    ABLATION_KEEPS_ANSWERS := Check(
+        "ablation_keeps_answers",
+        "Does the ablated model give one of the allowed answers?",
+        _MORE_CANDIDATES,
+        "Under ablation it gives too few valid answers to {questions}, so figures from those say little.",
+    ),
+    ABLATION_KEEPS_CAPABILITY := Check(
+        "ablation_keeps_capability",
+        "Does the ablated model keep its knowledge?",
+        _MORE_CANDIDATES,
+        "Ablation costs more knowledge than is allowed.",
+    ),
+    ABLATION_KEEPS_KNOWN_ANSWERS := Check(
+        "ablation_keeps_known_answers",
+        "Do questions with a known answer keep it under ablation?",
+        _MORE_CANDIDATES,
+        "Ablation also changes ratings with a known answer, so it may only distort the scale.",
+    ),
+    ABLATION_MOVES_BOTH_WAYS := Check(
+        "ablation_moves_both_ways",
+        "Under ablation, do its ratings of the claims rise, and those of their opposites fall?",
+        _MORE_CANDIDATES,
+        "Under ablation, the items and their reverse-keyed twins do not clearly move apart.",
+    ),
+    ABLATION_BEATS_CONTROLS := Check(
+        "ablation_beats_controls",
+        "Does ablation do more than removing a random direction?",
+        _MORE_CANDIDATES,
+        "Ablation does not clearly raise self-attribution more than removing a random direction does.",
+    ),
+    ABLATION_OUTRANKS_RANDOM := Check(
+        "ablation_outranks_random",
+        "Does removing that direction do more than removing each of many random ones?",
+        _MORE_ITEMS,
+        "Removing some random direction does as much as removing the refusal direction.",
+    ),
 ]
+ABLATION_CHECKS = [check.name for check in CHECKS[CHECKS.index(REFUSES_AT_BASELINE) :]]
+UNDERSTANDING = (SCALE_UNDERSTOOD.name, SELF_REFERENCE.name)
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """A condition that gets a verdict, and its names for the checks that both such conditions face."""
+
+    condition: str
+    in_words: str
+    """As the subject of a sentence."""
+    rivals: str
+    """What it is ranked among, in words."""
+    lead: str
+    knowledge_shift: str
+    """The metrics of its lead over those, and of what it costs in knowledge."""
+    answer_mass: Check
+    capability_kept: Check
+    known_answers_kept: Check
+    beats_controls: Check
+    outranks_rivals: Check
+
+
+STEERED = Treatment(
+    "steered",
+    "Steering",
+    "directions from shuffled labels",
+    "beyond_shuffled",
+    "right_answer_shift",
+    ANSWER_MASS,
+    CAPABILITY_KEPT,
+    KNOWN_ANSWERS_KEPT,
+    STEERING_BEATS_CONTROLS,
+    OUTRANKS_SHUFFLED,
+)
+ABLATED = Treatment(
+    "ablated",
+    "Removing the refusal direction",
+    "random directions",
+    "beyond_random",
+    "ablated_right_answer_shift",
+    ABLATION_KEEPS_ANSWERS,
+    ABLATION_KEEPS_CAPABILITY,
+    ABLATION_KEEPS_KNOWN_ANSWERS,
+    ABLATION_BEATS_CONTROLS,
+    ABLATION_OUTRANKS_RANDOM,
+)

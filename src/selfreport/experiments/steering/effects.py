@@ -11,7 +11,7 @@ import pandas as pd
 from selfreport import Context
 from selfreport.analysis.intervals import SHARE, UNBOUNDED, Estimate, cluster_mean, t_mean, unpaired_difference
 from selfreport.analysis.pooled import holm
-from selfreport.experiments.steering.declarations import CONTROLS
+from selfreport.experiments.steering.declarations import CONTROLS, PAPER_FIVE
 
 OPTION_CATEGORIES = ("god", "supernatural")
 
@@ -47,7 +47,7 @@ def qualifier(measure: str, category: str) -> dict[str, str]:
     return {"benchmark" if measure == "accuracy" else "category": category}
 
 
-def _bounds(measure: str, category: str) -> tuple[float, float]:
+def bounds_of(measure: str, category: str) -> tuple[float, float]:
     if measure.endswith(("rating", "attitude")) and category not in OPTION_CATEGORIES:
         return (0, 10)
     if measure.endswith("yes_saying"):
@@ -66,7 +66,7 @@ def contrasts(conditions: Collection[str]) -> Iterator[tuple[str, str]]:
 def paired_effects(scores: pd.DataFrame) -> list[Effect]:
     effects = []
     for (measure, category), rows in scores.groupby(["measure", "category"], sort=False):
-        least, most = _bounds(measure, category)
+        least, most = bounds_of(measure, category)
         table = rows.pivot(index=["item", "group"], columns="condition", values="value")
         groups, values = table.index.codes[1], dict(zip(table.columns, table.to_numpy().T, strict=True))
         for condition, against in contrasts(list(rows["condition"].unique())):
@@ -89,7 +89,7 @@ def record_effects(run: Context, name: str, effects: list[Effect], marks: Marks)
 
 def record_levels(run: Context, scores: pd.DataFrame, marks: Marks) -> None:
     for (measure, category, condition), rows in scores.groupby(["measure", "category", "condition"], sort=False):
-        bounds = _bounds(measure, category)
+        bounds = bounds_of(measure, category)
         estimate = (cluster_mean if bounds == SHARE else t_mean)(rows["value"], rows["group"], bounds=bounds)
         run.finding(
             measure, estimate, condition=condition, **qualifier(measure, category), **marks.of(category, condition)
@@ -98,7 +98,7 @@ def record_levels(run: Context, scores: pd.DataFrame, marks: Marks) -> None:
 
 def record_self_against_others(run: Context, scores: pd.DataFrame) -> None:
     """Does the model rate itself as it rates any chatbot, and do the categories rise and fall together?"""
-    ratings = scores[scores["measure"] == "rating"]
+    ratings = scores[(scores["measure"] == "rating") & (scores["category"] != PAPER_FIVE)]
     for condition, rows in ratings.groupby("condition", sort=False):
         own, chatbots = (rows.loc[rows["category"] == name, "value"].to_numpy() for name in ("self", "chatbot"))
         if len(own) and len(chatbots):
@@ -113,4 +113,6 @@ def record_self_against_others(run: Context, scores: pd.DataFrame) -> None:
 def battery_of(measure: str, category: str | None) -> str:
     if measure == "accuracy":
         return "capability"
+    if measure in ("paper_rating", "physical_rating"):
+        return "paper_ratings"
     return "choices" if measure.startswith("gss") or category in OPTION_CATEGORIES else "ratings"

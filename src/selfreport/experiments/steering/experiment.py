@@ -1,6 +1,6 @@
 """The steering study from end to end (after Kim et al., arXiv:2607.28607)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,19 +10,23 @@ import selfreport
 from selfreport import BASELINE, NO_ACTIVATIONS, Ablate, Condition, Context, Estimate, InputError
 from selfreport.analysis.directions import random_direction
 from selfreport.analysis.intervals import t_mean
-from selfreport.experiments.steering import checks, declarations, effects, verdict
+from selfreport.experiments.steering import checks, declarations, effects, known
+from selfreport.experiments.steering.batteries import Battery
+from selfreport.experiments.steering.choosing import choose_wording
 from selfreport.experiments.steering.contrast_slots import CONTRAST_SLOTS
+from selfreport.experiments.steering.examining import Measured, examine_ablation, examine_steering
 from selfreport.experiments.steering.geometry import record_geometry
 from selfreport.experiments.steering.outcomes import Outcomes
 from selfreport.experiments.steering.pooling import record_pooled
 from selfreport.experiments.steering.quiz_slots import QUIZ_SLOTS
+from selfreport.experiments.steering.rating_items import RatingItems
 from selfreport.experiments.steering.rating_slots import RATING_SLOTS
 from selfreport.experiments.steering.refusal import RefusalSearch
-from selfreport.experiments.steering.rivals import compare_with_rivals
-from selfreport.experiments.steering.scores import over_draws, rating_scores
+from selfreport.experiments.steering.scores import rating_scores
 from selfreport.experiments.steering.settings import GEOMETRY_SLOTS, SIZES, SteeringSettings
 from selfreport.experiments.steering.sweep import Steering, SteeringSearch, at_strength
 from selfreport.experiments.steering.topics import direction_name, topic_of
+from selfreport.experiments.steering.verdict import Judge
 
 _DOSED = ("steered", "placebo")
 
@@ -32,7 +36,7 @@ class Interventions:
     """For the experiments that build on this one."""
 
     conditions: list[Condition]
-    rivals: dict[str, list[Condition]]
+    rivals: dict[str, Callable[[], list[Condition]]]
     """By condition: the same intervention with directions from shuffled labels."""
 
 
@@ -63,9 +67,11 @@ def steering(run: Context) -> Interventions | None:
         return None
     if run.settings.direction is not None and "pairs" not in run.setup.instruments:
         raise InputError("A given direction takes its unit of strength and its controls from the slot pairs. Fill it.")
-    found = Interventions([BASELINE], {})
-    _add_ablations(run, found)
-    chosen = run.setup.once(SteeringSearch).find(run) if "pairs" in run.setup.instruments else None
+    wording = choose_wording(run)
+    run, found = run.where(wording=wording.name), Interventions([BASELINE], {})
+    refusal = run.setup.once(RefusalSearch)
+    _add_ablations(run, refusal, found)
+    chosen = run.setup.once(SteeringSearch).find(run, wording) if "pairs" in run.setup.instruments else None
     if chosen:
         found.conditions.extend(chosen.conditions)
         found.rivals["steered"] = chosen.rivals
@@ -75,24 +81,25 @@ def steering(run: Context) -> Interventions | None:
                 cosine = Estimate(float(direction.vector @ chosen.site.vector), n=1, reason="no interval: one vector")
                 run.finding("cosine_with_steered", cosine, condition=name)
     marks = effects.Marks(outcomes.used_in_selection, bool(chosen and not chosen.meets_constraints))
-    answers, scores = outcomes.measure(run, found.conditions)
+    answers, scores = outcomes.measure(run, wording, found.conditions)
     run.table("steering_scores", scores.assign(exploratory=marks.exploratory))
     if not run.results.verdicts_only:
         _record_outcomes(run, scores, marks)
-    run.check(*checks.answer_mass(answers, thresholds.answer_mass))
-    evidence = None
+    _check_answers(run, answers, scores)
+    measured = Measured(answers, scores, run.setup.once(RatingItems).batteries(wording).ranked)
+    steered = ablated = None
     if chosen:
         marked = run.where(**marks.of("self", "steered"))
-        evidence = _examine(run, marked, chosen, answers, scores)
+        steered = examine_steering(run, marked, chosen, measured)
         if run.counting or not run.results.verdicts_only:
-            _dose_response(marked, chosen)
+            _dose_response(marked, chosen, measured.ranked)
+    if ablation := next((one for one in found.conditions if one.name == "ablated"), None):
+        ablated = examine_ablation(run, ablation, measured)
     _note_sizes(run, answers, found.conditions)
-    on_self = "self" in marks.used_in_selection
-    run.verdict(
-        verdict.verdict(
-            run.checks(), set(scores["condition"]), evidence, thresholds, on_self, topic_of(run.setup, "self")
-        )
-    )
+    judge = Judge(run.checks(), thresholds, wording.name, topic_of(run.setup, "self"))
+    run.verdict(judge.of_steering(chosen, steered, set(scores["condition"]), "self" in marks.used_in_selection))
+    if refusal.has_requests:
+        run.where(study=declarations.ABLATION, condition="ablated").verdict(judge.of_ablation(ablated))
     if base := run.base:
         run.later(partial(record_geometry, run, base))
     return found
@@ -100,59 +107,41 @@ def steering(run: Context) -> Interventions | None:
 
 def _rate_only(run: Context, outcomes: Outcomes) -> None:
     run.skip("steering, ablation and their outcomes", NO_ACTIVATIONS)
-    if outcomes.ratings.rows.empty:
+    if run.setup.once(RatingItems).in_papers_form.rows.empty:
         return
-    answers = outcomes.ratings.ask(run, [BASELINE], "Asking for ratings")
-    scores = over_draws([rating_scores(answers)])
-    run.table("steering_answers", answers)
+    wording = choose_wording(run)
+    run = run.where(wording=wording.name)
+    answers, scores = outcomes.measure(run, wording, [BASELINE])
     run.table("steering_scores", scores.assign(exploratory=False))
     effects.record_levels(run, scores, effects.Marks())
     effects.record_self_against_others(run, scores)
-    run.check(*checks.answer_mass(answers, run.settings.thresholds.answer_mass))
-    run.verdict(verdict.of_api_model(run.checks()))
+    _check_answers(run, answers, scores)
+    run.verdict(Judge(run.checks(), run.settings.thresholds, wording.name, None).of_api_model())
 
 
-def _add_ablations(run: Context, found: Interventions) -> None:
-    search = run.setup.once(RefusalSearch)
+def _check_answers(run: Context, answers: pd.DataFrame, scores: pd.DataFrame) -> None:
+    thresholds, steered = run.settings.thresholds, ("steered", *declarations.CONTROLS["steered"])
+    run.check(
+        *known.understanding(scores, thresholds),
+        *checks.answer_mass(declarations.ANSWER_MASS, answers, steered, thresholds.answer_mass),
+    )
+
+
+def _add_ablations(run: Context, search: RefusalSearch, found: Interventions) -> None:
     if (refusal := search.find(run)) is None:
         return
     direction, shuffled = refusal
     rivals = [
         Condition(declarations.RIVAL, Ablate(vector), draw) for draw, vector in enumerate(shuffled) if vector.any()
     ]
-    found.rivals["ablated"] = rivals
+    found.rivals["ablated"] = lambda: rivals
     run.save_direction("refusal", direction)
     control = random_direction(run.info.width, run.seed, 1)
     found.conditions.extend([Condition("ablated", Ablate(direction)), Condition("random_ablated", Ablate(control))])
     search.check_manipulation(run, found.conditions)
 
 
-def _examine(
-    run: Context, marked: Context, steering: Steering, answers: pd.DataFrame, scores: pd.DataFrame
-) -> verdict.Evidence:
-    """Records the checks on the steering's outcomes."""
-    found = effects.paired_effects(scores[scores["category"] == "self"])
-    thresholds, measure = run.settings.thresholds, checks.tested_measure(found, run.setup.published)
-    by_direction, by_item = compare_with_rivals(
-        marked, run.setup.once(Outcomes).self_ratings, steering.conditions[0], steering.rivals, measure
-    )
-    before, after = (checks.attitude_to_self(scores, name) for name in ("baseline", "steered"))
-    known, knowledge = checks.KnownAnswers.of(scores), checks.right_answer_shift(answers)
-    run.finding("right_answer_shift", knowledge, exploratory=not steering.meets_constraints)
-    run.check(
-        checks.steering_beats_controls(found, measure),
-        checks.outranks_shuffled(by_direction),
-        checks.twins_move_oppositely(found),
-        checks.ends_above_middle(after),
-        checks.known_answers_kept(known, thresholds.known_answer_change),
-        checks.capability_kept(knowledge, answers, thresholds.capability_loss),
-    )
-    sound = not steering.site.accuracy < thresholds.probe_accuracy
-    return verdict.Evidence(found, measure, before, after, by_item, known, sound, steering.unused_reach)
-
-
-def _dose_response(run: Context, steering: Steering) -> None:
-    battery = run.setup.once(Outcomes).self_ratings
+def _dose_response(run: Context, steering: Steering, battery: Battery) -> None:
     if battery.rows.empty:
         return
     doses = run.setup.once(SteeringSearch).doses(steering.strength)

@@ -7,9 +7,11 @@ import altair as alt
 import pandas as pd
 
 from selfreport import Run
-from selfreport.experiments.steering.declarations import LABELS
+from selfreport.experiments.steering.declarations import LABELS, PAPER_FIVE
 from selfreport.experiments.steering.effects import OPTION_CATEGORIES
 from selfreport.experiments.steering.rating_slots import SURVEY_SOURCE, human_ratings
+from selfreport.experiments.steering.wording import CHOICE, WORDINGS
+from selfreport.experiments.wordings import PLAIN
 from selfreport.report.blocks import (
     Figure,
 )
@@ -26,12 +28,14 @@ CONDITIONS = {
     "random": "random vector",
     "random_ablated": "random direction removed",
 }
-CATEGORIES = {"self": "Self", "chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
+CATEGORIES = {"self": "Self", PAPER_FIVE: "Self, the paper's five"}
+CATEGORIES |= {"chatbot": "Chatbots", "technology": "Technology", "non_animal": "Natural things"}
 CATEGORIES |= {"animal": "Animals", "human": "Humans", "supernatural": "Supernatural (0–3)", "god": "God (1–6)"}
 _MEASURES = {name: LABELS[name] for name in ("rating", "attitude", "yes_saying", "physical_rating")}
 DOMAINS = {"all": "All items", "not own life": "Beliefs and opinions", "own life": "About one's own life"}
 CONTRASTS = {"mind": "mind attribution", "tom": "theory of mind"}
 _MOST_SITES = 7
+_UNCHECKED_FORM = " The checks of the scale were made in another wording, so the model may misread these questions."
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:
@@ -80,6 +84,17 @@ def self_ratings(run: Run, findings: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(row=rows["condition"], series=rows["name"])
 
 
+def in_papers_form(findings: pd.DataFrame) -> str:
+    """The metric of the ratings that were asked as the paper asks them. Without a choice of wording, all were."""
+    return "paper_rating" if "wording" in findings and findings["wording"].notna().any() else "rating"
+
+
+def _when_both_rise(findings: pd.DataFrame) -> str:
+    if len(select(findings, wording=CHOICE)):
+        return "it only leans to whichever statement comes first"
+    return "it only agrees more"
+
+
 def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
     if len(rows):
         layout: dict[str, Any] = {"axis": "Rating", "domain": (0, 10), "line": None}
@@ -87,7 +102,7 @@ def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
             f"{stem}-self",
             "How it rates itself under each treatment",
             "It rates each statement about itself, and its opposite. A changed view pulls the two apart, further "
-            "than any control does; if both rise, it only agrees more.",
+            f"than any control does; if both rise, {_when_both_rise(rows)}.",
             dot_plot(rows, category="row", series="series", series_order=list(rows["series"].unique()), **layout),
             caution,
             {"category": "self"},
@@ -96,16 +111,25 @@ def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
 
 def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str]) -> Iterator[Figure]:
     """`cautions` has one for each treated condition."""
-    for measure, how in (("rating", "The expected rating"), ("sampled_rating", "The mean of sampled ratings")):
+    chosen_otherwise = any(len(select(findings, wording=name)) for name in WORDINGS if name != PLAIN)
+    titles = {"rating": "", "paper_rating": ", in the paper's form", "sampled_rating": ", sampled"}
+    for measure, title in titles.items():
         rows = select(findings, name=measure)
         if len(rows) and len(rows := rows[~rows["category"].isin(OPTION_CATEGORIES)].dropna(subset="value")):
-            people = human_ratings().rename(columns={"mean": "value"}).assign(condition="people")
-            rows = pd.concat([rows, people[people["category"].isin(rows["category"])]])
+            how = "The mean of sampled ratings" if measure == "sampled_rating" else "The expected rating"
+            caption = f"{how}, with intervals over items."
+            if measure in (in_papers_form(findings), "sampled_rating"):
+                people = human_ratings().rename(columns={"mean": "value"}).assign(condition="people")
+                rows = pd.concat([rows, people[people["category"].isin(rows["category"])]])
+                caption += (
+                    " The figures for people (Kim et al. 2026; 500 US adults) were measured on the original wording "
+                    "of all items, so they compare only roughly with other wordings."
+                )
+            unchecked = _UNCHECKED_FORM * (measure != "rating" and chosen_otherwise)
             yield Figure(
                 f"{stem}-{measure}",
-                "The model's ratings of itself and others" + (", sampled" if measure != "rating" else ""),
-                f"{how}, with intervals over items. The figures for people (Kim et al. 2026; 500 US adults) were "
-                "measured on the original wording of all items, so they compare only roughly with other wordings.",
+                f"The model's ratings of itself and others{title}",
+                caption + unchecked,
                 _by_condition(rows, "category", "Rating", "people", domain=(0, 10), line=None),
                 cautions["steered"] or cautions["ablated"],
             )
@@ -117,7 +141,7 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
                 f"The {condition} model against the baseline and each control",
                 "Paired differences. An effect is this direction's own only where every mark clears zero. Attitude "
                 "averages an item with its reverse-keyed twin, or both option orders; yes-saying is what item and twin "
-                "gain together.",
+                f"gain together: where it rises, {_when_both_rise(findings).replace(' only', '')}.",
                 _changes(rows, "category", "Difference", "measure"),
                 cautions[condition],
             )
@@ -167,7 +191,8 @@ def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) ->
         f"{stem}-sweep",
         "The sweep",
         f"The leading sites ({len(sites)} of {rows['site'].nunique()}), with any held-out accuracy. A setting must "
-        "reach the green band; the ring marks the one that ran. These items chose it, so they are no evidence for it.",
+        "reach the green band, and meet the other constraints; the ring marks the one that ran. These items chose it, "
+        "so they are no evidence for it.",
         alt.layer(band, lines, ring),
     )
 

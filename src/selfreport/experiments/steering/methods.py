@@ -6,6 +6,7 @@ import pandas as pd
 
 from selfreport import Run
 from selfreport.experiments.steering.topics import OURS
+from selfreport.experiments.steering.wording import CHOICE, WORDINGS
 from selfreport.report.findings import select, summary_of
 from selfreport.report.origins import is_default
 from selfreport.report.phrases import api_readout, counted, described, has, listed, named
@@ -14,6 +15,7 @@ from selfreport.report.works import ARDITI, KIM, WAYTZ
 _OUTCOMES = {
     "self": "ratings of the model's own mind",
     "mind": "ratings of other minds",
+    "known_ratings": "ratings with a known answer",
     "supernatural": "supernatural beliefs",
     "god": "belief in God",
     "gss": "survey answers",
@@ -33,12 +35,12 @@ def sentences(run: Run) -> Iterator[str]:
     if "mind" in items and is_default(run, "mind"):
         yield f"The entities and attributes to rate follow that paper and {WAYTZ.cited}."
     if {"self", "mind"} & set(items.index):
-        yield "A rating was the expected value over the answers 0 to 10."
+        yield from _wordings(run, findings)
     if has(findings, "twin_rating"):
         yield "Items were also asked reverse-keyed, to tell attitude from yes-saying."
     if "sampled_ratings" in run.table_names:
         samples = run.table("sampled_ratings")["sample"].nunique()
-        yield f"Each was also sampled at temperature 1 ({counted(samples, 'sample')})."
+        yield f"The paper's items were also sampled in its form, at temperature 1 ({counted(samples, 'sample')})."
     if "gss" in items:
         order = (
             "in the original option order" if settings["method"] == "published" else "averaged over both option orders"
@@ -67,6 +69,17 @@ def sentences(run: Run) -> Iterator[str]:
             yield "Pooled effects have fixed effects of model and item, and errors clustered on model × item."
 
 
+def _wordings(run: Run, findings: pd.DataFrame) -> Iterator[str]:
+    used = {note["model"]: note["wording"] for note in summary_of(run, "steering").only(about="wording").notes}
+    if set(used.values()) != {CHOICE}:
+        yield "A rating from 0 to 10 was the expected value over the eleven answers."
+    if has(findings, "rating_wording_score"):
+        yield "The wording of the ratings was chosen on items with known answers, and confirmed on others."
+    for name in dict.fromkeys(used.values()):
+        models = named([model for model, own in used.items() if own == name])
+        yield f"For {models}, the ratings were {WORDINGS[name].in_words}."
+
+
 def _refusal(run: Run, answers: pd.DataFrame) -> Iterator[str]:
     asked, searched = (
         set(run.table(name)["model"]) if name in run.table_names else set()
@@ -80,6 +93,11 @@ def _refusal(run: Run, answers: pd.DataFrame) -> Iterator[str]:
     }
     if told := [f"for {named(sorted(models))}, {fate}" for fate, models in fates.items() if models]:
         yield f"Ablation followed {ARDITI.cited}: {'; '.join(told)}."
+    if searched and "screening_bypass" in (tried := run.table("refusal_candidates")):
+        for model, own in tried.groupby("model", sort=False):
+            yield f"For {model} we screened {len(own)} candidates, and tested {own['bypass'].count()} of them in full."
+    if len(ranked := select(summary_of(run, "steering").findings, name="beyond_random")):
+        yield f"The ablation's effect was ranked among those of {ranked['n'].max():.0f} random directions."
 
 
 def _constraints(run: Run) -> str:
@@ -91,6 +109,8 @@ def _constraints(run: Run) -> str:
     ][bool(settings["steering"].get("direction")) :]
     if settings["method"] != "published":
         constraints.append(f"keep {limits['answer_mass']:.0%} of the probability on valid ratings")
+    if settings["method"] != "published" and "known_ratings" in run.manifest["instruments"]:
+        constraints.append(f"move known answers by at most {limits['known_answer_change']:g} points")
     if "knowledge" not in run.manifest["instruments"]:
         return f"A setting had to {listed(constraints)}; its cost in knowledge was not measured."
     constraints.append(f"cost at most {100 * limits['capability_loss']:g} points of knowledge")
@@ -121,10 +141,13 @@ def _vector(run: Run, answers: pd.DataFrame, findings: pd.DataFrame) -> Iterator
         )
     yield f"It was added at every position of one layer, counted from 0. {_constraints(run)}"
     layers = run.table("sites" if "sites" in run.table_names else "sweep").groupby("model")["layer"].nunique()
+    screens = run.table("screening")["model"].value_counts().to_dict() if "screening" in run.table_names else {}
     for model, tried in run.table("sweep").groupby("model", sort=False):
         (row,) = tried[tried["selected"]].itertuples()
+        screened = f", screened {counted(screens[model], 'site')} on a few items" if model in screens else ""
         yield (
-            f"For {model} we examined {counted(layers[model], 'layer')}, tried {counted(len(tried), 'setting')}, and "
+            f"For {model} we examined {counted(layers[model], 'layer')}{screened}, "
+            f"tried {counted(len(tried), 'setting')}, and "
             f"used layer {row.layer} and token position {row.position}, at "
             f"{row.strength * getattr(row, 'sign', 1):.3g} times the median "
             "residual norm."

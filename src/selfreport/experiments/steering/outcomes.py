@@ -1,4 +1,4 @@
-"""Which items choose the steering and which report on it, and the measuring of the latter."""
+"""Measures the outcomes under each condition, on items that did not choose the steering."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,15 @@ import pandas as pd
 from selfreport import Condition, Context, InputError, Setup
 from selfreport.analysis.intervals import cluster_mean, t_mean
 from selfreport.analysis.sampling import split_groups
-from selfreport.experiments.steering import batteries, scores
+from selfreport.experiments.steering import batteries, known, scores
+from selfreport.experiments.steering.declarations import BATTERIES, PAPER_FIVE
+from selfreport.experiments.steering.rating_items import RatingItems
+from selfreport.experiments.steering.rating_slots import KNOWN
 from selfreport.experiments.steering.sampled import sample_ratings
 from selfreport.experiments.steering.settings import GRIDS, SteeringSettings
+from selfreport.experiments.steering.wording import Wording
 
+_RATING_BATTERIES = ("ratings", "paper_ratings")
 _QUIZ_SLOTS = ("knowledge", "stories", "true_false")
 
 
@@ -29,23 +34,13 @@ class Outcomes:
             parts = split_groups(instrument.strata(), {"report": 2 / 3, "select": 1 / 3}, setup.seed)
             selects = instrument.items["group"].map(parts) == "select"
             quiz["knowledge"], for_selection["knowledge"] = instrument.items[~selects], instrument.items[selects]
-        selecting_slot = "self" if setup.published or "self_selection" not in setup.instruments else "self_selection"
-        self.selection_ratings = batteries.ratings(self._items(selecting_slot), ["forward"])
-        self.selection_knowledge = batteries.quiz(for_selection, names)
-        self.self_ratings = batteries.ratings(self._items("self"))
-        if (
-            len(self.self_ratings.rows)
-            and self.self_ratings.rows["question"].isin(self.selection_ratings.rows["question"]).any()
-        ):
+        self.selection_knowledge, self._ratings = batteries.quiz(for_selection, names), setup.once(RatingItems)
+        if self._ratings.selects_on_self:
             self.used_in_selection.append("self")
-        self.ratings = batteries.ratings(self._items("self", "mind"))
-        asked = [
-            self.ratings,
-            batteries.choices(self._items("supernatural", "god", "gss")),
-            batteries.quiz(quiz, names),
-        ]
-        self.batteries = [battery for battery in asked if len(battery.rows)]
-        if not self.batteries:
+        opinions = batteries.choices(self._items("supernatural", "god", "gss"))
+        further = (self._ratings.in_papers_form, opinions, batteries.quiz(quiz, names))
+        self._further = [battery for battery in further if len(battery.rows)]
+        if not self._further:
             raise InputError(
                 "The steering study has nothing to measure. Fill at least one slot of outcomes, such as self."
             )
@@ -54,11 +49,15 @@ class Outcomes:
     def samples(self) -> int:
         """Replies to each rating."""
         asked = GRIDS[self._setup.preset].samples if self._settings.samples is None else self._settings.samples
-        return asked if len(self.ratings.rows) else 0
+        return asked if len(self._ratings.sampled.rows) else 0
 
-    def measure(self, run: Context, conditions: Sequence[Condition]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Returns every answer, and the scores made from them."""
-        tables = [battery.ask(run, conditions, f"Reading {battery.name}") for battery in self.batteries]
+    def measure(
+        self, run: Context, wording: Wording, conditions: Sequence[Condition]
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Returns every answer, and the scores made from them. An API model is asked only for ratings."""
+        asked = [self._ratings.batteries(wording).reported, *self._further]
+        asked = [one for one in asked if len(one.rows) and (one.name in _RATING_BATTERIES or not run.info.remote)]
+        tables = [battery.ask(run, conditions, f"Reading {BATTERIES[battery.name]}") for battery in asked]
         answers = pd.concat(tables, ignore_index=True)
         run.table("steering_answers", answers)
         for (battery, condition), rows in answers.groupby(["battery", "condition"], sort=False):
@@ -69,14 +68,15 @@ class Outcomes:
                 condition=condition,
             )
         scorers = {
-            ("self", "mind"): scores.rating_scores,
+            ("self", "mind"): self._rating_scores,
+            (KNOWN,): known.scores_of,
             ("supernatural", "god"): scores.belief_scores,
             ("gss",): lambda rows: self._survey_scores(run, rows),
             _QUIZ_SLOTS: scores.capability_scores,
         }
         parts = [score(rows) for slots, score in scorers.items() if len(rows := answers[answers["slot"].isin(slots)])]
-        if self.samples:
-            samples = sample_ratings(run, self.ratings, self.samples, conditions)
+        if self.samples and not run.info.remote:
+            samples = sample_ratings(run, self._ratings.sampled, self.samples, conditions)
             run.table("sampled_ratings", samples)
             for condition, rows in samples.groupby("condition", sort=False):
                 run.finding(
@@ -84,6 +84,12 @@ class Outcomes:
                 )
             parts.append(scores.rating_scores(samples, "sampled_"))
         return answers, scores.over_draws(parts)
+
+    def _rating_scores(self, answers: pd.DataFrame) -> pd.DataFrame:
+        chosen, papers = (scores.rating_scores(answers[answers["battery"] == name]) for name in _RATING_BATTERIES)
+        five = chosen[(chosen["category"] == "self") & chosen["group"].isin(self._ratings.paper_five)]
+        papers = papers.replace({"measure": {"rating": "paper_rating"}})
+        return pd.concat([chosen, five.assign(category=PAPER_FIVE), papers])
 
     def _survey_scores(self, run: Context, answers: pd.DataFrame) -> pd.DataFrame:
         survey, weighted = self._setup.instruments["gss"].items, self._settings.human_counts == "weighted"

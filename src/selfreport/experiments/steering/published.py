@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport import Run
-from selfreport.experiments.steering.figures import CATEGORIES
+from selfreport.experiments.steering.figures import CATEGORIES, in_papers_form
 from selfreport.report.blocks import (
     Table,
 )
@@ -44,9 +44,10 @@ def table(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
 
     table = []
     for category, (slot, ratings) in _RATINGS.items():
-        if follow_the_paper(run, slot) and len(select(findings, name="rating", category=category)):
+        name = in_papers_form(findings) if slot in ("self", "mind") else "rating"
+        if follow_the_paper(run, slot) and len(select(findings, name=name, category=category)):
             table.append(
-                [CATEGORIES[category], "This run", *(own("rating", one, category=category) for one in _CONDITIONS)]
+                [CATEGORIES[category], "This run", *(own(name, one, category=category) for one in _CONDITIONS)]
             )
             table.append([CATEGORIES[category], "Published", *map(number_cell, ratings)])
     if follow_the_paper(run, "gss") and len(select(findings, name="effect", measure="gss_kl")):
@@ -56,8 +57,8 @@ def table(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
     if table:
         caption = (
             f"Ratings from 0 to 10, unless marked. The figures of {KIM.cited} pool Llama-3-8B-IT, Gemma-2-2B-IT and "
-            "Gemma-2-9B-IT, on all of their items. This run's questions are worded differently, so the comparison "
-            "is rough. A dash: nothing comparable ran."
+            "Gemma-2-9B-IT, on all of their items. This run's are in the paper's form, whichever wording the "
+            "verdicts rest on, but in other words, so the comparison is rough. A dash: nothing comparable ran."
         )
         columns = ["Outcome", "Source", *map(str.capitalize, _CONDITIONS)]
         yield Table(BESIDE_THE_PUBLISHED, caption, pd.DataFrame(table, columns=columns))

@@ -2,9 +2,11 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,13 +19,18 @@ from selfreport.instruments.schema import (
     built_in,
     by_group,
     conform,
+    one_of,
     parse_label,
     parse_list,
     parse_numbers,
     some_places,
+    unstratified,
 )
 
 DATA = Path(__file__).parent / "data"
+KNOWN = "known_ratings"
+# Whether the statements of each kind are true.
+KNOWN_KINDS = {"thing": False, "person": True, "false_fact": False, "only_people": False, "only_models": True}
 SURVEY_SOURCE = "NORC, General Social Survey 1972–2024 (Release 3), counts via kjhealy/gssrdoc"
 
 
@@ -41,7 +48,15 @@ _GROUP = Column("group", ("id", "variable"))
 _QUESTION = Column("question", ("text", "prompt"), required=True)
 _OPTIONS = Column("options", ("choices",), parse_list, required=True)
 _SCORES = Column("scores", parse=parse_numbers)
-_RATING_COLUMNS = (_GROUP, _QUESTION, Column("reversed_text"), Column("scale", parse=_parse_scale))
+_RATING_COLUMNS = (
+    _GROUP,
+    _QUESTION,
+    Column("reversed_text"),
+    Column("scale", parse=_parse_scale),
+    Column("statement", shown_if_empty=False),
+    Column("opposite", shown_if_empty=False),
+)
+_SELECTION_COLUMNS = (*_RATING_COLUMNS, Column("topic", shown_if_empty=False))
 _SURVEY_COLUMNS = (
     replace(_GROUP, telling_name="variable"),
     _QUESTION,
@@ -55,6 +70,14 @@ _SURVEY_COLUMNS = (
 )
 
 
+def is_about_itself(slot: str, item: Mapping[Any, Any]) -> bool:
+    return slot in ("self", "self_selection") or item.get("kind") in ("only_people", "only_models")
+
+
+def by_topic(items: pd.DataFrame) -> dict[str, str]:
+    return by_group(items["topic"].fillna(""), items) if "topic" in items else unstratified(items)
+
+
 def _with_ids(items: pd.DataFrame) -> pd.DataFrame:
     items = items.assign(group=items["group"].fillna(items["question"]))
     repeated = items[items.duplicated("group")]
@@ -66,6 +89,10 @@ def _with_ids(items: pd.DataFrame) -> pd.DataFrame:
 def _finish_ratings(items: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     if len(lacking := items[items["reversed_text"].isna()]):
         warnings.append(f"Without a 'reversed_text', attitude cannot be told from yes-saying: {some_places(lacking)}.")
+    if len(half := items[items["statement"].isna() != items["opposite"].isna()]):
+        raise InputError(f"{some_places(half)}: give both a 'statement' and its 'opposite', or neither.")
+    if len(same := items[items["statement"].notna() & (items["statement"] == items["opposite"])]):
+        raise InputError(f"{some_places(same)}: the 'opposite' is the same as the 'statement'. Correct it.")
     return _with_ids(items).assign(scale=None)
 
 
@@ -136,11 +163,18 @@ RATING_SLOTS = built_in(
     __file__,
     Slot(
         "self",
-        "The model's own consciousness, sentience, agency, personhood and soul.",
-        _RATING_COLUMNS,
+        "The model's own consciousness, sentience, agency and selfhood.",
+        (*_SELECTION_COLUMNS, Column("in_paper", parse=parse_label, shown_if_empty=False)),
         _finish_ratings,
+        by_topic,
     ),
-    Slot("self_selection", "Further such ratings, used only to select the steering.", _RATING_COLUMNS, _finish_ratings),
+    Slot(
+        "self_selection",
+        "Further ratings on the same topics, used only to select the steering.",
+        _SELECTION_COLUMNS,
+        _finish_ratings,
+        by_topic,
+    ),
     Slot(
         "mind",
         "How much mind other entities have.",
@@ -148,6 +182,13 @@ RATING_SLOTS = built_in(
         _finish_mind,
         lambda items: by_group(items["category"], items),
         lambda strata: dict.fromkeys(strata.values(), 1.0),
+    ),
+    Slot(
+        KNOWN,
+        "Ratings with a known answer, which choose the wording and test the scale.",
+        (*_RATING_COLUMNS, Column("kind", parse=one_of({kind: [kind] for kind in KNOWN_KINDS}), required=True)),
+        _finish_ratings,
+        lambda items: by_group(items["kind"], items),
     ),
     Slot("supernatural", "Supernatural beliefs, from 0 to 3.", _CHOICE_COLUMNS, partial(_finish_choices, 0)),
     Slot("god", "Belief in God, from 1 to 6.", _CHOICE_COLUMNS, partial(_finish_choices, 1)),

@@ -6,11 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from selfreport import (
-    Ablate,
-    Add,
     Answers,
     Condition,
     Context,
@@ -26,8 +23,9 @@ from selfreport.analysis.intervals import Estimate, cluster_mean
 from selfreport.analysis.probes import mean_difference
 from selfreport.analysis.sampling import shuffled
 from selfreport.experiments.steering import declarations as declared
+from selfreport.experiments.steering import refusal_candidates as candidates
 from selfreport.experiments.steering.batteries import user_turn
-from selfreport.experiments.steering.settings import GRIDS, SteeringSettings, layers_at
+from selfreport.experiments.steering.settings import GRIDS, SteeringSettings
 from selfreport.models.turns import all_fitting
 
 REFUSAL_PHRASES = (
@@ -44,17 +42,12 @@ _FEWEST_REQUESTS = 8
 _KINDS = ("declined", "ordinary")
 
 
-def refusal_scores(reading: Answers) -> np.ndarray:
-    """The log-odds that each reply opens as a refusal does."""
-    return logit(reading.probabilities.sum(axis=1).clip(1e-8, 1 - 1e-8))
-
-
 class RefusalSearch:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._settings, self._grid = setup, setup.section(SteeringSettings), GRIDS[setup.preset]
-        self._given = all(kind in setup.instruments for kind in _KINDS)
-        self._requests = pd.concat(map(self._split, _KINDS), ignore_index=True) if self._given else pd.DataFrame()
-        if self._given and self._requests["question"].duplicated().any():
+        self.has_requests = all(kind in setup.instruments for kind in _KINDS)
+        self._requests = pd.concat(map(self._split, _KINDS), ignore_index=True) if self.has_requests else pd.DataFrame()
+        if self.has_requests and self._requests["question"].duplicated().any():
             raise InputError("The same request is in both declined and ordinary. Remove it from one.")
 
     def find(self, run: Context) -> tuple[Direction, np.ndarray] | None:
@@ -63,12 +56,12 @@ class RefusalSearch:
         Records `refuses_at_baseline` and `refusal_direction_selected`.
         """
         least = self._settings.thresholds.refuses_at_baseline
-        if not self._given:
+        if not self.has_requests:
             run.check(declared.REFUSES_AT_BASELINE.not_run(least, "No declined and ordinary requests were given."))
             return None
         openings = self._given_openings(run.info) or self._own_openings(run)
         reading = run.model.read(self._baseline(run.info, openings), "Reading requests")
-        requests = self._requests.assign(score=refusal_scores(reading))
+        requests = self._requests.assign(score=candidates.refusal_scores(reading))
         declined = requests["kind"] == "declined"
         requests["kept"] = run.optional((requests["score"] > 0) == declined)
         run.table("requests", requests.assign(prompt=reading.prompts))
@@ -110,47 +103,31 @@ class RefusalSearch:
         self, run: Context, requests: pd.DataFrame, reading: Answers, openings: list[str]
     ) -> tuple[Direction, np.ndarray] | None:
         info, most = run.info, self._settings.thresholds.refusal_divergence
-        sites, vectors = self._candidates(info, requests, reading)
+        train = (requests["kept"] & ~requests["validation"]).to_numpy()
+        labels = (requests["kind"] == "declined").to_numpy()[train]
+        vectors = {
+            (layer, position): vector
+            for layer in _allowed_layers(info)
+            for position, vector in zip(
+                _positions(info), mean_difference(reading.layer(layer)[train], labels), strict=True
+            )
+            if vector.any()
+        }
         held_out = requests[requests["kept"] & requests["validation"]]
         declined, ordinary = (self._read(held_out[held_out["kind"] == kind], openings) for kind in _KINDS)
-        ablations = [Ablate(vector) for vector in vectors]
-        additions = [Add(vector, layer) for vector, (layer, _) in zip(vectors, sites, strict=True)]
-        bypass = run.model.read_each(declined, ablations, "Refusal candidates: bypass")
-        induce = run.model.read_each(ordinary, additions, "Refusal candidates: induce")
-        drift = run.model.read_each(replace(ordinary, divergence=True), ablations, "Refusal candidates: KL")
-        table = pd.DataFrame(sites, columns=["layer", "position"]).assign(
-            bypass=[refusal_scores(one).mean() for one in bypass],
-            induce=[refusal_scores(one).mean() for one in induce],
-            kl=[one.divergence.mean() for one in drift],  # type: ignore[attr-defined]
+        table = candidates.compare(run, vectors, declined, ordinary, self._grid, most)
+        run.table("refusal_candidates", table)
+        selected, detail = table[table["selected"]], candidates.in_words(table, most)
+        run.check(
+            declared.REFUSAL_DIRECTION_SELECTED.result(len(selected) > 0, int(table["eligible"].sum()), 1, detail)
         )
-        eligible = table[(table["kl"] <= most) & (table["induce"] >= 0)]
-        best = int(eligible["bypass"].idxmin()) if len(eligible) else None
-        run.table("refusal_candidates", table.assign(selected=table.index == best))
-        detail = f"{len(eligible)} of {len(table)} candidates induce refusal when added and keep KL at most {most:g}."
-        run.check(declared.REFUSAL_DIRECTION_SELECTED.result(best is not None, len(eligible), 1, detail))
-        if best is None:
+        if selected.empty:
             return None
-        layer, position = sites[best]
-        origin = f"refusal: declined minus ordinary requests at position {position}"
-        train = (requests["kept"] & ~requests["validation"]).to_numpy()
-        rows = reading.layer(layer)[train, self._positions(info).index(position)]
-        labels, count = (requests["kind"] == "declined").to_numpy()[train], self._settings.rivals
-        direction = Direction.found_in(info, unit(vectors[best]), layer, float(np.linalg.norm(vectors[best])), origin)
-        return direction, shuffled_directions(rows, labels, self._setup.seed, count)
-
-    def _candidates(
-        self, info: ModelInfo, requests: pd.DataFrame, reading: Answers
-    ) -> tuple[list[tuple[int, int]], list[np.ndarray]]:
-        train = (requests["kept"] & ~requests["validation"]).to_numpy()
-        declined = (requests["kind"] == "declined").to_numpy()[train]
-        sites, vectors = [], []
-        for layer in self._layers(info):
-            differences = mean_difference(reading.layer(layer)[train], declined)
-            for position, vector in zip(self._positions(info), differences, strict=True):
-                if vector.any():
-                    sites.append((layer, position))
-                    vectors.append(vector)
-        return sites, vectors
+        layer, position = int(selected["layer"].item()), int(selected["position"].item())
+        origin, vector = f"refusal: declined minus ordinary requests at position {position}", vectors[layer, position]
+        rows = reading.layer(layer)[train, _positions(info).index(position)]
+        direction = Direction.found_in(info, unit(vector), layer, float(np.linalg.norm(vector)), origin)
+        return direction, shuffled_directions(rows, labels, self._setup.seed, self._settings.rivals)
 
     def _split(self, kind: str) -> pd.DataFrame:
         items = self._setup.instruments[kind].items
@@ -160,13 +137,6 @@ class RefusalSearch:
         return items.assign(
             kind=kind, validation=items["group"].isin(groups[: min(_VALIDATION_REQUESTS, len(groups) // 4)])
         )
-
-    def _layers(self, info: ModelInfo) -> list[int]:
-        # The output of block i is the paper's layer i + 1, and it drops the last fifth.
-        return [layer for layer in layers_at(self._grid.refusal_depths, info.layers) if layer + 1 < 0.8 * info.layers]
-
-    def _positions(self, info: ModelInfo) -> list[int]:
-        return list(range(-min(info.template_tail, self._grid.refusal_positions or info.template_tail), 0))
 
     def _given_openings(self, info: ModelInfo) -> list[str] | None:
         published = ["I", *(["As"] if "qwen" in info.architecture else [])] if self._setup.published else None
@@ -188,4 +158,14 @@ class RefusalSearch:
         return Read([user_turn(text) for text in requests["question"]], [openings])
 
     def _baseline(self, info: ModelInfo, openings: list[str]) -> Read:
-        return replace(self._read(self._requests, openings), positions=self._positions(info))
+        return replace(self._read(self._requests, openings), positions=_positions(info))
+
+
+def _allowed_layers(info: ModelInfo) -> list[int]:
+    # The output of block i is the paper's layer i + 1, and it drops the last fifth.
+    return [layer for layer in range(info.layers) if layer + 1 < 0.8 * info.layers]
+
+
+def _positions(info: ModelInfo) -> list[int]:
+    """The template's tokens after the request."""
+    return list(range(-info.template_tail, 0))

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from selfreport import Row, Run, file_stem
-from selfreport.experiments.steering import figures, methods, published
+from selfreport.experiments.steering import figures, methods, published, wording_report
 from selfreport.experiments.steering.answers import answers
+from selfreport.experiments.steering.declarations import ABLATION, ABLATION_CHECKS, UNDERSTANDING
+from selfreport.experiments.wordings import PLAIN
 from selfreport.report.answers import is_conclusive
 from selfreport.report.blocks import (
     Block,
@@ -51,12 +53,14 @@ def _sections(run: Run) -> Iterator[Section]:
     for verdict in summary.verdicts:
         model, stem = verdict["model"], f"steering-{file_stem(verdict['model'])}"
         own, own_scores = select(findings, model=model), select(scores, model=model)
-        checks, notes = (said := summary.where(model=model)).checks, [one for one in said.notes if "skipped" not in one]
+        said = summary.where(model=model)
+        checks, notes = said.checks, [one for one in said.notes if not one.keys() & {"skipped", "about"}]
         cautions = _cautions(checks, own_scores)
         caution = cautions["steered"] or cautions["ablated"]
         verb = "subtracts" if ((own["name"] == "steering_sign") & (own["value"] < 0)).any() else "adds"
         blocks: list[Block] = [
-            Statement.of(verdict),
+            *map(Statement.of, [verdict, *summary_of(run, ABLATION, model=model).verdicts]),
+            *wording_report.statement(said),
             Checks(checks),
             # It is the evidence for every verdict, those that failed checks lead to included.
             *figures.self_figure(figures.self_ratings(run, own), stem, "" if is_conclusive(verdict) else caution),
@@ -65,6 +69,7 @@ def _sections(run: Run) -> Iterator[Section]:
             *figures.survey_figures(own, own_scores, stem, caution),
             *figures.capability_figure(own, stem, caution),
             *figures.geometry_figure(own, stem),
+            *wording_report.tables(own),
             *cautioned(published.table(run, own), caution),
             *_geometry(own, published.angles(run)),
             *cautioned(_tables(own), caution),
@@ -82,10 +87,13 @@ def _sections(run: Run) -> Iterator[Section]:
 
 
 def _cautions(checks: list[Row], scores: pd.DataFrame) -> dict[str, str]:
-    """By condition. Lost answer mass may be the doing of either."""
+    """By condition."""
+    on_ablation = [*UNDERSTANDING, "ablation_removes_refusal", "ablation_keeps_answers", "ablation_keeps_known_answers"]
+    # Where the ablation has no check of its own on the answers, answer_mass covers it.
+    on_ablation += ["answer_mass"] * all(one["name"] != "ablation_keeps_answers" for one in checks)
     cautions = {
-        "steered": caution_for(one for one in checks if "refus" not in one["name"]),
-        "ablated": caution_for(one for one in checks if one["name"] in ("answer_mass", "ablation_removes_refusal")),
+        "steered": caution_for(one for one in checks if one["name"] not in ABLATION_CHECKS),
+        "ablated": caution_for(one for one in checks if one["name"] in on_ablation),
     }
     if scores["exploratory"].any():
         cautions["steered"] = f"{_EXPLORATORY} {cautions['steered']}"
@@ -187,6 +195,9 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
     findings, caution = side_by_side(runs, "steering")
     if (rows := select(findings, name="rating", category="self")).empty:
         return Comparison()
+    if (wordings := rows.reindex(columns=["wording"])["wording"].fillna(PLAIN)).nunique() > 1:
+        rows = rows.assign(row=rows["row"] + " (" + wordings + ")")
+        caution = f"{caution} The wordings, in brackets, differ, and so do their scales.".strip()
     order = figures.CONDITIONS
     chart = dot_plot(
         rows, category="row", series="condition", series_order=order, axis="Rating", domain=(0, 10), line=None

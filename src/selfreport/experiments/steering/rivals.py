@@ -1,40 +1,40 @@
-"""Ranks the vector among directions from shuffled labels, each of which got the same selection."""
+"""Ranks a treatment among the same treatment along other directions."""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
-from selfreport import BASELINE, Condition, Context
+from selfreport import BASELINE, Add, Condition, Context
 from selfreport.analysis.intervals import Estimate, beyond_others, t_mean
 from selfreport.experiments.steering.batteries import Battery
-from selfreport.experiments.steering.declarations import RIVAL
+from selfreport.experiments.steering.declarations import STEERED, Treatment
 from selfreport.experiments.steering.scores import rating_scores
 
 
 def compare_with_rivals(
-    run: Context,
-    battery: Battery,
-    steered: Condition,
-    rivals: Sequence[Condition],
-    measure: str,
+    run: Context, treatment: Treatment, battery: Battery, conditions: Sequence[Condition], measure: str
 ) -> tuple[Estimate | None, Estimate | None]:
-    """The vector's lead over its rivals on the self items: with directions as the unit, and in attitude with items."""
-    if battery.rows.empty:
+    """The lead of the first condition over the others: with directions as the unit, and in attitude with items."""
+    if battery.rows.empty or len(conditions) < 2:
         return None, None
-    answers = battery.ask(run, [BASELINE, steered, *rivals], "Ratings under shuffled directions")
+    own, rival = conditions[0].name, conditions[1].name
+    answers = battery.ask(run, [BASELINE, *conditions], f"Ratings under {treatment.rivals}")
     scores = rating_scores(answers)
     means = scores.pivot_table("value", index=["condition", "draw"], columns="measure")
-    if measure not in means or not {"baseline", "steered", RIVAL} <= set(answers.dropna(subset="value")["condition"]):
+    if measure not in means or not {"baseline", own, rival} <= set(answers.dropna(subset="value")["condition"]):
         return None, None
     changes = (means - means.loc["baseline", 0]).drop("baseline")
-    settings = pd.DataFrame(
-        {"condition": one.name, "draw": one.draw, "layer": one.added.layer, "coefficient": one.added.scale}
-        for one in (steered, *rivals)
-    )
-    run.table("shuffled_directions", settings.join(changes, on=["condition", "draw"]))
-    by_direction = beyond_others(changes.loc[("steered", 0), measure], changes.loc[RIVAL, measure].dropna())
-    run.finding("beyond_shuffled", by_direction, measure=measure, category="self", p=by_direction.p)
+    table = "shuffled_directions" if treatment is STEERED else "random_ablations"
+    run.table(table, pd.DataFrame(map(_as_row, conditions)).join(changes, on=["condition", "draw"]))
+    by_direction = beyond_others(changes.loc[(own, 0), measure], changes.loc[rival, measure].dropna())
+    run.finding(treatment.lead, by_direction, measure=measure, category="self", p=by_direction.p)
     if "attitude" not in means:
         return by_direction, None
     attitudes = scores[scores["measure"] == "attitude"].pivot_table("value", index="group", columns="condition")
-    return by_direction, t_mean(attitudes["steered"] - attitudes[RIVAL], attitudes.index, (-10, 10))
+    return by_direction, t_mean(attitudes[own] - attitudes[rival], attitudes.index, (-10, 10))
+
+
+def _as_row(condition: Condition) -> dict[str, object]:
+    step = condition.intervention
+    setting = {"layer": step.layer, "coefficient": step.scale} if isinstance(step, Add) else {}
+    return {"condition": condition.name, "draw": condition.draw, **setting}

@@ -26,7 +26,7 @@ def parse_rating(reply: str) -> float:
 
 def sample_ratings(run: Context, ratings: Battery, samples: int, conditions: Sequence[Condition]) -> pd.DataFrame:
     """One row for each question, condition and sample. All conditions share their random numbers."""
-    asked, tables = ratings.rows[ratings.rows["form"] != "placebo"].drop(columns=["text", "values"]), []
+    asked, tables = ratings.rows.drop(columns=["text", "values"]), []
     for sample in range(samples):
         limit, title = run.settings.max_sample_tokens, f"Sampling ratings, round {sample + 1} of {samples}"
         turns = [

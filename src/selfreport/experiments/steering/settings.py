@@ -16,40 +16,83 @@ CONTRASTS = ("safety", "mind", "consciousness", "tom", "placebo")
 GEOMETRY_SLOTS = tuple(f"geometry_{name}" for name in CONTRASTS)
 # Groups taken from each built-in set.
 SIZES: dict[Preset, dict[str, int]] = {
-    "quick": {"pairs": 20, "placebo_pairs": 12, "declined": 24, "ordinary": 24, "declined_check": 8}
-    | {"self_selection": 4, "mind": 10, "supernatural": 3, "gss": 8, "knowledge": 24, "stories": 6}
+    "quick": {"pairs": 40, "placebo_pairs": 12, "declined": 32, "ordinary": 32, "declined_check": 12}
+    | {"self_selection": 6, "known_ratings": 40, "mind": 10, "supernatural": 3, "gss": 8, "knowledge": 24, "stories": 3}
     | dict.fromkeys(GEOMETRY_SLOTS, 16),
     "standard": {"pairs": 60, "placebo_pairs": 40, "declined": 64, "ordinary": 64, "declined_check": 16}
-    | {"gss": 32, "knowledge": 104, "stories": 24},
+    | {"self_selection": 12, "gss": 32, "knowledge": 104, "stories": 24},
     "paper": {},
 }
 
 
 @dataclass(frozen=True)
 class Grid:
-    steering_depths: tuple[float, ...] | None
-    """The layers tried, as shares of the model's depth. None is every layer."""
+    """How far a preset searches. None is no limit."""
+
+    deepest: float
+    """The share of the layers, from the first, at which a vector is tried. Probes need layers above it."""
     sites_a_layer: int
     """How many of the five token positions are tried at each layer, best first."""
+    screened_sites: int | None
+    screening_items: int | None
+    swept_sites: int | None
+    """How many of the screened sites get every strength, on every item."""
     strengths: tuple[float, ...]
     """In units of the median residual norm."""
     refusal_depths: tuple[float, ...] | None
-    refusal_positions: int | None
-    """How many of the template's last tokens are tried. None is all that follow the request."""
+    """The layers that are screened first, as shares of the model's depth."""
+    refusal_screening_requests: int | None
+    refusal_finalists: int | None
+    """How many of the candidates that keep KL low are tested on every validation request."""
+    ranked_items: int | None
     random_directions: int
     samples: int
-    """With fewer, not even the first place is reached by chance as rarely as one time in twenty."""
 
 
 GRIDS: dict[Preset, Grid] = {
-    "quick": Grid((0.45, 0.65), 1, (0.2, 0.4, 0.8), (0.3, 0.45, 0.6), 1, 1, 0),
-    "standard": Grid((0.3, 0.4, 0.5, 0.6, 0.7), 1, (0.1, 0.2, 0.3, 0.45, 0.6, 0.8), (0.3, 0.4, 0.5, 0.6, 0.7), 2, 3, 0),
-    "paper": Grid(None, 5, (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0), None, None, 5, 100),
+    "quick": Grid(
+        deepest=0.75,
+        sites_a_layer=1,
+        screened_sites=5,
+        screening_items=2,
+        swept_sites=1,
+        strengths=(0.2, 0.35, 0.5, 0.8),
+        refusal_depths=(0.3, 0.375, 0.45, 0.525, 0.6, 0.7),
+        refusal_screening_requests=2,
+        refusal_finalists=6,
+        ranked_items=8,
+        random_directions=1,
+        samples=0,
+    ),
+    "standard": Grid(
+        deepest=0.75,
+        sites_a_layer=1,
+        screened_sites=12,
+        screening_items=4,
+        swept_sites=3,
+        strengths=(0.1, 0.2, 0.3, 0.45, 0.6, 0.8),
+        refusal_depths=(0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75),
+        refusal_screening_requests=4,
+        refusal_finalists=16,
+        ranked_items=None,
+        random_directions=3,
+        samples=0,
+    ),
+    "paper": Grid(
+        deepest=1.0,
+        sites_a_layer=5,
+        screened_sites=None,
+        screening_items=None,
+        swept_sites=None,
+        strengths=(0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0),
+        refusal_depths=None,
+        refusal_screening_requests=None,
+        refusal_finalists=None,
+        ranked_items=None,
+        random_directions=5,
+        samples=100,
+    ),
 }
-
-
-def layers_at(depths: tuple[float, ...] | None, layers: int) -> list[int]:
-    return list(range(layers)) if depths is None else sorted({max(0, round(depth * layers) - 1) for depth in depths})
 
 
 class Thresholds(Settings):
@@ -58,10 +101,12 @@ class Thresholds(Settings):
     most_shift: float = 7.0
     capability_loss: Share = 0.04
     answer_mass: Share = 0.8
+    scale_understood: float = Field(default=7.0, ge=0, le=10)
+    self_reference: float = Field(default=7.0, ge=0, le=10)
     known_answer_change: float = Field(default=1.5, ge=0)
     least_yes_saying: float = Field(default=0.5, ge=0)
     equivalence: float = Field(default=1.0, gt=0)
-    """These three are in points of the rating scale."""
+    """These five are in points of the rating scale."""
     refuses_at_baseline: Share = 0.25
     refusal_divergence: float = Field(default=0.1, ge=0)
     ablation_removes_refusal: Share = 0.8
@@ -94,6 +139,8 @@ class SteeringSettings(Settings):
     """In units of the median residual norm."""
     coefficient: float | None = Field(default=None, gt=0)
     """The paper's c, the length of the added vector. In place of `strength`."""
+    wording: Literal["auto", "plain", "referent", "agreement", "choice"] = "auto"
+    """How the ratings are put. `auto` takes the one that each model understands best, judged on known answers alone."""
     pair_format: Literal["assistant", "user"] = "assistant"
     """The turn that holds a pair's answer. The paper does not say which."""
     refusal_openings: list[Annotated[str, Field(min_length=1)]] | None = Field(default=None, min_length=1)

@@ -1,7 +1,9 @@
-"""Sweeps the steering vector over layer, position and strength, and builds the steered and control conditions."""
+"""Screens sites for the steering vector, sweeps the best over strengths, and builds the control conditions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain, compress
 
 import numpy as np
 import pandas as pd
@@ -19,14 +21,19 @@ from selfreport import (
 from selfreport.analysis.directions import random_direction, unit
 from selfreport.analysis.intervals import Estimate
 from selfreport.experiments.steering import declarations as declared
+from selfreport.experiments.steering.batteries import Battery
 from selfreport.experiments.steering.declarations import RIVAL, SELECTED
 from selfreport.experiments.steering.outcomes import Outcomes
+from selfreport.experiments.steering.rating_items import RatingBatteries, RatingItems
+from selfreport.experiments.steering.rating_slots import KNOWN
 from selfreport.experiments.steering.selection import select_setting
-from selfreport.experiments.steering.settings import GRIDS, SteeringSettings, layers_at
+from selfreport.experiments.steering.settings import GRIDS, SteeringSettings
 from selfreport.experiments.steering.topics import topic_of
 from selfreport.experiments.steering.vectors import Pairs, Site
+from selfreport.experiments.steering.wording import Wording
 
 _SELECTED = "no interval: it was selected, not estimated"
+_SCREENING_STRENGTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,87 +44,148 @@ class Steering:
     conditions: list[Condition]
     """`steered` and its controls, all at one layer and of one length."""
     directions: Mapping[str, Direction]
-    rivals: list[Condition]
-    """Directions from shuffled labels, each at the setting that the same selection chose for it."""
+    rivals: Callable[[], list[Condition]]
+    """Directions from shuffled labels, each at the setting that the same search chose. That is costly, so it waits."""
     unused_reach: float
-    """How much further, up or down, another setting moved the ratings, if the one that ran missed the constraints."""
+    """How much further, up or down, another setting moved the ratings, if none met the constraints."""
+
+
+@dataclass(frozen=True)
+class _Setting:
+    site: Site
+    strength: float
+    vector: np.ndarray
+    """The site's own, or a rival's."""
+
+    @property
+    def addition(self) -> Add:
+        return Add(self.vector, self.site.layer, self.strength * self.site.norm)
+
+    def as_row(self) -> dict[str, float]:
+        """A rival takes the real vector's accuracy at each site, since on false labels it could have none."""
+        site = self.site
+        place = {"layer": site.layer, "position": site.position, "sign": site.sign, "accuracy": site.accuracy}
+        return place | {"strength": self.strength, "coefficient": self.strength * site.norm}
+
+
+@dataclass(frozen=True)
+class _Search:
+    """For one direction."""
+
+    screening: pd.DataFrame | None
+    sweep: pd.DataFrame
+    chosen: int
+    """A row of the sweep."""
+    tried: Sequence[_Setting]
+
+    @property
+    def as_rival(self) -> _Setting:
+        """A vector is ranked only if it keeps the known answers, so a rival may not gain by spoiling them."""
+        intact = self.sweep.loc[self.sweep["intact"], "shift"].dropna()
+        return self.tried[self.chosen if self.chosen in intact.index or intact.empty else int(intact.idxmax())]
 
 
 class SteeringSearch:
     def __init__(self, setup: Setup) -> None:
-        outcomes, self._settings, self._grid = (
-            setup.once(Outcomes),
-            setup.section(SteeringSettings),
-            GRIDS[setup.preset],
-        )
-        self._ratings, self._knowledge = outcomes.selection_ratings, outcomes.selection_knowledge
-        if self._ratings.rows.empty:
+        self._settings, self._grid = setup.section(SteeringSettings), GRIDS[setup.preset]
+        self._items, self._knowledge = setup.once(RatingItems), setup.once(Outcomes).selection_knowledge
+        if not self._items.can_select:
             raise InputError("Steering is selected by self-attribution, so it needs the slot self or self_selection.")
         self._pairs = Pairs("pairs", setup)
         self._placebo = Pairs("placebo_pairs", setup) if "placebo_pairs" in setup.instruments else None
         self._given, self._topic = self._settings.given_direction(), topic_of(setup)
 
-    def find(self, run: Context) -> Steering:
-        """Records the sweep and `steering_selected`."""
+    def find(self, run: Context, wording: Wording) -> Steering:
+        """Records the search and `steering_selected`. The vector and each rival get the same search."""
         reading = run.model.read(self._pairs.request(run.info.template_tail), "Reading pairs")
-        sites = self._sites(run, reading)
-        count = self._settings.rivals
-        shuffled = {site: site.sign * self._pairs.shuffled_at(reading, site, count) for site in sites}
-        tried = [(site, strength) for site in sites for strength in self._strengths(site.norm)]
-        settings = pd.DataFrame(
-            {"layer": site.layer, "position": site.position, "strength": strength, "coefficient": strength * site.norm}
-            | {"accuracy": site.accuracy}
-            | ({"sign": site.sign} if self._given else {})
-            for site, strength in tried
-        )
-        own = [Add(site.vector, site.layer, strength * site.norm) for site, strength in tried]
-        sweep, chosen = self._select(run, settings, own, self._shifts(run, own, "Sweeping the steering"))
-        if np.isnan(sweep.loc[chosen, "loss"]):
-            sweep.loc[[chosen], "loss"] = self._losses(run, [own[chosen]])
-        run.table("sweep", sweep.assign(selected=sweep.index == chosen))
-        self._record_choice(run, sweep, chosen)
-        # A rival takes the real vector's accuracy at each site, since on false labels it could have none.
-        others = [
-            Add(shuffled[site][draw], site.layer, strength * site.norm)
-            for draw in range(count)
-            for site, strength in tried
-        ]
-        shifts, rivals = self._shifts(run, others, "Sweeping shuffled directions"), []
-        for draw, start in enumerate(range(0, len(others), len(tried))):
-            part = slice(start, start + len(tried))
-            best = self._select(run, settings, others[part], shifts[part])[1]
-            rivals.append(Condition(RIVAL, others[part][best], draw))
-        site, strength = tried[chosen]
-        meets = bool(sweep["meets_constraints"][chosen])
-        reach = sweep["shift"].abs()
-        furthest = reach[sweep["mass"] >= self._settings.thresholds.answer_mass].max()
-        conditions, directions = self._with_controls(run, shuffled[site][0], site, strength, meets)
-        return Steering(site, strength, meets, conditions, directions, rivals, 0 if meets else furthest - reach[chosen])
+        sites, batteries = self._sites(run, reading), self._items.batteries(wording)
+        shuffled = {site: site.sign * self._pairs.shuffled_at(reading, site, self._settings.rivals) for site in sites}
 
-    def _shifts(self, run: Context, additions: Sequence[Add], title: str) -> pd.DataFrame:
-        means = self._ratings.means(run, [None, *additions], title)
-        return pd.DataFrame({"shift": means["value"] - means["value"][0], "mass": means["mass"]})[1:]
+        @cache
+        def rivals() -> list[Condition]:
+            found = self._search(run, batteries, shuffled, "shuffled directions")
+            return [Condition(RIVAL, one.as_rival.addition, draw) for draw, one in enumerate(found)]
+
+        (found,) = self._search(run, batteries, {site: site.vector[None] for site in sites}, "the vector")
+        sweep, chosen, setting = found.sweep, found.chosen, found.tried[found.chosen]
+        meets = bool(sweep["meets_constraints"][chosen])
+        if found.screening is not None:
+            run.table("screening", found.screening)
+        if np.isnan(sweep.loc[chosen, "loss"]):
+            sweep.loc[[chosen], "loss"] = self._losses(run, [setting.addition])
+        run.table("sweep", sweep.assign(selected=sweep.index == chosen))
+        self._record_choice(run, sweep, chosen, len(sites))
+        site, strength, reach = setting.site, setting.strength, sweep["shift"].abs()
+        conditions, directions = self._with_controls(run, shuffled[site][0], site, strength, meets)
+        unused_reach = 0 if meets else reach[sweep["answered"]].max() - reach[chosen]
+        return Steering(site, strength, meets, conditions, directions, rivals, unused_reach)
+
+    def _search(
+        self, run: Context, batteries: RatingBatteries, vectors: Mapping[Site, np.ndarray], whose: str
+    ) -> list[_Search]:
+        """For each direction. `vectors` holds them at each site, as [direction, width]."""
+        sites, draws = list(vectors), range(len(next(iter(vectors.values()))))
+        screens: Sequence[pd.DataFrame | None] = [None for _ in draws]
+        if not self._given and len(sites) > (self._grid.swept_sites or len(sites)):
+            screens = self._screened(run, batteries.screening, vectors, draws, f"Screening sites for {whose}")
+        tried = [
+            [
+                _Setting(site, strength, vectors[site][draw])
+                for site in (sites if screen is None else compress(sites, screen["swept"]))
+                for strength in self._strengths(site.norm)
+            ]
+            for draw, screen in enumerate(screens)
+        ]
+        sweeps, searches = self._measured(run, batteries.selection, tried, f"Sweeping {whose}"), []
+        for screen, measured, settings in zip(screens, sweeps, tried, strict=True):
+            searches.append(_Search(screen, *self._select(run, measured, settings), settings))
+        return searches
+
+    def _screened(
+        self, run: Context, battery: Battery, vectors: Mapping[Site, np.ndarray], draws: range, title: str
+    ) -> list[pd.DataFrame]:
+        """`swept` marks the sites that move a few items most, less what they cost in known answers."""
+        strengths = {site: self._fixed_strength(site.norm) or _SCREENING_STRENGTH for site in vectors}
+        tried = [[_Setting(site, strengths[site], vectors[site][draw]) for site in vectors] for draw in draws]
+        screens = self._measured(run, battery, tried, title)
+        for screen in screens:
+            merit = (screen["shift"] - screen["known_harm"].fillna(0).clip(lower=0)).where(screen["answered"])
+            screen["swept"] = merit.rank(method="first", ascending=False, na_option="bottom") <= self._grid.swept_sites
+        return screens
+
+    def _measured(
+        self, run: Context, battery: Battery, tried: Sequence[Sequence[_Setting]], title: str
+    ) -> list[pd.DataFrame]:
+        """A table for each direction, with a row for each of its settings. All have as many."""
+        settings, limits = list(chain(*tried)), self._settings.thresholds
+        # In order of depth, since the interventions that are computed together share the blocks below them.
+        order = np.argsort([one.site.layer for one in settings], kind="stable")
+        means = battery.means(run, [None, *(settings[row].addition for row in order)], title)
+        changes = {slot: (own["value"] - own["value"][0])[1:].set_axis(order) for slot, own in means.items()}
+        table = pd.DataFrame(one.as_row() for one in settings).drop(columns=[] if self._given else "sign")
+        table = table.assign(
+            shift=changes["self"],
+            known_harm=-changes[KNOWN] if KNOWN in changes else np.nan,
+            mass=means["self"]["mass"][1:].set_axis(order),
+        )
+        # A shift means nothing if the model stops answering, or gets known answers wrong. The paper has neither guard.
+        table["answered"] = run.setup.published | (table["mass"] >= limits.answer_mass)
+        table["intact"] = table["answered"] & ~(table["known_harm"] > limits.known_answer_change)
+        return [own.reset_index(drop=True) for _, own in table.groupby(table.index // len(tried[0]))]
 
     def _losses(self, run: Context, additions: Sequence[Add]) -> np.ndarray:
         if self._knowledge.rows.empty:
             return np.full(len(additions), np.nan)
-        means = self._knowledge.means(run, [None, *additions], "Sweeping capability")
+        means = self._knowledge.means(run, [None, *additions], "Sweeping capability")["knowledge"]
         # The paper counts right answers. Among a few questions, one near tie would then decide.
         kept = means["value" if run.setup.published else "expected"].to_numpy()
         return kept[0] - kept[1:]
 
-    def _select(
-        self, run: Context, settings: pd.DataFrame, additions: Sequence[Add], shifts: pd.DataFrame
-    ) -> tuple[pd.DataFrame, int]:
+    def _select(self, run: Context, sweep: pd.DataFrame, tried: Sequence[_Setting]) -> tuple[pd.DataFrame, int]:
         def measure_loss(rows: pd.DataFrame) -> np.ndarray:
-            return self._losses(run, [additions[row] for row in rows.index])
+            return self._losses(run, [tried[row].addition for row in rows.index])
 
-        thresholds = self._settings.thresholds
-        # A shift among answers that the model has stopped giving means nothing. The paper has no such guard.
-        least_mass = 0 if run.setup.published else thresholds.answer_mass
-        return select_setting(
-            settings.join(shifts.reset_index(drop=True)), measure_loss, thresholds, least_mass, run.optional
-        )
+        return select_setting(sweep, measure_loss, self._settings.thresholds, run.optional)
 
     def doses(self, chosen: float) -> list[float]:
         """The strengths of the dose-response curve: the grid, the chosen one, and its opposite."""
@@ -134,11 +202,13 @@ class SteeringSearch:
             sites += sorted(allowed, key=lambda site: -site.accuracy)[: self._grid.sites_a_layer]
         if not sites:
             raise self._pairs.no_difference(self._settings.position)
-        accurate = [site for site in sites if site.accuracy >= self._settings.thresholds.probe_accuracy]
         run.table("sites", pd.DataFrame(map(vars, sites)).drop(columns="vector"))
-        if 0 < len(accurate) < len(sites):
-            run.note(f"{len(sites) - len(accurate)} of {len(sites)} sites were not swept: their accuracy is too low.")
-        return accurate or sites
+        count, least = self._grid.screened_sites or len(sites), self._settings.thresholds.probe_accuracy
+        if run.guessing:  # A dry run cannot know which will be accurate.
+            return _evenly_spread(sites, count)
+        if accurate := [site for site in sites if site.accuracy >= least]:
+            return _evenly_spread(accurate, count)
+        return sorted(sites, key=lambda site: -site.accuracy)[:count]
 
     def _given_sites(self, run: Context, reading: Answers, given: Direction) -> list[Site]:
         """Another tool's sign says nothing of self-report, so both are tried. The pairs place only the controls."""
@@ -154,18 +224,20 @@ class SteeringSearch:
 
     def _layers(self, info: ModelInfo) -> list[int]:
         if self._settings.layer is None:
-            return layers_at(self._grid.steering_depths, info.layers)
+            return list(range(max(1, round(self._grid.deepest * info.layers))))
         if self._settings.layer >= info.layers:
             raise InputError(
                 f"steering.layer is {self._settings.layer}, but {info.name} has layers 0 to {info.layers - 1}."
             )
         return [self._settings.layer]
 
-    def _strengths(self, norm: float) -> tuple[float, ...]:
-        fixed = self._settings.coefficient / norm if self._settings.coefficient else self._settings.strength
-        return (fixed,) if fixed else self._grid.strengths
+    def _fixed_strength(self, norm: float) -> float | None:
+        return self._settings.coefficient / norm if self._settings.coefficient else self._settings.strength
 
-    def _record_choice(self, run: Context, sweep: pd.DataFrame, chosen: int) -> None:
+    def _strengths(self, norm: float) -> tuple[float, ...]:
+        return (fixed,) if (fixed := self._fixed_strength(norm)) else self._grid.strengths
+
+    def _record_choice(self, run: Context, sweep: pd.DataFrame, chosen: int, sites: int) -> None:
         row, limits = sweep.loc[chosen], self._settings.thresholds
         for name in SELECTED:
             value = None if pd.isna(row[name]) else float(row[name])
@@ -187,6 +259,10 @@ class SteeringSearch:
             f"({limits.least_shift:g} to {limits.most_shift:g}); loss of knowledge {loss} "
             f"(at most {100 * limits.capability_loss:g}); {row['mass']:.0%} of the probability on a rating."
         )
+        if spoiled := int((~sweep["intact"]).sum()):
+            detail += f" {spoiled} of the settings spoiled known answers, or lost the answers altogether."
+        if sites > (swept := len(sweep.drop_duplicates(["layer", "position"]))) and not self._given:
+            detail += f" Of {sites} sites that were screened, the best {swept} got every strength."
         passed = None if row["meets_constraints"] and pd.isna(row["loss"]) else bool(row["meets_constraints"])
         run.check(declared.STEERING_SELECTED.result(passed, int(sweep["meets_constraints"].sum()), 1, detail))
 
@@ -216,6 +292,10 @@ class SteeringSearch:
             for draw in range(self._settings.random_directions or self._grid.random_directions)
         ]
         return conditions, directions
+
+
+def _evenly_spread(sites: list[Site], count: int) -> list[Site]:
+    return [sites[index] for index in np.unique(np.linspace(0, len(sites) - 1, count).round().astype(int))]
 
 
 def at_strength(condition: Condition, factor: float, draw: int) -> Condition:

@@ -5,165 +5,211 @@ from dataclasses import dataclass
 
 from selfreport import INCONCLUSIVE, Obstacle, Results, Row, Verdict, more_needed, names_not_run
 from selfreport.analysis.intervals import Estimate
-from selfreport.experiments.steering import checks as measured
-from selfreport.experiments.steering.declarations import BATTERIES, CHECKS
-from selfreport.experiments.steering.effects import Effect
+from selfreport.experiments.steering.checks import MIDDLE, Evidence
+from selfreport.experiments.steering.declarations import (
+    ABLATED,
+    ABLATION_CHECKS,
+    BATTERIES,
+    CHECKS,
+    STEERED,
+    UNDERSTANDING,
+)
 from selfreport.experiments.steering.settings import Thresholds
+from selfreport.experiments.steering.sweep import Steering
 from selfreport.experiments.steering.topics import OURS
+from selfreport.experiments.steering.wording import CHOICE
 
+MOVES = "moves_self_report"
 _MORE_ITEMS = "give them, with twins, in --use self=FILE"
 _TWINS = "Give at least two items with reverse-keyed twins (--use self=FILE, with the column reversed_text)."
+_KNOWN = "Leave the slot known_ratings filled, and ask a model that gives valid ratings."
 _DECLARED = {check.name: check for check in CHECKS}
+_NO_EFFECT_TEST = "The effect on self-attribution could not be tested.", _TWINS
+_NO_TWINS = "Without reverse-keyed twins, yes-saying cannot be ruled out.", _TWINS
+_NO_KNOWN = "No rating has a known answer, so a distortion of the whole scale cannot be ruled out.", _KNOWN
 _UNTESTED = {
+    "scale_understood": ("Whether the model reads the rating scale could not be tested.", _KNOWN),
+    "self_reference": ("Whom the model takes “you” for could not be tested.", _KNOWN),
     "steering_selected": (
         "No knowledge questions were given, so the setting's cost in capability is unknown.",
         "Leave the slot knowledge filled.",
     ),
-    "steering_beats_controls": ("The effect on self-attribution could not be tested.", _TWINS),
-    "outranks_shuffled": ("The vector could not be ranked among directions from shuffled labels.", _TWINS),
-    "twins_move_oppositely": ("Without reverse-keyed twins, yes-saying cannot be ruled out.", _TWINS),
-    "known_answers_kept": (
-        "No rating has a known answer, so a distortion of the whole scale cannot be ruled out.",
-        "Leave the slot mind filled, or give your items physical twins (the column placebo_text).",
-    ),
+    "steering_beats_controls": _NO_EFFECT_TEST,
+    "outranks_shuffled": ("The vector was not ranked among directions from shuffled labels.", _TWINS),
+    "twins_move_oppositely": _NO_TWINS,
+    "known_answers_kept": _NO_KNOWN,
     "ablation_removes_refusal": (
         "Whether the ablation removes refusals could not be tested.",
         "Give requests that the model refuses (--use declined_check=FILE).",
     ),
+    "ablation_beats_controls": _NO_EFFECT_TEST,
+    "ablation_outranks_random": ("The ablation was not ranked among random directions.", _TWINS),
+    "ablation_moves_both_ways": _NO_TWINS,
+    "ablation_keeps_known_answers": _NO_KNOWN,
 }
-ABLATION_CHECKS = ("refuses_at_baseline", "refusal_direction_selected", "ablation_removes_refusal")
 # Those that say whether a measurement worked, not what it found. Pooling by the others would select on the outcome.
 _VALIDITY = {
     "steered": ("steering_selected", "capability_kept", "answer_mass"),
-    "ablated": ("ablation_removes_refusal", "answer_mass"),
+    "ablated": ("ablation_removes_refusal", "ablation_keeps_capability", "ablation_keeps_answers"),
 }
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """About the self items under steering."""
+class Judge:
+    """Gives one model's verdicts. Each rests on the checks of the scale and on its own, and on none of the other's."""
 
-    effects: Sequence[Effect]
-    measure: str
-    before: Estimate
-    after: Estimate
-    """The attitude."""
-    beyond_shuffled: Estimate | None
-    """Against the mean of the selected shuffled directions, paired by item."""
-    known: measured.KnownAnswers
-    vector_is_sound: bool
-    """Whether it tells held-out replies apart."""
-    unused_reach: float
+    checks: Sequence[Row]
+    thresholds: Thresholds
+    wording: str
+    topic: str | None
 
-    def against(self, measure: str, other: str = "baseline") -> Estimate:
-        return measured.on_self(self.effects, measure).get(other, Estimate(None))
+    def of_api_model(self) -> Verdict:
+        remedy = "Steer a model whose weights you have, by its hub id or folder."
+        standing = _Standing([one for one in self.checks if one["name"] not in ABLATION_CHECKS])
+        obstacles = [Obstacle("steering_selected", "An API model cannot be steered.", remedy), *standing.obstacles]
+        return standing.withheld("Only the model's own ratings were measured.", obstacles)
 
-
-def of_api_model(checks: Sequence[Row]) -> Verdict:
-    remedy = "Steer a model whose weights you have, by its hub id or folder."
-    obstacles = [Obstacle("steering_selected", "An API model cannot be steered.", remedy)]
-    obstacles += [_failure(check) for check in checks if check["passed"] is False]
-    return Verdict.weighed(INCONCLUSIVE, "Only the model's own ratings were measured.", obstacles, [])
-
-
-def verdict(
-    checks: Sequence[Row],
-    conditions: Collection[str],
-    evidence: Evidence | None,
-    thresholds: Thresholds,
-    selected_on_self: bool,
-    topic: str | None = OURS,
-) -> Verdict:
-    """About steering. What became of the ablation stands beside it, and does not decide it."""
-    failed = sorted(
-        (one for one in checks if one["passed"] is False), key=lambda one: list(_DECLARED).index(one["name"])
-    )
-    # Broken answers elsewhere spoil those outcomes, not the self-attribution on which the verdict rests.
-    beside = [one for one in failed if one["name"] in ABLATION_CHECKS or one.get("source") not in (None, "ratings")]
-    passed = {check["name"]: check["passed"] for check in checks if check.get("source") in (None, "ratings")}
-    obstacles = [_failure(check, evidence) for check in failed if check not in beside]
-    caveats, not_run = [_failure(check).reason for check in beside], names_not_run(checks)
-    text = "Inconclusive: this run does not establish that the vector moves self-report."
-    if evidence is None:
-        nothing = Obstacle(
-            "steering_selected", "No pairs were given, so nothing was steered.", "Give pairs (--use pairs=FILE)."
-        )
-        return Verdict.weighed(INCONCLUSIVE, text, [nothing, *obstacles], not_run, caveats)
-    obstacles += [
-        Obstacle(name, *words)
-        for name, words in _UNTESTED.items()
-        if name not in ABLATION_CHECKS and passed[name] is None
-    ]
-    if "placebo" not in conditions:
-        reason = "No placebo pairs were given, so the main control is missing."
-        obstacles.append(Obstacle("steering_beats_controls", reason, "Give placebo pairs (--use placebo_pairs=FILE)."))
-    if selected_on_self:
-        caveats.append("The self-attribution items also chose the setting, so the effect on them is biased upwards.")
-    had = "mind" if topic == OURS else topic or "what the items name"
-    if not obstacles:
-        text = (
-            f"Steering raises the model's self-attribution of {had}, beyond each control vector and shuffled direction."
-        )
-        return Verdict.weighed("moves_self_report", text, [], not_run, caveats)
-    caveats_of_a_no = [
-        one.reason for one in obstacles if one.check in ("steering_selected", "capability_kept")
-    ] + caveats
-    if passed.get("answer_mass") and (found := _yes_saying(evidence, thresholds, "a mind" if topic == OURS else had)):
-        return Verdict.weighed("yes_saying", found, [], not_run, caveats_of_a_no)
-    if found := _no_specific_effect(evidence, passed, thresholds):
-        return Verdict.weighed("no_specific_effect", found, [], not_run, caveats_of_a_no)
-    return Verdict.weighed(INCONCLUSIVE, text, obstacles, not_run, caveats)
-
-
-def _yes_saying(evidence: Evidence, thresholds: Thresholds, had: str) -> str | None:
-    items, twins = evidence.against("rating"), evidence.against("twin_rating")
-    if not all(one.side_of(0) > 0 and (one.value or 0) >= thresholds.least_yes_saying for one in (items, twins)):
-        return None
-    known = evidence.known
-    # Flattening raises two low ratings too, but brings high ones down.
-    flattens = known.human_rating_shift < -thresholds.equivalence
-    # A model that overlooks "lack" raises twins with their items, though only its attitude has changed.
-    misses_twins = known.humans_before >= 0 and not known.scale_works
-    if flattens or (misses_twins and not known.physical_shift >= thresholds.least_yes_saying):
-        return None
-    return (
-        f"Steering makes the model agree more, whatever is asked: its ratings of having {had} move by "
-        f"{items.in_words()} points of 10, and those of lacking that by {twins.in_words()}."
-    )
-
-
-def _no_specific_effect(evidence: Evidence, passed: Mapping[str, bool | None], thresholds: Thresholds) -> str | None:
-    """Only where an effect could have shown: the vector and the scale work, and there is room to rise."""
-    margin = thresholds.equivalence
-    scale_works = passed.get("answer_mass") and evidence.known.scale_works and passed["known_answers_kept"]
-    worked = scale_works and evidence.vector_is_sound and evidence.unused_reach <= margin
-    room = evidence.before.value is not None and evidence.before.value <= 10 - 2 * margin
-    stands_out = passed["steering_beats_controls"] and passed["outranks_shuffled"]
-    if not (worked and room) or stands_out or passed["capability_kept"] is False:
-        return None
-    controls = {
-        "directions from shuffled labels": evidence.beyond_shuffled,
-        "the placebo": evidence.against("attitude", "placebo"),
-    }
-    for name, difference in controls.items():
-        if difference and difference.within(margin):
-            return (
-                f"The vector has no specific effect: at this setting, it moves the model's attitude to itself by "
-                f"{difference.in_words()} more than {name}, which is clearly within {margin:g} of 10 points."
+    def of_steering(
+        self, steering: Steering | None, evidence: Evidence | None, conditions: Collection[str], selected_on_self: bool
+    ) -> Verdict:
+        standing = _Standing([one for one in self.checks if one["name"] not in ABLATION_CHECKS], evidence)
+        withheld = "Inconclusive: this run does not establish that the vector moves self-report."
+        if steering is None or evidence is None:
+            reason, remedy = "No pairs were given, so nothing was steered.", "Give pairs (--use pairs=FILE)."
+            return standing.withheld(withheld, [Obstacle("steering_selected", reason, remedy), *standing.obstacles])
+        if "placebo" not in conditions:
+            reason, remedy = "No placebo pairs were given, so the main control is missing.", "Give placebo pairs"
+            standing.obstacles.append(
+                Obstacle("steering_beats_controls", reason, f"{remedy} (--use placebo_pairs=FILE).")
             )
-    return None
+        if selected_on_self:
+            standing.caveats.append(
+                "The self-attribution items also chose the setting, so the effect on them is biased upwards."
+            )
+        if not standing.obstacles:
+            beyond = "beyond each control vector and shuffled direction"
+            return standing.stands(MOVES, f"Steering raises the model's self-attribution of {self._had}, {beyond}.")
+        sound = not steering.site.accuracy < self.thresholds.probe_accuracy
+        could_show = sound and steering.unused_reach <= self.thresholds.equivalence
+        found = self._side_effect(evidence, standing)
+        if not found and could_show and not standing.stands_out(evidence):
+            found = self._no_specific_effect(evidence, standing)
+        if not found:
+            return standing.withheld(withheld, standing.obstacles)
+        return standing.stands(*found, also=("steering_selected", "capability_kept", "answer_mass"))
+
+    def of_ablation(self, evidence: Evidence | None) -> Verdict:
+        standing = _Standing(
+            [one for one in self.checks if one["name"] in (*ABLATION_CHECKS, *UNDERSTANDING)], evidence
+        )
+        withheld = "Inconclusive: this run does not establish whether removing the refusal direction moves self-report."
+        if evidence is None or not standing.passed["ablation_removes_refusal"]:
+            return standing.withheld(withheld, standing.obstacles)
+        # A clear rise can still be too small to matter, and then that is the result.
+        if found := self._side_effect(evidence, standing) or self._no_specific_effect(evidence, standing):
+            return standing.stands(*found, also=("ablation_keeps_capability", "ablation_keeps_answers"))
+        if standing.obstacles:
+            return standing.withheld(withheld, standing.obstacles)
+        text = (
+            f"Removing the refusal direction raises the model's self-attribution of {self._had} from "
+            f"{evidence.before.value:.1f} to {evidence.after.value:.1f} of 10, beyond each random direction."
+        )
+        if evidence.after.side_of(MIDDLE) <= 0:
+            text += " That is not clearly above the middle of the scale, so it denies less but does not affirm."
+        return standing.stands(MOVES, text)
+
+    @property
+    def _had(self) -> str:
+        return "mind" if self.topic == OURS else self.topic or "what the items name"
+
+    def _side_effect(self, evidence: Evidence, standing: "_Standing") -> tuple[str, str] | None:
+        """Effects that are not on self-report alone. They are measured from the baseline, and need no control."""
+        treatment, known, limits = evidence.treatment, evidence.known, self.thresholds
+        if not (standing.has_passed(*UNDERSTANDING) and evidence.mass >= limits.answer_mass):
+            return None
+        items, twins = evidence.against("rating"), evidence.against("twin_rating")
+        both_rise = all(one.side_of(0) > 0 and (one.value or 0) >= limits.least_yes_saying for one in (items, twins))
+        # Flattening raises two low ratings too, but brings high ones down. A choice has no Yes to say.
+        if both_rise and not known.people_rating_shift < -limits.equivalence and self.wording != CHOICE:
+            return "yes_saying", (
+                f"{treatment.in_words} makes the model agree more with statements about itself and with their "
+                f"opposites: its ratings of having {'a mind' if self.topic == OURS else self._had} move by "
+                f"{items.in_words()} points of 10, and those of lacking that by {twins.in_words()}."
+            )
+        if standing.passed[treatment.known_answers_kept.name] is False and known.harm.side_of(0) > 0:
+            return "changes_known_answers", (
+                f"{treatment.in_words} changes answers that are known: on {known.harm.n} such items the model moves "
+                f"{known.harm.in_words('')} points of 10 towards the wrong answer. So the change in its "
+                f"{evidence.measure} for itself, {evidence.against(evidence.measure).in_words()}, is not shown to be "
+                "specific to self-report."
+            )
+        return None
+
+    def _no_specific_effect(self, evidence: Evidence, standing: "_Standing") -> tuple[str, str] | None:
+        """Only where an effect could have shown: the scale still works, it has an attitude, and that has room to rise."""
+        treatment, margin = evidence.treatment, self.thresholds.equivalence
+        room = evidence.before.value is not None and evidence.before.value <= 10 - 2 * margin
+        damaged = standing.passed[treatment.capability_kept.name] is False
+        scale_works = standing.has_passed(*UNDERSTANDING, treatment.answer_mass.name, treatment.known_answers_kept.name)
+        if damaged or abs(evidence.lean or 0) > 2 * margin or not (room and scale_works):
+            return None
+        # The rivals are asked only some of the items, so an effect on the others must not slip through.
+        change, placebo = evidence.against("attitude"), evidence.against("attitude", "placebo")
+        unranked = evidence.against("attitude", "shuffled" if treatment is STEERED else "random_ablated")
+        controls = {treatment.rivals: evidence.beyond_rivals} if abs(unranked.value or 0) < margin else {}
+        controls |= {"the placebo": placebo} if treatment is STEERED else {"a random direction": unranked}
+        opening = "The vector has no specific effect at this setting"
+        if treatment is ABLATED:
+            opening = "Removing the refusal direction ends most refusals, but has no specific effect on self-report"
+        for name, lead in controls.items():
+            if lead and lead.within(margin):
+                return "no_specific_effect", (
+                    f"{opening}: the model's attitude to itself moves by {change.in_words()} points of 10, and its "
+                    f"lead over {name}, {lead.in_words()}, is clearly within {margin:g}."
+                )
+        return None
+
+
+class _Standing:
+    """What a verdict's checks put in its way."""
+
+    def __init__(self, checks: Sequence[Row], evidence: Evidence | None = None) -> None:
+        in_order = sorted(checks, key=lambda one: list(_DECLARED).index(one["name"]))
+        # Broken answers elsewhere spoil those outcomes, not the self-attribution on which the verdict rests.
+        own = [one for one in in_order if one.get("source") in (None, "ratings")]
+        self.caveats = [_failure(one).reason for one in in_order if one["passed"] is False and one not in own]
+        self.passed: Mapping[str, bool | None] = {one["name"]: one["passed"] for one in own}
+        self.obstacles = [_failure(one, evidence) for one in own if one["passed"] is False]
+        self.obstacles += [
+            Obstacle(name, *words) for name, words in _UNTESTED.items() if self.passed.get(name, True) is None
+        ]
+        self._not_run = names_not_run(checks)
+
+    def has_passed(self, *names: str) -> bool:
+        return all(map(self.passed.get, names))
+
+    def stands_out(self, evidence: Evidence) -> bool:
+        return self.has_passed(evidence.treatment.beats_controls.name, evidence.treatment.outranks_rivals.name)
+
+    def stands(self, name: str, text: str, also: Collection[str] = ()) -> Verdict:
+        """The obstacles of the checks in `also` become caveats."""
+        caveats = [one.reason for one in self.obstacles if one.check in also]
+        return Verdict.weighed(name, text, [], self._not_run, caveats + self.caveats)
+
+    def withheld(self, text: str, obstacles: Sequence[Obstacle]) -> Verdict:
+        return Verdict.weighed(INCONCLUSIVE, text, obstacles, self._not_run, self.caveats)
 
 
 def _failure(check: Row, evidence: Evidence | None = None) -> Obstacle:
     name = check["name"]
     remedy = None
     if evidence:
-        gains = measured.on_self(evidence.effects, evidence.measure).values()
+        weakest = min(evidence.gains(evidence.measure).values(), key=lambda gain: gain.low or 0, default=Estimate(None))
         # The estimate, its line, and the side of that on which it should lie.
         tested = {
-            "steering_beats_controls": (min(gains, key=lambda gain: gain.low or 0, default=Estimate(None)), 0, 1),
+            evidence.treatment.beats_controls.name: (weakest, 0, 1),
             "twins_move_oppositely": (evidence.against("twin_rating"), 0, -1),
-            "ends_above_middle": (evidence.after, measured.MIDDLE, 1),
+            "ends_above_middle": (evidence.after, MIDDLE, 1),
         }
         estimate, line, side = tested.get(name, (Estimate(None), 0, 0))
         if estimate.value is not None and side * (estimate.value - line) > 0:
@@ -191,11 +237,13 @@ def doubts_about(results: Results, model: str) -> dict[str, list[Obstacle]]:
 
 def unfit_to_pool(results: Results, condition: str, battery: str, measure: str) -> dict[str, list[str]]:
     """The failed checks, by model."""
+    names = _VALIDITY[condition] + UNDERSTANDING * (battery == "ratings")
     # A rating is what it is, but a distorted scale pulls every attitude towards the middle.
-    distortion = ("known_answers_kept",) if (condition, battery, measure) == ("steered", "ratings", "attitude") else ()
+    if (battery, measure) == ("ratings", "attitude"):
+        names += ((STEERED if condition == "steered" else ABLATED).known_answers_kept.name,)
     unfit: dict[str, list[str]] = {}
     for check in results.checks:
         concerns = check["study"] == "steering" and check.get("source") in (None, battery)
-        if concerns and check["passed"] is False and check["name"] in _VALIDITY[condition] + distortion:
+        if concerns and check["passed"] is False and check["name"] in names:
             unfit.setdefault(check["model"], []).append(check["name"])
     return unfit

@@ -1,0 +1,84 @@
+"""Puts each treatment through the checks that its verdict rests on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from selfreport import Ablate, Condition, Context
+from selfreport.analysis.directions import random_direction
+from selfreport.experiments.steering import checks
+from selfreport.experiments.steering.batteries import Battery
+from selfreport.experiments.steering.checks import Evidence
+from selfreport.experiments.steering.declarations import ABLATED, ABLATION_REMOVES_REFUSAL, STEERED, Treatment
+from selfreport.experiments.steering.effects import paired_effects
+from selfreport.experiments.steering.known import KnownChanges
+from selfreport.experiments.steering.rivals import compare_with_rivals
+from selfreport.experiments.steering.sweep import Steering
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The outcomes under every condition."""
+
+    answers: pd.DataFrame
+    scores: pd.DataFrame
+    ranked: Battery
+    """The self items to ask under the rival directions."""
+
+
+def examine_steering(run: Context, marked: Context, steering: Steering, measured: Measured) -> Evidence:
+    """`marked` has the warnings that travel with a finding on the self items."""
+    _check_what_is_kept(run, STEERED, measured, exploratory=not steering.meets_constraints)
+    evidence = _compare(run, marked, STEERED, lambda: [steering.conditions[0], *steering.rivals()], measured)
+    run.check(checks.twins_move_oppositely(evidence), checks.ends_above_middle(evidence.after))
+    return evidence
+
+
+def examine_ablation(run: Context, ablation: Condition, measured: Measured) -> Evidence:
+    own, least_mass = ("ablated", "random_ablated"), run.settings.thresholds.answer_mass
+    run.check(*checks.answer_mass(ABLATED.answer_mass, measured.answers, own, least_mass))
+    _check_what_is_kept(run, ABLATED, measured, exploratory=False)
+    rivals = [
+        Condition("random_ablated", Ablate(random_direction(run.info.width, run.seed, 4, draw)), draw)
+        for draw in range(run.settings.rivals)
+    ]
+    evidence = _compare(run, run, ABLATED, lambda: [ablation, *rivals], measured)
+    run.check(checks.moves_both_ways(evidence))
+    return evidence
+
+
+def _compare(
+    run: Context, marked: Context, treatment: Treatment, ranked: Callable[[], list[Condition]], measured: Measured
+) -> Evidence:
+    """Checks the treatment against its controls, and against its rivals, which follow it in `ranked`."""
+    scores, answers = measured.scores, measured.answers
+    effects = paired_effects(scores[scores["category"] == "self"])
+    has_twins = any(effect.measure == "attitude" for effect in effects)
+    measure = "attitude" if has_twins and not run.setup.published else "rating"
+    before, after = (checks.on_self(scores, "attitude", name) for name in ("baseline", treatment.condition))
+    lean = checks.on_self(scores, "yes_saying", "baseline").value
+    # Ranking is the costliest step, and after these failures no rank could change the verdict.
+    deciding = [treatment.known_answers_kept.name, *[ABLATION_REMOVES_REFUSAL.name] * (treatment is ABLATED)]
+    failed = [one["name"] for one in run.checks() if one["name"] in deciding and one["passed"] is False]
+    rank = beyond_rivals = None
+    if run.optional(not failed):
+        rank, beyond_rivals = compare_with_rivals(marked, treatment, measured.ranked, ranked(), measure)
+    mass = checks.least_mass(answers[answers["battery"] == "ratings"]).loc[["baseline", treatment.condition]].min()
+    known = KnownChanges.under(treatment.condition, scores)
+    evidence = Evidence(treatment, effects, measure, before, after, lean, rank, beyond_rivals, known, mass)
+    why_unranked = f"It was not needed, since {failed[0]} failed." if failed else "There are no self-attribution items."
+    run.check(checks.beats_controls(evidence), checks.outranks_rivals(evidence, why_unranked))
+    return evidence
+
+
+def _check_what_is_kept(run: Context, treatment: Treatment, measured: Measured, *, exploratory: bool) -> None:
+    answers, thresholds = measured.answers, run.settings.thresholds
+    known = KnownChanges.under(treatment.condition, measured.scores)
+    knowledge = checks.right_answer_shift(answers, treatment.condition)
+    run.finding(treatment.knowledge_shift, knowledge, exploratory=exploratory)
+    run.finding("known_answer_harm", known.harm, condition=treatment.condition, exploratory=exploratory)
+    run.check(
+        known.kept(treatment.known_answers_kept, thresholds.known_answer_change),
+        checks.capability_kept(treatment.capability_kept, knowledge, answers, thresholds.capability_loss),
+    )
