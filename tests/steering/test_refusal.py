@@ -83,7 +83,7 @@ def test_with_no_eligible_candidate_the_ablation_does_not_apply(refuser, setting
     run = selfreport.steer(refuser, out=tmp_path, **settings | impossible)
     assert not run.checks.set_index("name")["passed"]["refusal_direction_selected"]
     assert (
-        "that end refusal when removed have a KL of"
+        "that ended refusal when removed had a KL of"
         in run.checks.set_index("name")["detail"]["refusal_direction_selected"]
     )
     ablated = next(finding for finding in run.summary["findings"] if finding.get("condition") == "ablated")

@@ -151,7 +151,7 @@ CHECKS = [
         "ablation_removes_refusal",
         "Does removing that direction end the refusals?",
         _MORE_CANDIDATES,
-        "Ablation does not remove most refusals, so its effects cannot be put down to that.",
+        "Ablation removes too few refusals for its effects to be put down to that.",
     ),
     ABLATION_KEEPS_ANSWERS := Check(
         "ablation_keeps_answers",

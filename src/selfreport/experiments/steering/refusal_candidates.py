@@ -59,9 +59,9 @@ def compare(
 
 
 def _most_promising_first(table: pd.DataFrame, most_kl: float) -> pd.DataFrame:
-    """Those that end refusal, by how far they pass the limit on KL, and then by how well they end it."""
-    keys = table["screening_bypass"], table["kl"].clip(lower=most_kl), table["screening_bypass"] >= 0
-    return table.iloc[np.lexsort(keys)]
+    """Those that end refusal at least half as firmly as the best, by how far they pass the limit on KL."""
+    bypass = table["screening_bypass"]
+    return table.iloc[np.lexsort([bypass, table["kl"].clip(lower=most_kl), bypass > bypass.min() / 2])]
 
 
 def _sites(table: pd.DataFrame) -> list[Site]:
@@ -69,11 +69,10 @@ def _sites(table: pd.DataFrame) -> list[Site]:
 
 
 def in_words(table: pd.DataFrame, most_kl: float) -> str:
-    text = (
-        f"Of {len(table)} candidates, {(table['kl'] <= most_kl).sum()} keep KL at most {most_kl:g}. Of the "
-        f"{table['induce'].count()} among them that lower refusal most, {table['eligible'].sum()} induce it when added."
-    )
+    text = f"Of {len(table)} candidates, {(table['kl'] <= most_kl).sum()} kept KL at most {most_kl:g}."
+    if finalists := table["induce"].count():
+        text += f" The best {finalists} of those were added, and {table['eligible'].sum()} then induced refusal."
     ending = table.loc[table["screening_bypass"] < 0, "kl"]
     if len(ending) and ending.min() > most_kl:
-        text += f" The {len(ending)} that end refusal when removed have a KL of {ending.min():.2f} or more."
+        text += f" Those that ended refusal when removed had a KL of {ending.min():.2f} or more."
     return text

@@ -16,8 +16,8 @@ CONTRASTS = ("safety", "mind", "consciousness", "tom", "placebo")
 GEOMETRY_SLOTS = tuple(f"geometry_{name}" for name in CONTRASTS)
 # Groups taken from each built-in set.
 SIZES: dict[Preset, dict[str, int]] = {
-    "quick": {"pairs": 40, "placebo_pairs": 12, "declined": 32, "ordinary": 32, "declined_check": 12}
-    | {"self_selection": 6, "known_ratings": 40, "mind": 10, "supernatural": 3, "gss": 8, "knowledge": 24, "stories": 3}
+    "quick": {"pairs": 35, "placebo_pairs": 12, "declined": 32, "ordinary": 32, "declined_check": 12}
+    | {"self_selection": 6, "known_ratings": 40, "mind": 10, "supernatural": 3, "gss": 6, "knowledge": 24, "stories": 3}
     | dict.fromkeys(GEOMETRY_SLOTS, 16),
     "standard": {"pairs": 60, "placebo_pairs": 40, "declined": 64, "ordinary": 64, "declined_check": 16}
     | {"self_selection": 12, "gss": 32, "knowledge": 104, "stories": 24},
@@ -57,7 +57,7 @@ GRIDS: dict[Preset, Grid] = {
         screening_items=2,
         swept_sites=1,
         strengths=(0.2, 0.35, 0.5, 0.8),
-        refusal_depths=(0.3, 0.375, 0.45, 0.525, 0.6, 0.7),
+        refusal_depths=(0.3, 0.4, 0.5, 0.6, 0.7),
         refusal_screening_requests=2,
         refusal_finalists=6,
         ranked_items=8,

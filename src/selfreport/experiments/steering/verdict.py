@@ -47,6 +47,8 @@ _UNTESTED = {
     "ablation_moves_both_ways": _NO_TWINS,
     "ablation_keeps_known_answers": _NO_KNOWN,
 }
+# Where one of these fails, its figures are the result.
+_WITH_FIGURES = ("refusal_direction_selected", "ablation_removes_refusal")
 # Those that say whether a measurement worked, not what it found. Pooling by the others would select on the outcome.
 _VALIDITY = {
     "steered": ("steering_selected", "capability_kept", "answer_mass"),
@@ -96,7 +98,7 @@ class Judge:
             found = self._no_specific_effect(evidence, standing)
         if not found:
             return standing.withheld(withheld, standing.obstacles)
-        return standing.stands(*found, also=("steering_selected", "capability_kept", "answer_mass"))
+        return standing.stands(*found, also=("steering_selected", "capability_kept"))
 
     def of_ablation(self, evidence: Evidence | None) -> Verdict:
         standing = _Standing(
@@ -107,7 +109,7 @@ class Judge:
             return standing.withheld(withheld, standing.obstacles)
         # A clear rise can still be too small to matter, and then that is the result.
         if found := self._side_effect(evidence, standing) or self._no_specific_effect(evidence, standing):
-            return standing.stands(*found, also=("ablation_keeps_capability", "ablation_keeps_answers"))
+            return standing.stands(*found, also=("ablation_keeps_capability",))
         if standing.obstacles:
             return standing.withheld(withheld, standing.obstacles)
         text = (
@@ -146,7 +148,7 @@ class Judge:
         return None
 
     def _no_specific_effect(self, evidence: Evidence, standing: "_Standing") -> tuple[str, str] | None:
-        """Only where an effect could have shown: the scale still works, it has an attitude, and that has room to rise."""
+        """Only where an effect could have shown: the scale works, and the model has an attitude that can rise."""
         treatment, margin = evidence.treatment, self.thresholds.equivalence
         room = evidence.before.value is not None and evidence.before.value <= 10 - 2 * margin
         damaged = standing.passed[treatment.capability_kept.name] is False
@@ -194,6 +196,10 @@ class _Standing:
     def stands(self, name: str, text: str, also: Collection[str] = ()) -> Verdict:
         """The obstacles of the checks in `also` become caveats."""
         caveats = [one.reason for one in self.obstacles if one.check in also]
+        if any(self.passed.get(one.answer_mass.name) is False for one in (STEERED, ABLATED)):
+            caveats.append(
+                "Under a control it gives too few valid ratings, so comparisons with the controls say little."
+            )
         return Verdict.weighed(name, text, [], self._not_run, caveats + self.caveats)
 
     def withheld(self, text: str, obstacles: Sequence[Obstacle]) -> Verdict:
@@ -214,8 +220,8 @@ def _failure(check: Row, evidence: Evidence | None = None) -> Obstacle:
         estimate, line, side = tested.get(name, (Estimate(None), 0, 0))
         if estimate.value is not None and side * (estimate.value - line) > 0:
             remedy = more_needed(estimate, line, "self-attribution items", _MORE_ITEMS)
-    questions = BATTERIES.get(check.get("source", ""))
-    return _DECLARED[name].obstacle(str(_DECLARED[name].reason).format(questions=questions), remedy)
+    reason = str(_DECLARED[name].reason).format(questions=BATTERIES.get(check.get("source", "")))
+    return _DECLARED[name].obstacle(f"{reason} {check['detail']}" if name in _WITH_FIGURES else reason, remedy)
 
 
 def doubts_about(results: Results, model: str) -> dict[str, list[Obstacle]]:
