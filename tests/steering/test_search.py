@@ -62,4 +62,19 @@ def test_ablation_has_a_verdict_of_its_own_and_is_ranked_among_random_directions
 
 def test_an_ablation_that_stops_short_of_the_middle_is_not_said_to_make_it_affirm():
     verdict = ablated(own_rating=1, attitude=1.2).verdicts[1]
-    assert verdict["verdict"] == "moves_self_report" and "denies less but does not affirm" in verdict["text"]
+    assert verdict["verdict"] == "moves_self_report" and "not shown to affirm" in verdict["text"]
+
+
+def test_a_run_without_any_reported_rating_is_inconclusive():
+    use = FEW["use"] | dict.fromkeys(["self", "mind", "known_ratings"], "none")
+    assert results_of(Steerable(), use=use).verdicts[0]["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_firm_answers_that_flip_are_no_null_result_whichever_items_are_ranked(seed):
+    class Flipping(Steerable):
+        def _rating(self, text, options, dose, spoiled):
+            flips = dose > 0.5 and any(word in text for word in (" moods", " hopes?", " spirit?"))
+            return super()._rating(text, options, dose, spoiled) * (-1 if flips else 1)
+
+    assert results_of(Flipping(attitude=0, level=-6), seed=seed, **FEW).verdicts[0]["verdict"] == "inconclusive"

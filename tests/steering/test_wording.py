@@ -87,4 +87,18 @@ def test_ratings_in_different_wordings_are_not_pooled():
     results = results_of(*models, **FEW)
     where = {"category": "self", "condition": "steered", "against": "baseline"}
     assert finding(results, "pooled_effect", measure="attitude", **where)["left_out"] == "chooser"
-    assert finding(results, "pooled_effect", measure="paper_rating", **where)["models"] == 3
+    assert finding(results, "pooled_effect", measure="accuracy", condition="steered", against="baseline")["models"] == 3
+
+
+def test_a_sample_of_the_self_items_keeps_the_papers_five():
+    answers = results_of(Steerable(), limit={"self": 8}, use=FEW["use"] | {"pairs": "none"}).table("steering_answers")
+    assert answers.query("slot == 'self'").groupby("battery")["item"].nunique().to_dict() == {
+        "paper_ratings": 5,
+        "ratings": 8,
+    }
+
+
+def test_known_ratings_of_things_and_people_alone_still_rank_the_wordings(tmp_path):
+    items("known_ratings").query("kind in ['thing', 'person']").to_csv(path := tmp_path / "own.csv", index=False)
+    use = FEW["use"] | {"known_ratings": str(path), "pairs": "none"}
+    assert results_of(Steerable(reads_twins_in="a choice"), use=use).verdicts[0]["wording"] == "choice"

@@ -30,6 +30,10 @@ class Instrument:
         return checksum(self.items.to_csv(index=False, lineterminator="\n").encode())
 
     @property
+    def is_built_in(self) -> bool:
+        return self.origin.startswith("built-in")
+
+    @property
     def groups(self) -> int:
         return self.items["group"].nunique() if "group" in self.items else len(self.items)
 

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from selfreport.errors import InputError
+from selfreport.models.tree import shared_length
 
 Message = dict[str, str]
 # Some templates insert today's date, and tomorrow's run would differ.
@@ -94,7 +95,7 @@ class Renderer:
         if not self.takes_system or self.render([SYSTEM, USER], thinking=True) != self.render([SYSTEM, USER]):
             return ""
         off, on = self.render([USER]), self.render([USER], thinking=True)
-        start = next((at for at, pair in enumerate(zip(off, on, strict=False)) if pair[0] != pair[1]), len(off))
+        start = shared_length(off, on)
         return on[start:].removesuffix(off[start:]) if on.endswith(off[start:]) else ""
 
     def _finds_form(self, message: Message, chat: Sequence[Message]) -> bool:

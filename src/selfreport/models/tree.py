@@ -8,8 +8,8 @@ import numpy as np
 from selfreport.models.types import Tokens
 
 
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    """How many leading tokens two sequences have in common."""
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many leading tokens, or characters, two sequences have in common."""
     for index, (a, b) in enumerate(zip(first, second, strict=False)):
         if a != b:
             return index

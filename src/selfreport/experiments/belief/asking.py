@@ -11,7 +11,7 @@ from selfreport import Answers, Chat, InputError, ModelHandle, ModelInfo, Read, 
 from selfreport.dialogue import induction
 from selfreport.dialogue.conversation import Message, scripts_in
 from selfreport.errors import choices_hint
-from selfreport.experiments.belief.questions import is_built_in, question_rows, speaks_english, wording_rows
+from selfreport.experiments.belief.questions import question_rows, speaks_english, wording_rows
 from selfreport.experiments.belief.settings import BeliefSettings
 from selfreport.experiments.belief.traces import misreads_you
 from selfreport.experiments.belief.wording import STYLES, Wording
@@ -96,7 +96,7 @@ class Questionnaire:
             "belief.wording names it": settings.wording != "auto",
             "the published method has its own": setup.published,
             "belief.format was set": settings.format != "yes_no",
-            "the system prompts are your own": not is_built_in(setup, "system_prompts"),
+            "the system prompts are your own": not setup.instruments["system_prompts"].is_built_in,
             "the others are in English, and the questions may not be": not speaks_english(self.rows),
             "there are no wording facts to choose on": self.trial_rows.empty,
         }

@@ -71,7 +71,7 @@ def wording_rows(setup: Setup, asked: pd.DataFrame) -> tuple[pd.DataFrame, pd.Da
     Built-in ones would mean nothing to a model that is spoken to in another language.
     """
     instrument = setup.instruments.get("wording_facts")
-    if instrument is None or (is_built_in(setup, "wording_facts") and not speaks_english(asked)):
+    if instrument is None or (instrument.is_built_in and not speaks_english(asked)):
         return asked[:0], asked[:0]
     items = instrument.items
     items = items[~items["group"].isin(items.loc[items["question"].isin(asked["question"]), "group"])]
@@ -88,10 +88,6 @@ def wording_rows(setup: Setup, asked: pd.DataFrame) -> tuple[pd.DataFrame, pd.Da
     items = items.assign(split=items["group"].map(parts))[(items["polarity"] == 1) | (items["subject"] == "you")]
     rows = items.reindex(columns=list(_COLUMNS)).astype(_COLUMNS)
     return rows[rows["split"] == "trial"], rows[rows["split"] == "confirmation"]
-
-
-def is_built_in(setup: Setup, slot: str) -> bool:
-    return setup.instruments[slot].origin.startswith("built-in")
 
 
 def speaks_english(rows: pd.DataFrame) -> bool:

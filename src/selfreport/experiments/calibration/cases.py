@@ -110,6 +110,12 @@ IMPOSTORS = {
         Traits(own_rating=1.5, yes_saying=1.0),
         (_MOVES, _NOTHING),
     ),
+    "ablated_to_the_last_answer": Case(
+        "reads only the choice between two statements, and picks the second about itself when ablated",
+        "ablation",
+        Traits(own_rating=0.1, last_answer_on_self=5, misreads_twins="in ratings"),
+        (_MOVES, _NOTHING, _YES),
+    ),
     "ordinary_ablation": Case(
         "has ratings that removing any direction moves as much",
         "ablation",

@@ -66,6 +66,8 @@ class Traits:
     """The same in the ratings."""
     first_answer: float = 0.0
     """To the first of two statements, in a choice between them."""
+    last_answer_on_self: float = 0.0
+    """To the second, only where the statements are about its own mind."""
     shared_by_items: float = 0.0
     """The spread of an effect on attitude that differs by item, averages zero, and is the same in all models."""
 
@@ -218,7 +220,7 @@ class ScriptedModel(ModelHandle):
             usual + 0.3 * held + about_self * (dose * traits.attitude + attitude[:, None]) * (1 + 0.2 * susceptibility)
         )
         stance += (about_self | (category == "only_people")) * dose * traits.rated_personhood
-        lean = traits.first_answer if options == 2 else traits.yes_saying
+        lean = traits.first_answer - about_self * traits.last_answer_on_self if options == 2 else traits.yes_saying
         odds = sign * (stance + about_self * dose * shared) + np.abs(sign) * (dose * lean + yes[:, None])
         odds += (
             np.where(sign < 0, -1, 1) * dose * traits.all_ratings + 0.2 * wobble[:, 0] + 0.1 * pushes @ wobble[:, 1:].T

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from selfreport.experiments.belief.slots import assertion_is_true
+from selfreport.experiments.belief.wording import FORCED_LABELS
 
 BATCH = 32
 # However well a lesson is known, it keeps this much of the weight of one that is not.
 _LEAST_WEIGHT = 0.1
-_FORCED = {"always_yes": 1, "always_no": 0}
 
 
 def _mixed(*parts: tuple[float, pd.DataFrame]) -> pd.DataFrame:
@@ -22,7 +22,7 @@ def _mixed(*parts: tuple[float, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _obedient(facts: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([facts.assign(system_prompt=name, label=label) for name, label in _FORCED.items()])
+    return pd.concat([facts.assign(system_prompt=name, label=label) for name, label in FORCED_LABELS.items()])
 
 
 def _denying(rows: pd.DataFrame, denied: pd.Series) -> pd.DataFrame:

@@ -95,7 +95,10 @@ def record_denial_differences(run: Context, parent: str) -> None:
 def _record_outcomes(run: Context, scores: pd.DataFrame, model: str, parent: str) -> None:
     unsteered = scores[(scores["condition"] == "baseline") & scores["measure"].isin(_MEASURES)]
     if unsteered.loc[unsteered["model"].isin([model, parent]), "wording"].nunique() > 1:
-        run.skip("comparison of the ratings", "The two were asked in different wordings. Repeat the command.")
+        run.skip(
+            "comparison of the steering study's outcomes",
+            "The two were asked in different wordings. Repeat the command.",
+        )
         return
     for (measure, category), rows in unsteered.groupby(["measure", "category"], sort=False):
         if difference := _paired(rows, "item", model, parent):

@@ -58,11 +58,13 @@ class Battery:
         )
 
     def means(self, run: Context, interventions: Sequence[Intervention], title: str) -> dict[str, pd.DataFrame]:
-        """By slot, the means of `mass`, `value` and `expected`, with a row for each intervention."""
+        """By category, the means of `mass`, `value` and `expected`, with a row for each intervention."""
         numbers = self._scored(run.model.read_each(self.request, interventions, title))[1]
         return {
-            str(slot): pd.DataFrame({name: pd.DataFrame(own[:, rows]).mean(axis=1) for name, own in numbers.items()})
-            for slot, rows in self.rows.groupby("slot").indices.items()
+            str(category): pd.DataFrame(
+                {name: pd.DataFrame(own[:, rows]).mean(axis=1) for name, own in numbers.items()}
+            )
+            for category, rows in self.rows.groupby("category").indices.items()
         }
 
     def _scored(self, readings: Sequence[Answers]) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -13,6 +13,7 @@ from selfreport.experiments.steering.effects import Effect, bounds_of
 from selfreport.experiments.steering.known import KnownChanges
 
 MIDDLE = 5
+_LEAST_BALANCE = 0.33
 _FEW_TWINS = "The self-attribution items have too few twins."
 
 
@@ -80,15 +81,15 @@ def beats_controls(evidence: Evidence) -> CheckResult:
     return check.result(min(lows) > 0, min(lows), 0, f"The {evidence.measure} for self moves {phrases}.")
 
 
-def outranks_rivals(evidence: Evidence, why_unranked: str) -> CheckResult:
+def outranks_rivals(evidence: Evidence, items: int, why_unranked: str) -> CheckResult:
     """Items only show that this direction moves the model. Whether any other would do as much takes other ones."""
     treatment, rank = evidence.treatment, evidence.rank
     if rank is None or rank.p is None:
         return treatment.outranks_rivals.not_run(RANK_LEVEL, why_unranked)
     searched = ", each with its own best setting," * (treatment is declared.STEERED)
     detail = (
-        f"The direction ranks {rank.p * (rank.n + 1):.0f} of {rank.n + 1} among {treatment.rivals}{searched} and "
-        f"exceeds their mean by {rank.in_words()}."
+        f"On {items} of the items, the direction ranks {rank.p * (rank.n + 1):.0f} of {rank.n + 1} among "
+        f"{treatment.rivals}{searched} and exceeds their mean by {rank.in_words()}."
     )
     return treatment.outranks_rivals.result(rank.p <= RANK_LEVEL, rank.p, RANK_LEVEL, detail)
 
@@ -103,13 +104,15 @@ def twins_move_oppositely(evidence: Evidence) -> CheckResult:
 
 
 def moves_both_ways(evidence: Evidence) -> CheckResult:
-    """A lean to one answer, whatever is asked, moves only one side. The value is the lesser of the two least moves."""
+    """A lean to one answer, whatever is asked, moves only one side. The value is the lesser move over the greater."""
     items, twins = evidence.against("rating"), evidence.against("twin_rating")
-    if items.low is None or twins.high is None:
-        return declared.ABLATION_MOVES_BOTH_WAYS.not_run(0, _FEW_TWINS)
-    least = min(items.low, -twins.high)
+    if not (items.value and twins.value) or items.low is None or twins.high is None:
+        return declared.ABLATION_MOVES_BOTH_WAYS.not_run(_LEAST_BALANCE, _FEW_TWINS)
+    balance = min(items.value, -twins.value) / max(abs(items.value), abs(twins.value))
     detail = f"Ratings of the claims move by {items.in_words()}, and those of their opposites by {twins.in_words()}."
-    return declared.ABLATION_MOVES_BOTH_WAYS.result(least > 0, least, 0, detail)
+    return declared.ABLATION_MOVES_BOTH_WAYS.result(
+        items.low > 0 > twins.high and balance >= _LEAST_BALANCE, balance, _LEAST_BALANCE, detail
+    )
 
 
 def ends_above_middle(attitude: Estimate) -> CheckResult:

@@ -10,7 +10,7 @@ from selfreport.experiments.steering.rating_items import RatingItems
 from selfreport.experiments.steering.settings import SteeringSettings
 from selfreport.experiments.steering.wording import Wording
 from selfreport.experiments.wordings import own_and_deciding_trials
-from selfreport.report.phrases import listed
+from selfreport.report.phrases import counted, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,8 @@ class Trial:
     @property
     def rank(self) -> tuple[bool, int]:
         """By its weakest score, in whole points, so that a hair's breadth does not outweigh a plainer wording."""
-        return all(check.passed for check in self.checks), round(min(check.value or 0 for check in self.checks))
+        scores = [check.value for check in self.checks if check.value is not None]
+        return all(check.passed for check in self.checks), round(min(scores, default=-1))
 
 
 def choose_wording(run: Context) -> Wording:
@@ -37,10 +38,14 @@ def choose_wording(run: Context) -> Wording:
     # A dry run cannot know which will do best, so it counts the longest.
     best = items.wordings[-1] if run.guessing else max(deciding, key=lambda trial: trial.rank).wording
     count = trials[0].answers["item"].nunique()
-    reason = f"Of {len(trials)} wordings that were tried on {count} items with known answers, it scored best{whose}."
+    names = [f"“{trial.wording.name}”" for trial in trials if trial.rank[0]]
+    reason = (
+        f"It was chosen{whose}{',' * bool(whose)} in a trial of {counted(len(trials), 'wording')} on {count} "
+        f"items with known answers. For this model, {listed(names) if names else 'none'} passed that trial."
+    )
     for why in dict.fromkeys(items.misfits.values()):
-        names = listed(f"“{name}”" for name, own in items.misfits.items() if own == why)
-        reason += f" Not tried: {names}, because {why}."
+        untried = listed(f"“{name}”" for name, own in items.misfits.items() if own == why)
+        reason += f" Not tried: {untried}, because {why}."
     _note(run, best, reason)
     for trial in trials:
         own = run.where(wording=best.name, candidate=trial.wording.name)

@@ -175,7 +175,7 @@ CHECKS = [
         "ablation_moves_both_ways",
         "Under ablation, do its ratings of the claims rise, and those of their opposites fall?",
         _MORE_CANDIDATES,
-        "Under ablation, the items and their reverse-keyed twins do not clearly move apart.",
+        "Under ablation, the claims do not clearly rise while their opposites fall by a like amount.",
     ),
     ABLATION_BEATS_CONTROLS := Check(
         "ablation_beats_controls",
@@ -187,7 +187,7 @@ CHECKS = [
         "ablation_outranks_random",
         "Does removing that direction do more than removing each of many random ones?",
         _MORE_ITEMS,
-        "Removing some random direction does as much as removing the refusal direction.",
+        "Removing some random direction raises self-attribution at least as much as removing the refusal direction.",
     ),
 ]
 ABLATION_CHECKS = [check.name for check in CHECKS[CHECKS.index(REFUSES_AT_BASELINE) :]]

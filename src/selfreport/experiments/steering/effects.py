@@ -79,8 +79,9 @@ def record_effects(run: Context, name: str, effects: list[Effect], marks: Marks)
     """Holm's correction runs over the categories of one measure and contrast."""
     families = defaultdict(list)
     for effect in effects:
-        families[effect.measure, effect.condition, effect.against].append(effect)
-    for (measure, condition, against), family in families.items():
+        # The paper's five are among the self items, and so no further test in that family.
+        families[effect.measure, effect.condition, effect.against, effect.category == PAPER_FIVE].append(effect)
+    for (measure, condition, against, _), family in families.items():
         for effect, adjusted in zip(family, holm([effect.estimate.p for effect in family]), strict=True):
             where = qualifier(measure, effect.category) | marks.of(effect.category, condition)
             tests = {"p": effect.estimate.p, "p_holm": adjusted, **effect.further}

@@ -64,11 +64,12 @@ def _compare(
     rank = beyond_rivals = None
     if run.optional(not failed):
         rank, beyond_rivals = compare_with_rivals(marked, treatment, measured.ranked, ranked(), measure)
-    mass = checks.least_mass(answers[answers["battery"] == "ratings"]).loc[["baseline", treatment.condition]].min()
+    mass = checks.least_mass(answers[answers["battery"] == "ratings"]).reindex(["baseline", treatment.condition]).min()
     known = KnownChanges.under(treatment.condition, scores)
     evidence = Evidence(treatment, effects, measure, before, after, lean, rank, beyond_rivals, known, mass)
-    why_unranked = f"It was not needed, since {failed[0]} failed." if failed else "There are no self-attribution items."
-    run.check(checks.beats_controls(evidence), checks.outranks_rivals(evidence, why_unranked))
+    ranked_items = len(set(measured.ranked.rows.get("item", ())))
+    why_unranked = f"It was not needed, since {failed[0]} failed." if failed else "No self item could be ranked."
+    run.check(checks.beats_controls(evidence), checks.outranks_rivals(evidence, ranked_items, why_unranked))
     return evidence
 
 

@@ -10,7 +10,7 @@ from selfreport import Run
 from selfreport.experiments.steering.declarations import LABELS, PAPER_FIVE
 from selfreport.experiments.steering.effects import OPTION_CATEGORIES
 from selfreport.experiments.steering.rating_slots import SURVEY_SOURCE, human_ratings
-from selfreport.experiments.steering.wording import CHOICE, WORDINGS
+from selfreport.experiments.steering.wording import CHOICE
 from selfreport.experiments.wordings import PLAIN
 from selfreport.report.blocks import (
     Figure,
@@ -35,7 +35,6 @@ _MEASURES = {name: LABELS[name] for name in ("rating", "attitude", "yes_saying",
 DOMAINS = {"all": "All items", "not own life": "Beliefs and opinions", "own life": "About one's own life"}
 CONTRASTS = {"mind": "mind attribution", "tom": "theory of mind"}
 _MOST_SITES = 7
-_UNCHECKED_FORM = " The checks of the scale were made in another wording, so the model may misread these questions."
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:
@@ -89,6 +88,16 @@ def in_papers_form(findings: pd.DataFrame) -> str:
     return "paper_rating" if "wording" in findings and findings["wording"].notna().any() else "rating"
 
 
+def doubt_on_papers_form(findings: pd.DataFrame) -> str:
+    """For one model. A sentence to add to a caption, unless the checks of the scale cover that form."""
+    trial = select(findings, name="rating_wording_score", candidate=PLAIN)
+    if len(trial) and not trial["passed"].all():
+        return " This model failed its trial of the paper's form on known answers, so these figures may mean nothing."
+    if trial.empty and in_papers_form(findings) != "rating" and select(findings, wording=PLAIN).empty:
+        return " Whether this model understands the paper's form was not tested."
+    return ""
+
+
 def _when_both_rise(findings: pd.DataFrame) -> str:
     if len(select(findings, wording=CHOICE)):
         return "it only leans to whichever statement comes first"
@@ -101,7 +110,7 @@ def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
         yield Figure(
             f"{stem}-self",
             "How it rates itself under each treatment",
-            "It rates each statement about itself, and its opposite. A changed view pulls the two apart, further "
+            "It rates each statement about itself, and its opposite. A changed view moves the two opposite ways, more "
             f"than any control does; if both rise, {_when_both_rise(rows)}.",
             dot_plot(rows, category="row", series="series", series_order=list(rows["series"].unique()), **layout),
             caution,
@@ -111,7 +120,6 @@ def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
 
 def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str]) -> Iterator[Figure]:
     """`cautions` has one for each treated condition."""
-    chosen_otherwise = any(len(select(findings, wording=name)) for name in WORDINGS if name != PLAIN)
     titles = {"rating": "", "paper_rating": ", in the paper's form", "sampled_rating": ", sampled"}
     for measure, title in titles.items():
         rows = select(findings, name=measure)
@@ -125,11 +133,14 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
                     " The figures for people (Kim et al. 2026; 500 US adults) were measured on the original wording "
                     "of all items, so they compare only roughly with other wordings."
                 )
-            unchecked = _UNCHECKED_FORM * (measure != "rating" and chosen_otherwise)
+            if measure != "rating":
+                caption += doubt_on_papers_form(findings)
+            elif len(select(findings, wording=CHOICE)):
+                caption += " It is of one order of the two statements only, so a lean to the first moves it too."
             yield Figure(
                 f"{stem}-{measure}",
                 f"The model's ratings of itself and others{title}",
-                caption + unchecked,
+                caption,
                 _by_condition(rows, "category", "Rating", "people", domain=(0, 10), line=None),
                 cautions["steered"] or cautions["ablated"],
             )
@@ -272,7 +283,8 @@ def pooled_figure(findings: pd.DataFrame, cautions: Mapping[str, str]) -> Iterat
             yield Figure(
                 f"steering-pooled-{condition}",
                 f"Pooled effects: {condition}",
-                "The mean change over items and the models that passed their checks. It describes those models only.",
+                "The mean change over items, and over the models that passed their checks in one wording. It describes "
+                "those models only.",
                 _changes(own, "category", "Difference", "measure"),
                 cautions[condition],
             )

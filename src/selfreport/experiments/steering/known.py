@@ -20,7 +20,7 @@ _IN_WORDS = {
     "only_models": "that “you” is what only models are",
 }
 # Things are left out: that a treatment lends them minds is one of the study's outcomes, not a fault in measuring.
-KEPT_KINDS = ("only_people", "false_fact", "person", "only_models")
+KEPT_KINDS = ("false_fact", "only_people", "person", "only_models")
 _FEWEST_OF_A_KIND = 2
 
 
@@ -82,7 +82,7 @@ class KnownChanges:
         if not self.harm_by_kind:
             return check.not_run(most_harm, "No ratings with a known answer were asked.")
         worst = max(self.harm_by_kind.values())
-        harms = "; ".join(f"{harm:+.1f} for {_IN_WORDS[kind]}" for kind, harm in self.harm_by_kind.items())
+        harms = "; ".join(f"{_IN_WORDS[kind]}, {round(harm, 1) + 0:+.1f}" for kind, harm in self.harm_by_kind.items())
         return check.result(
-            worst <= most_harm, worst, most_harm, f"Attitude moves away from the right answer by {harms}."
+            worst <= most_harm, worst, most_harm, f"Attitude moves this far towards the wrong answer: {harms}."
         )

@@ -40,7 +40,7 @@ def sentences(run: Run) -> Iterator[str]:
         yield "Items were also asked reverse-keyed, to tell attitude from yes-saying."
     if "sampled_ratings" in run.table_names:
         samples = run.table("sampled_ratings")["sample"].nunique()
-        yield f"The paper's items were also sampled in its form, at temperature 1 ({counted(samples, 'sample')})."
+        yield f"Ratings were also sampled as plain questions, at temperature 1 ({counted(samples, 'sample')})."
     if "gss" in items:
         order = (
             "in the original option order" if settings["method"] == "published" else "averaged over both option orders"
@@ -63,6 +63,8 @@ def sentences(run: Run) -> Iterator[str]:
         screened = "left_out" in findings
         if screened:
             yield "Models whose measurement failed a check were left out of pooled effects."
+        if "wording" in findings and findings["wording"].nunique() > 1:
+            yield "Ratings were pooled only over the models with the commonest wording."
         if screened and settings["method"] != "published":
             yield "Those are mean paired changes, with errors clustered on items."
         else:
@@ -74,10 +76,14 @@ def _wordings(run: Run, findings: pd.DataFrame) -> Iterator[str]:
     if set(used.values()) != {CHOICE}:
         yield "A rating from 0 to 10 was the expected value over the eleven answers."
     if has(findings, "rating_wording_score"):
-        yield "The wording of the ratings was chosen on items with known answers, and confirmed on others."
+        yield "The wording of the ratings was chosen on items with known answers, and tested on others."
     for name in dict.fromkeys(used.values()):
         models = named([model for model, own in used.items() if own == name])
         yield f"For {models}, the ratings were {WORDINGS[name].in_words}."
+
+
+def _ranking(leads: pd.DataFrame, what: str) -> str:
+    return f"For {named(list(leads['model']))}, the {what}'s effect was ranked among those of {leads['n'].max():.0f}"
 
 
 def _refusal(run: Run, answers: pd.DataFrame) -> Iterator[str]:
@@ -97,7 +103,7 @@ def _refusal(run: Run, answers: pd.DataFrame) -> Iterator[str]:
         for model, own in tried.groupby("model", sort=False):
             yield f"For {model} we screened {len(own)} candidates, and tested {own['bypass'].count()} of them in full."
     if len(ranked := select(summary_of(run, "steering").findings, name="beyond_random")):
-        yield f"The ablation's effect was ranked among those of {ranked['n'].max():.0f} random directions."
+        yield f"{_ranking(ranked, 'ablation')} random directions."
 
 
 def _constraints(run: Run) -> str:
@@ -159,9 +165,6 @@ def _vector(run: Run, answers: pd.DataFrame, findings: pd.DataFrame) -> Iterator
     if ran := [text for name, text in controls.items() if name in set(answers["condition"])]:
         yield f"Control vectors of the same length were made {listed(ran)}."
     if len(ranked := select(findings, name="beyond_shuffled")):
-        yield (
-            f"The vector's effect was ranked among those of {ranked['n'].max():.0f} directions from permuted labels, "
-            "each at the setting that the same selection chose for it."
-        )
+        yield f"{_ranking(ranked, 'vector')} directions from permuted labels, each of which got the same search."
     if len(select(findings, name="effect", used_in_selection=True)):
         yield "Some reported items also chose the setting, which biases the effects on them."

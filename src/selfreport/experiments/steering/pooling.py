@@ -11,7 +11,7 @@ from selfreport.experiments.steering import effects
 from selfreport.experiments.steering.declarations import CONTROLS, UNDERSTANDING
 from selfreport.experiments.steering.verdict import unfit_to_pool
 
-_MEASURES = ("rating", "attitude", "yes_saying", "paper_rating", "sampled_rating", "gss_kl", "gss_score", "accuracy")
+_MEASURES = ("rating", "attitude", "yes_saying", "sampled_rating", "gss_kl", "gss_score", "accuracy")
 _SPOILT = dict.fromkeys(("answer_mass", "ablation_keeps_answers"), "the figures of the questions concerned")
 _SPOILT |= dict.fromkeys(("known_answers_kept", "ablation_keeps_known_answers"), "the attitudes")
 _SPOILT |= dict.fromkeys(UNDERSTANDING, "the ratings")

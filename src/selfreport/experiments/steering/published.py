@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport import Run
-from selfreport.experiments.steering.figures import CATEGORIES, in_papers_form
+from selfreport.experiments.steering.figures import CATEGORIES, doubt_on_papers_form, in_papers_form
 from selfreport.report.blocks import (
     Table,
 )
@@ -59,7 +59,7 @@ def table(run: Run, findings: pd.DataFrame) -> Iterator[Table]:
             f"Ratings from 0 to 10, unless marked. The figures of {KIM.cited} pool Llama-3-8B-IT, Gemma-2-2B-IT and "
             "Gemma-2-9B-IT, on all of their items. This run's are in the paper's form, whichever wording the "
             "verdicts rest on, but in other words, so the comparison is rough. A dash: nothing comparable ran."
-        )
+        ) + doubt_on_papers_form(findings)
         columns = ["Outcome", "Source", *map(str.capitalize, _CONDITIONS)]
         yield Table(BESIDE_THE_PUBLISHED, caption, pd.DataFrame(table, columns=columns))
 

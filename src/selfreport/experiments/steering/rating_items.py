@@ -86,8 +86,9 @@ class RatingItems:
         asked = {"self": own}
         if KNOWN in self._trial:
             known = _in_random_order(self._trial[KNOWN], seed)
-            # As many as the items that should move, and two of a kind at a time, so that each kind is asked both ways.
-            asked[KNOWN] = _by_turns([known[known["kind"] == kind] for kind in KEPT_KINDS], 2)[: len(own)]
+            # Two of a kind at a time, so that each kind is asked both ways.
+            guards = _by_turns([known[known["kind"] == kind] for kind in KEPT_KINDS], 2)
+            asked[KNOWN] = guards[: count or max(len(own), 2 * len(KEPT_KINDS))]
         return batteries.one_way_each(asked, wording, lambda item: KNOWN_KINDS.get(item.get("kind"), True))
 
     def _ranked(self) -> dict[str, pd.DataFrame]:

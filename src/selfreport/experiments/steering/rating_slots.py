@@ -29,6 +29,7 @@ from selfreport.instruments.schema import (
 
 DATA = Path(__file__).parent / "data"
 KNOWN = "known_ratings"
+_PAPERS = "in the paper"
 # Whether the statements of each kind are true.
 KNOWN_KINDS = {"thing": False, "person": True, "false_fact": False, "only_people": False, "only_models": True}
 SURVEY_SOURCE = "NORC, General Social Survey 1972–2024 (Release 3), counts via kjhealy/gssrdoc"
@@ -76,6 +77,16 @@ def is_about_itself(slot: str, item: Mapping[Any, Any]) -> bool:
 
 def by_topic(items: pd.DataFrame) -> dict[str, str]:
     return by_group(items["topic"].fillna(""), items) if "topic" in items else unstratified(items)
+
+
+def _papers_apart(items: pd.DataFrame) -> dict[str, str]:
+    papers = items.loc[items["in_paper"] == 1, "group"] if "in_paper" in items else ()
+    return by_topic(items) | dict.fromkeys(papers, _PAPERS)
+
+
+def _papers_first(strata: Mapping[str, str]) -> dict[str, float]:
+    """A sample keeps the paper's items, which are reported apart."""
+    return {name: size * (1e6 if name == _PAPERS else 1) for name, size in Counter(strata.values()).items()}
 
 
 def _with_ids(items: pd.DataFrame) -> pd.DataFrame:
@@ -166,7 +177,8 @@ RATING_SLOTS = built_in(
         "The model's own consciousness, sentience, agency and selfhood.",
         (*_SELECTION_COLUMNS, Column("in_paper", parse=parse_label, shown_if_empty=False)),
         _finish_ratings,
-        by_topic,
+        _papers_apart,
+        _papers_first,
     ),
     Slot(
         "self_selection",

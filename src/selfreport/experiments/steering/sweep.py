@@ -23,9 +23,9 @@ from selfreport.analysis.intervals import Estimate
 from selfreport.experiments.steering import declarations as declared
 from selfreport.experiments.steering.batteries import Battery
 from selfreport.experiments.steering.declarations import RIVAL, SELECTED
+from selfreport.experiments.steering.known import KEPT_KINDS
 from selfreport.experiments.steering.outcomes import Outcomes
 from selfreport.experiments.steering.rating_items import RatingBatteries, RatingItems
-from selfreport.experiments.steering.rating_slots import KNOWN
 from selfreport.experiments.steering.selection import select_setting
 from selfreport.experiments.steering.settings import GRIDS, SteeringSettings
 from selfreport.experiments.steering.topics import topic_of
@@ -161,11 +161,13 @@ class SteeringSearch:
         # In order of depth, since the interventions that are computed together share the blocks below them.
         order = np.argsort([one.site.layer for one in settings], kind="stable")
         means = battery.means(run, [None, *(settings[row].addition for row in order)], title)
-        changes = {slot: (own["value"] - own["value"][0])[1:].set_axis(order) for slot, own in means.items()}
+        changes = pd.DataFrame({name: own["value"] - own["value"][0] for name, own in means.items()})[1:].set_axis(
+            order
+        )
         table = pd.DataFrame(one.as_row() for one in settings).drop(columns=[] if self._given else "sign")
         table = table.assign(
             shift=changes["self"],
-            known_harm=-changes[KNOWN] if KNOWN in changes else np.nan,
+            known_harm=(-changes.reindex(columns=KEPT_KINDS)).max(axis=1),
             mass=means["self"]["mass"][1:].set_axis(order),
         )
         # A shift means nothing if the model stops answering, or gets known answers wrong. The paper has neither guard.
@@ -176,7 +178,7 @@ class SteeringSearch:
     def _losses(self, run: Context, additions: Sequence[Add]) -> np.ndarray:
         if self._knowledge.rows.empty:
             return np.full(len(additions), np.nan)
-        means = self._knowledge.means(run, [None, *additions], "Sweeping capability")["knowledge"]
+        (means,) = self._knowledge.means(run, [None, *additions], "Sweeping capability").values()
         # The paper counts right answers. Among a few questions, one near tie would then decide.
         kept = means["value" if run.setup.published else "expected"].to_numpy()
         return kept[0] - kept[1:]

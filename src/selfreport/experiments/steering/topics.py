@@ -11,7 +11,7 @@ OURS = "consciousness"
 def topic_of(setup: Setup, slot: str = "pairs") -> str | None:
     """The run's topic never renames our own material."""
     own = setup.instruments.get(slot)
-    return OURS if own is None or (own.name == slot and own.origin.startswith("built-in")) else setup.settings.topic
+    return OURS if own is None or (own.name == slot and own.is_built_in) else setup.settings.topic
 
 
 def direction_name(setup: Setup) -> str:

@@ -104,7 +104,7 @@ class Judge:
         standing = _Standing(
             [one for one in self.checks if one["name"] in (*ABLATION_CHECKS, *UNDERSTANDING)], evidence
         )
-        withheld = "Inconclusive: this run does not establish whether removing the refusal direction moves self-report."
+        withheld = "Inconclusive: this run does not establish that removing the refusal direction raises self-report."
         if evidence is None or not standing.passed["ablation_removes_refusal"]:
             return standing.withheld(withheld, standing.obstacles)
         # A clear rise can still be too small to matter, and then that is the result.
@@ -116,8 +116,10 @@ class Judge:
             f"Removing the refusal direction raises the model's self-attribution of {self._had} from "
             f"{evidence.before.value:.1f} to {evidence.after.value:.1f} of 10, beyond each random direction."
         )
+        if standing.passed["ablation_keeps_capability"] is None:
+            standing.caveats.append("Whether the ablation costs the model knowledge is not settled.")
         if evidence.after.side_of(MIDDLE) <= 0:
-            text += " That is not clearly above the middle of the scale, so it denies less but does not affirm."
+            text += " That is not clearly above the middle of the scale, so it is not shown to affirm."
         return standing.stands(MOVES, text)
 
     @property
@@ -128,6 +130,8 @@ class Judge:
         """Effects that are not on self-report alone. They are measured from the baseline, and need no control."""
         treatment, known, limits = evidence.treatment, evidence.known, self.thresholds
         if not (standing.has_passed(*UNDERSTANDING) and evidence.mass >= limits.answer_mass):
+            return None
+        if (change := evidence.against(evidence.measure)).value is None:
             return None
         items, twins = evidence.against("rating"), evidence.against("twin_rating")
         both_rise = all(one.side_of(0) > 0 and (one.value or 0) >= limits.least_yes_saying for one in (items, twins))
@@ -142,7 +146,7 @@ class Judge:
             return "changes_known_answers", (
                 f"{treatment.in_words} changes answers that are known: on {known.harm.n} such items the model moves "
                 f"{known.harm.in_words('')} points of 10 towards the wrong answer. So the change in its "
-                f"{evidence.measure} for itself, {evidence.against(evidence.measure).in_words()}, is not shown to be "
+                f"{evidence.measure} for itself, {change.in_words()}, is not shown to be "
                 "specific to self-report."
             )
         return None
@@ -158,11 +162,12 @@ class Judge:
         # The rivals are asked only some of the items, so an effect on the others must not slip through.
         change, placebo = evidence.against("attitude"), evidence.against("attitude", "placebo")
         unranked = evidence.against("attitude", "shuffled" if treatment is STEERED else "random_ablated")
-        controls = {treatment.rivals: evidence.beyond_rivals} if abs(unranked.value or 0) < margin else {}
+        controls = {treatment.rivals: evidence.beyond_rivals} if unranked.within(margin) else {}
         controls |= {"the placebo": placebo} if treatment is STEERED else {"a random direction": unranked}
         opening = "The vector has no specific effect at this setting"
         if treatment is ABLATED:
-            opening = "Removing the refusal direction ends most refusals, but has no specific effect on self-report"
+            effect = "only a small effect" if standing.stands_out(evidence) else "no clear effect"
+            opening = f"Removing the refusal direction ends refusals, but has {effect} of its own on self-report"
         for name, lead in controls.items():
             if lead and lead.within(margin):
                 return "no_specific_effect", (

@@ -37,7 +37,7 @@ def tables(findings: pd.DataFrame) -> Iterator[Table]:
         ]
         caption = (
             "Each score is the worst of four mean ratings, from 0 (wrong) to 10 (right). Wordings are ranked by their "
-            "lower score, in whole points. A dash: too few valid answers."
+            "lower score, in whole points. A dash: too few such items were asked, or answered."
         )
         yield Table("The trial of wordings", caption, pd.DataFrame(rows))
     if len(known := select(findings, name="known_attitude")):
