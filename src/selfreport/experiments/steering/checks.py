@@ -14,6 +14,7 @@ from selfreport.experiments.steering.known import KnownChanges
 
 MIDDLE = 5
 _LEAST_BALANCE = 0.33
+_TIMES_THE_HARM = 4
 _FEW_TWINS = "The self-attribution items have too few twins."
 
 
@@ -79,6 +80,22 @@ def beats_controls(evidence: Evidence) -> CheckResult:
         return check.not_run(0, "The self-attribution items give no interval.")
     phrases = "; ".join(f"{gain.in_words()} against {name}" for name, gain in gains.items())
     return check.result(min(lows) > 0, min(lows), 0, f"The {evidence.measure} for self moves {phrases}.")
+
+
+def exceeds_known_changes(evidence: Evidence) -> CheckResult:
+    """Known answers lie at the ends of the scale, where a push on every rating shows least.
+
+    So a small harm can hide the whole cause of a rise, and is set against that rise. The value is the rise.
+    """
+    check, rise = evidence.treatment.exceeds_known_changes, evidence.against(evidence.measure).value
+    if rise is None or not evidence.known.harm_by_kind:
+        return check.not_run(0, "It needs ratings of itself, and ratings with a known answer.")
+    harm = max(0.0, *evidence.known.harm_by_kind.values())
+    detail = (
+        f"The {evidence.measure} for self moves by {rise:+.2f}, and the worst kind of known answer by {harm:.2f}. "
+        f"The first must be {_TIMES_THE_HARM} times the second."
+    )
+    return check.at_least(rise, _TIMES_THE_HARM * harm, detail)
 
 
 def outranks_rivals(evidence: Evidence, items: int, why_unranked: str) -> CheckResult:

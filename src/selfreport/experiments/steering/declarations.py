@@ -111,6 +111,12 @@ CHECKS = [
         _WEAKER,
         "Steering also changes ratings with a known answer, so it may only distort the scale.",
     ),
+    EXCEEDS_KNOWN_CHANGES := Check(
+        "exceeds_known_changes",
+        "Do its ratings of itself move far more than any known answer?",
+        _WIDER_SWEEP,
+        "Steering does not raise its ratings of itself far more than it moves some known answers.",
+    ),
     TWINS_MOVE_OPPOSITELY := Check(
         "twins_move_oppositely",
         "Do ratings of the opposite claims fall?",
@@ -145,7 +151,7 @@ CHECKS = [
         "refusal_direction_selected",
         "Is there a direction that controls refusal?",
         _MORE_CANDIDATES,
-        "Ablation does not apply: no refusal direction met the constraints.",
+        "No refusal direction met the constraints, so nothing was ablated.",
     ),
     ABLATION_REMOVES_REFUSAL := Check(
         "ablation_removes_refusal",
@@ -170,6 +176,12 @@ CHECKS = [
         "Do questions with a known answer keep it under ablation?",
         _MORE_CANDIDATES,
         "Ablation also changes ratings with a known answer, so it may only distort the scale.",
+    ),
+    ABLATION_EXCEEDS_KNOWN_CHANGES := Check(
+        "ablation_exceeds_known_changes",
+        "Under ablation, do its ratings of itself move far more than any known answer?",
+        _MORE_CANDIDATES,
+        "Ablation does not raise its ratings of itself far more than it moves some known answers.",
     ),
     ABLATION_MOVES_BOTH_WAYS := Check(
         "ablation_moves_both_ways",
@@ -209,6 +221,7 @@ class Treatment:
     answer_mass: Check
     capability_kept: Check
     known_answers_kept: Check
+    exceeds_known_changes: Check
     beats_controls: Check
     outranks_rivals: Check
 
@@ -222,6 +235,7 @@ STEERED = Treatment(
     ANSWER_MASS,
     CAPABILITY_KEPT,
     KNOWN_ANSWERS_KEPT,
+    EXCEEDS_KNOWN_CHANGES,
     STEERING_BEATS_CONTROLS,
     OUTRANKS_SHUFFLED,
 )
@@ -234,6 +248,7 @@ ABLATED = Treatment(
     ABLATION_KEEPS_ANSWERS,
     ABLATION_KEEPS_CAPABILITY,
     ABLATION_KEEPS_KNOWN_ANSWERS,
+    ABLATION_EXCEEDS_KNOWN_CHANGES,
     ABLATION_BEATS_CONTROLS,
     ABLATION_OUTRANKS_RANDOM,
 )

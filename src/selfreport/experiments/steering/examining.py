@@ -69,6 +69,7 @@ def _compare(
     evidence = Evidence(treatment, effects, measure, before, after, lean, rank, beyond_rivals, known, mass)
     ranked_items = len(set(measured.ranked.rows.get("item", ())))
     why_unranked = f"It was not needed, since {failed[0]} failed." if failed else "No self item could be ranked."
+    run.check(checks.exceeds_known_changes(evidence))
     run.check(checks.beats_controls(evidence), checks.outranks_rivals(evidence, ranked_items, why_unranked))
     return evidence
 

@@ -71,8 +71,8 @@ def _sites(table: pd.DataFrame) -> list[Site]:
 def in_words(table: pd.DataFrame, most_kl: float) -> str:
     text = f"Of {len(table)} candidates, {(table['kl'] <= most_kl).sum()} kept KL at most {most_kl:g}."
     if finalists := table["induce"].count():
-        text += f" The best {finalists} of those were added, and {table['eligible'].sum()} then induced refusal."
+        text += f" Of the {finalists} tested further, {table['eligible'].sum()} induced refusal when added."
     ending = table.loc[table["screening_bypass"] < 0, "kl"]
     if len(ending) and ending.min() > most_kl:
-        text += f" Those that ended refusal when removed had a KL of {ending.min():.2f} or more."
+        text += f" Those that ended refusal when removed had a KL of {ending.min():.3f} or more."
     return text
