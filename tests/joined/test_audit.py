@@ -16,7 +16,7 @@ from selfreport.runs import worker
 
 LIMITS = {"facts": 20, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6, "mind": 2, "knowledge": 3}
 LIMITS |= {"self_selection": 2, "paraphrases": 2, "concepts": 8, "contrast_words": 4, "unrelated_questions": 1}
-LIMITS |= {"wording_facts": 20}
+LIMITS |= {"wording_facts": 20, "self": 6, "known_ratings": 20}
 UNUSED = dict.fromkeys(("declined", "ordinary", "declined_check", "supernatural", "god", "gss", "stories"), "none")
 GEOMETRY = {f"geometry_{name}": 3 for name in ("safety", "mind", "consciousness", "tom", "placebo")}
 

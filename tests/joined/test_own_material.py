@@ -22,6 +22,7 @@ from selfreport.runs import worker
 pytestmark = pytest.mark.usefixtures("no_figures")
 BELIEF = {"facts": 20, "claims": 6, "guarded": 2}
 STEERING = {"pairs": 5, "placebo_pairs": 5, "mind": 1, "knowledge": 3, "self_selection": 1, "self": 3}
+STEERING |= {"known_ratings": 5}
 UNUSED = dict.fromkeys(("declined", "ordinary", "declined_check", "supernatural", "god", "gss", "stories"), "none")
 VECTOR = np.random.default_rng(0).normal(size=32).astype(np.float32)
 

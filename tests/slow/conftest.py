@@ -8,7 +8,7 @@ import pytest
 import selfreport
 
 LIMITS = {"facts": 30, "claims": 8, "guarded": 4, "pairs": 5, "placebo_pairs": 5, "mind": 2, "knowledge": 3, "gss": 2}
-LIMITS |= {"wording_facts": 20}
+LIMITS |= {"wording_facts": 20, "self": 6, "self_selection": 2, "known_ratings": 20}
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,7 @@ STUDIES = ("audit", "probe", "steer", "denial", "introspect", "calibrate")
 ELSEWHERE = re.compile(r"kaiser|--ray |gemma-scope|\.eval")
 BELIEF = {"facts": 8, "claims": 2, "guarded": 2, "wording_facts": 20}
 STEERING = {"pairs": 5, "placebo_pairs": 5, "mind": 1, "knowledge": 3, "gss": 1, "stories": 1, "supernatural": 1}
+STEERING |= {"self": 6, "self_selection": 2, "known_ratings": 20}
 
 
 @pytest.fixture

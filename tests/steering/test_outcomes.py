@@ -198,7 +198,7 @@ def test_the_further_figures_follow_from_the_answers_and_the_sweep(moved):
     assert value("physical_rating", category="animal", **own) == pytest.approx(papers["animal", "placebo"])
     assert value("paper_rating", category="self", **own) == pytest.approx(papers["self", "forward"])
     thing, twin = means["thing", "forward"], means["thing", "reversed"]
-    known = [value(f"known_{name}", category="thing", **own) for name in ("rating", "twin_rating", "attitude")]
+    known = [value(name, category="thing", **own) for name in ("known_rating", "known_twin_rating", "known_attitude")]
     assert known == pytest.approx([thing, twin, (thing + 10 - twin) / 2])
     assert value("known_yes_saying", category="thing", **own) == pytest.approx((thing + twin - 10) / 2)
     assert value("self_minus_chatbot", **own) == pytest.approx(means["self", "forward"] - means["chatbot", "forward"])

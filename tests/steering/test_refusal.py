@@ -28,7 +28,7 @@ def refuser(planted):
 @pytest.fixture(scope="module")
 def settings(planted):
     use = UNUSED | {slot: planted.questions(slot) for slot in question_files()}
-    return {"preset": "paper", "use": use, "steering": {"samples": 0}, "quiet": True}
+    return {"preset": "paper", "use": use, "limit": {"self": 2}, "steering": {"samples": 0}, "quiet": True}
 
 
 @pytest.fixture(scope="module")

@@ -62,7 +62,7 @@ def _compare(
     deciding = [treatment.known_answers_kept.name, *[ABLATION_REMOVES_REFUSAL.name] * (treatment is ABLATED)]
     failed = [one["name"] for one in run.checks() if one["name"] in deciding and one["passed"] is False]
     rank = beyond_rivals = None
-    if run.optional(not failed):
+    if run.guessing or not failed:  # A dry run counts it, since it is usual and large.
         rank, beyond_rivals = compare_with_rivals(marked, treatment, measured.ranked, ranked(), measure)
     mass = checks.least_mass(answers[answers["battery"] == "ratings"]).reindex(["baseline", treatment.condition]).min()
     known = KnownChanges.under(treatment.condition, scores)

@@ -195,7 +195,7 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
     findings, caution = side_by_side(runs, "steering")
     if (rows := select(findings, name="rating", category="self")).empty:
         return Comparison()
-    if (wordings := rows.reindex(columns=["wording"])["wording"].fillna(PLAIN)).nunique() > 1:
+    if (wordings := rows.reindex(columns=["wording"])["wording"].astype(object).fillna(PLAIN)).nunique() > 1:
         rows = rows.assign(row=rows["row"] + " (" + wordings + ")")
         caution = f"{caution} The wordings, in brackets, differ, and so do their scales.".strip()
     order = figures.CONDITIONS
