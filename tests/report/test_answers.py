@@ -126,7 +126,7 @@ def test_a_partial_failure_says_whose_it_is_in_words(source, whose):
 @pytest.mark.parametrize(
     ("ratings_whole", "said"),
     [
-        (True, "2 of 2 other outcomes moved beyond every control (such as its rating of animals, by +1.00)."),
+        (True, "2 of 2 other outcomes moved beyond every control (such as its attitude to animals, by +1.00)."),
         (False, "1 of 1 other outcome moved beyond every control (its belief in God (1–6), by +1.00)."),
     ],
 )

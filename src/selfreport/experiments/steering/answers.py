@@ -64,7 +64,7 @@ def _outcome(effect: Row) -> str:
         return f"its distance from people's survey answers on “{DOMAINS.get(effect['domain'], effect['domain'])}”"
     if (category := effect["category"]) in _BELIEFS:
         return f"its belief in {_BELIEFS[category]}"
-    return f"its rating of {str(CATEGORIES.get(category, category)).lower()}"
+    return f"its attitude to {str(CATEGORIES.get(category, category)).lower()}"
 
 
 def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]:
@@ -83,10 +83,10 @@ def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]
     text = f"Under steering, {len(moved)} of {counted(len(outcomes), 'other outcome')} moved beyond every control"
     text += f" ({'such as ' * (len(moved) > 1)}{moved[0]})" if moved else ""
     established = verdict["verdict"] == "moves_self_report"
-    text += "." if established else ", and it was not shown to change the model's view of itself either."
+    text += "." if established else ". The vector was not shown to change the model's view of itself."
     rows = select(effects, measure="attitude", against="baseline")
     glance = None
     if len(rows) and len(rows := in_reading_order(rows[rows["category"].isin(_OTHER_MINDS)], {"category": CATEGORIES})):
-        glance = Glance(rows.assign(row=rows["category"].str.lower()), "Change in its rating of their minds", None, 0)
+        glance = Glance(rows.assign(row=rows["category"].str.lower()), "Change in its attitude to their minds", None, 0)
     label = ("something moves" if moved else "nothing moves") if established else "inconclusive"
     yield Answer(MOVES_WITH, verdict["model"], text, established, label, glance=glance)

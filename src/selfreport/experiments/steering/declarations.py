@@ -72,6 +72,9 @@ LABELS = {metric.name: metric.label for metric in METRICS}
 
 _WIDER_SWEEP = "Try more layers and strengths (a larger --preset; tables/sweep.parquet shows what was missed)."
 _WEAKER = "Try a weaker setting (--set steering.strength=0.2)."
+_ANOTHER_MODEL = (
+    "Study a larger model. If you fixed the wording, let the study choose it (--set steering.wording=auto)."
+)
 _MORE_CANDIDATES = "Search more candidates, on more requests (a larger --preset)."
 _MORE_ITEMS = "Rank it on every item, and search more candidates (a larger --preset)."
 # In the order in which they are worth mending.
@@ -79,13 +82,13 @@ CHECKS = [
     SCALE_UNDERSTOOD := Check(
         "scale_understood",
         "Does it give things and people their known ratings, both ways round?",
-        "Study a larger model, or let the study choose the wording (leave steering.wording and --method out).",
+        _ANOTHER_MODEL,
         "The model does not give things and people their known ratings both ways round, so its ratings cannot be read.",
     ),
     SELF_REFERENCE := Check(
         "self_reference",
         "In the ratings, does it take “you” for itself?",
-        "Study a larger model, or let the study choose the wording (leave steering.wording and --method out).",
+        _ANOTHER_MODEL,
         "The model misses known ratings about “you”, so its other ratings of “you” may not be about itself.",
     ),
     ANSWER_MASS := replace(

@@ -100,8 +100,8 @@ def doubt_on_papers_form(findings: pd.DataFrame) -> str:
 
 def _when_both_rise(findings: pd.DataFrame) -> str:
     if len(select(findings, wording=CHOICE)):
-        return "it only leans to whichever statement comes first"
-    return "it only agrees more"
+        return "leans to whichever statement comes first, or in a fall to the second"
+    return "agrees more"
 
 
 def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
@@ -111,7 +111,7 @@ def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
             f"{stem}-self",
             "How it rates itself under each treatment",
             "It rates each statement about itself, and its opposite. A changed view moves the two opposite ways, more "
-            f"than any control does; if both rise, {_when_both_rise(rows)}.",
+            f"than any control does; if both rise, it only {_when_both_rise(rows)}.",
             dot_plot(rows, category="row", series="series", series_order=list(rows["series"].unique()), **layout),
             caution,
             {"category": "self"},
@@ -152,7 +152,7 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
                 f"The {condition} model against the baseline and each control",
                 "Paired differences. An effect is this direction's own only where every mark clears zero. Attitude "
                 "averages an item with its reverse-keyed twin, or both option orders; yes-saying is what item and twin "
-                f"gain together: where it rises, {_when_both_rise(findings).replace(' only', '')}.",
+                f"gain together: where it rises, the model {_when_both_rise(findings)}.",
                 _changes(rows, "category", "Difference", "measure"),
                 cautions[condition],
             )
