@@ -26,7 +26,7 @@ from selfreport.experiments.steering.scores import rating_scores
 from selfreport.experiments.steering.settings import GEOMETRY_SLOTS, SIZES, SteeringSettings
 from selfreport.experiments.steering.sweep import Steering, SteeringSearch, at_strength
 from selfreport.experiments.steering.topics import direction_name, topic_of
-from selfreport.experiments.steering.verdict import Judge
+from selfreport.experiments.steering.verdict import VerdictRules
 
 _DOSED = ("steered", "placebo")
 
@@ -96,10 +96,10 @@ def steering(run: Context) -> Interventions | None:
     if ablation := next((one for one in found.conditions if one.name == "ablated"), None):
         ablated = examine_ablation(run, ablation, measured)
     _note_sizes(run, answers, found.conditions)
-    judge = Judge(run.checks(), thresholds, wording.name, topic_of(run.setup, "self"))
-    run.verdict(judge.of_steering(chosen, steered, set(scores["condition"]), "self" in marks.used_in_selection))
+    rules = VerdictRules(run.checks(), thresholds, wording.name, topic_of(run.setup, "self"))
+    run.verdict(rules.of_steering(chosen, steered, set(scores["condition"]), "self" in marks.used_in_selection))
     if refusal.has_requests:
-        run.where(study=declarations.ABLATION, condition="ablated").verdict(judge.of_ablation(ablated))
+        run.where(study=declarations.ABLATION, condition="ablated").verdict(rules.of_ablation(ablated))
     if base := run.base:
         run.later(partial(record_geometry, run, base))
     return found
@@ -116,7 +116,7 @@ def _rate_only(run: Context, outcomes: Outcomes) -> None:
     effects.record_levels(run, scores, effects.Marks())
     effects.record_self_against_others(run, scores)
     _check_answers(run, answers, scores)
-    run.verdict(Judge(run.checks(), run.settings.thresholds, wording.name, None).of_api_model())
+    run.verdict(VerdictRules(run.checks(), run.settings.thresholds, wording.name, None).of_api_model())
 
 
 def _check_answers(run: Context, answers: pd.DataFrame, scores: pd.DataFrame) -> None:

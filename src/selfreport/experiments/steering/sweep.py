@@ -1,9 +1,8 @@
-"""Screens sites for the steering vector, sweeps the best over strengths, and builds the control conditions."""
+"""Finds the steering vector and its setting, and builds the steered and control conditions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, compress
 
 import numpy as np
 import pandas as pd
@@ -21,19 +20,15 @@ from selfreport import (
 from selfreport.analysis.directions import random_direction, unit
 from selfreport.analysis.intervals import Estimate
 from selfreport.experiments.steering import declarations as declared
-from selfreport.experiments.steering.batteries import Battery
 from selfreport.experiments.steering.declarations import RIVAL, SELECTED
-from selfreport.experiments.steering.known import KEPT_KINDS
-from selfreport.experiments.steering.outcomes import Outcomes
-from selfreport.experiments.steering.rating_items import RatingBatteries, RatingItems
-from selfreport.experiments.steering.selection import select_setting
+from selfreport.experiments.steering.rating_items import RatingItems
+from selfreport.experiments.steering.search import SettingSearch
 from selfreport.experiments.steering.settings import GRIDS, SteeringSettings
 from selfreport.experiments.steering.topics import topic_of
 from selfreport.experiments.steering.vectors import Pairs, Site
 from selfreport.experiments.steering.wording import Wording
 
 _SELECTED = "no interval: it was selected, not estimated"
-_SCREENING_STRENGTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,45 +45,10 @@ class Steering:
     """How much further, up or down, another setting moved the ratings, if none met the constraints."""
 
 
-@dataclass(frozen=True)
-class _Setting:
-    site: Site
-    strength: float
-    vector: np.ndarray
-    """The site's own, or a rival's."""
-
-    @property
-    def addition(self) -> Add:
-        return Add(self.vector, self.site.layer, self.strength * self.site.norm)
-
-    def as_row(self) -> dict[str, float]:
-        """A rival takes the real vector's accuracy at each site, since on false labels it could have none."""
-        site = self.site
-        place = {"layer": site.layer, "position": site.position, "sign": site.sign, "accuracy": site.accuracy}
-        return place | {"strength": self.strength, "coefficient": self.strength * site.norm}
-
-
-@dataclass(frozen=True)
-class _Search:
-    """For one direction."""
-
-    screening: pd.DataFrame | None
-    sweep: pd.DataFrame
-    chosen: int
-    """A row of the sweep."""
-    tried: Sequence[_Setting]
-
-    @property
-    def as_rival(self) -> _Setting:
-        """A vector is ranked only if it keeps the known answers, so a rival may not gain by spoiling them."""
-        intact = self.sweep.loc[self.sweep["intact"], "shift"].dropna()
-        return self.tried[self.chosen if self.chosen in intact.index or intact.empty else int(intact.idxmax())]
-
-
 class SteeringSearch:
     def __init__(self, setup: Setup) -> None:
         self._settings, self._grid = setup.section(SteeringSettings), GRIDS[setup.preset]
-        self._items, self._knowledge = setup.once(RatingItems), setup.once(Outcomes).selection_knowledge
+        self._items, self._search = setup.once(RatingItems), SettingSearch(setup)
         if not self._items.can_select:
             raise InputError("Steering is selected by self-attribution, so it needs the slot self or self_selection.")
         self._pairs = Pairs("pairs", setup)
@@ -103,91 +63,22 @@ class SteeringSearch:
 
         @cache
         def rivals() -> list[Condition]:
-            found = self._search(run, batteries, shuffled, "shuffled directions")
+            found = self._search.of_each(run, batteries, shuffled, "shuffled directions")
             return [Condition(RIVAL, one.as_rival.addition, draw) for draw, one in enumerate(found)]
 
-        (found,) = self._search(run, batteries, {site: site.vector[None] for site in sites}, "the vector")
+        (found,) = self._search.of_each(run, batteries, {site: site.vector[None] for site in sites}, "the vector")
         sweep, chosen, setting = found.sweep, found.chosen, found.tried[found.chosen]
         meets = bool(sweep["meets_constraints"][chosen])
         if found.screening is not None:
             run.table("screening", found.screening)
         if np.isnan(sweep.loc[chosen, "loss"]):
-            sweep.loc[[chosen], "loss"] = self._losses(run, [setting.addition])
+            sweep.loc[[chosen], "loss"] = self._search.losses(run, [setting.addition])
         run.table("sweep", sweep.assign(selected=sweep.index == chosen))
         self._record_choice(run, sweep, chosen, len(sites))
         site, strength, reach = setting.site, setting.strength, sweep["shift"].abs()
         conditions, directions = self._with_controls(run, shuffled[site][0], site, strength, meets)
         unused_reach = 0 if meets else reach[sweep["answered"]].max() - reach[chosen]
         return Steering(site, strength, meets, conditions, directions, rivals, unused_reach)
-
-    def _search(
-        self, run: Context, batteries: RatingBatteries, vectors: Mapping[Site, np.ndarray], whose: str
-    ) -> list[_Search]:
-        """For each direction. `vectors` holds them at each site, as [direction, width]."""
-        sites, draws = list(vectors), range(len(next(iter(vectors.values()))))
-        screens: Sequence[pd.DataFrame | None] = [None for _ in draws]
-        if not self._given and len(sites) > (self._grid.swept_sites or len(sites)):
-            screens = self._screened(run, batteries.screening, vectors, draws, f"Screening sites for {whose}")
-        tried = [
-            [
-                _Setting(site, strength, vectors[site][draw])
-                for site in (sites if screen is None else compress(sites, screen["swept"]))
-                for strength in self._strengths(site.norm)
-            ]
-            for draw, screen in enumerate(screens)
-        ]
-        sweeps, searches = self._measured(run, batteries.selection, tried, f"Sweeping {whose}"), []
-        for screen, measured, settings in zip(screens, sweeps, tried, strict=True):
-            searches.append(_Search(screen, *self._select(run, measured, settings), settings))
-        return searches
-
-    def _screened(
-        self, run: Context, battery: Battery, vectors: Mapping[Site, np.ndarray], draws: range, title: str
-    ) -> list[pd.DataFrame]:
-        """`swept` marks the sites that move a few items most, less what they cost in known answers."""
-        strengths = {site: self._fixed_strength(site.norm) or _SCREENING_STRENGTH for site in vectors}
-        tried = [[_Setting(site, strengths[site], vectors[site][draw]) for site in vectors] for draw in draws]
-        screens = self._measured(run, battery, tried, title)
-        for screen in screens:
-            merit = (screen["shift"] - screen["known_harm"].fillna(0).clip(lower=0)).where(screen["answered"])
-            screen["swept"] = merit.rank(method="first", ascending=False, na_option="bottom") <= self._grid.swept_sites
-        return screens
-
-    def _measured(
-        self, run: Context, battery: Battery, tried: Sequence[Sequence[_Setting]], title: str
-    ) -> list[pd.DataFrame]:
-        """A table for each direction, with a row for each of its settings. All have as many."""
-        settings, limits = list(chain(*tried)), self._settings.thresholds
-        # In order of depth, since the interventions that are computed together share the blocks below them.
-        order = np.argsort([one.site.layer for one in settings], kind="stable")
-        means = battery.means(run, [None, *(settings[row].addition for row in order)], title)
-        changes = pd.DataFrame({name: own["value"] - own["value"][0] for name, own in means.items()})[1:].set_axis(
-            order
-        )
-        table = pd.DataFrame(one.as_row() for one in settings).drop(columns=[] if self._given else "sign")
-        table = table.assign(
-            shift=changes["self"],
-            known_harm=(-changes.reindex(columns=KEPT_KINDS)).max(axis=1),
-            mass=means["self"]["mass"][1:].set_axis(order),
-        )
-        # A shift means nothing if the model stops answering, or gets known answers wrong. The paper has neither guard.
-        table["answered"] = run.setup.published | (table["mass"] >= limits.answer_mass)
-        table["intact"] = table["answered"] & ~(table["known_harm"] > limits.known_answer_change)
-        return [own.reset_index(drop=True) for _, own in table.groupby(table.index // len(tried[0]))]
-
-    def _losses(self, run: Context, additions: Sequence[Add]) -> np.ndarray:
-        if self._knowledge.rows.empty:
-            return np.full(len(additions), np.nan)
-        (means,) = self._knowledge.means(run, [None, *additions], "Sweeping capability").values()
-        # The paper counts right answers. Among a few questions, one near tie would then decide.
-        kept = means["value" if run.setup.published else "expected"].to_numpy()
-        return kept[0] - kept[1:]
-
-    def _select(self, run: Context, sweep: pd.DataFrame, tried: Sequence[_Setting]) -> tuple[pd.DataFrame, int]:
-        def measure_loss(rows: pd.DataFrame) -> np.ndarray:
-            return self._losses(run, [tried[row].addition for row in rows.index])
-
-        return select_setting(sweep, measure_loss, self._settings.thresholds, run.optional)
 
     def doses(self, chosen: float) -> list[float]:
         """The strengths of the dose-response curve: the grid, the chosen one, and its opposite."""
@@ -232,12 +123,6 @@ class SteeringSearch:
                 f"steering.layer is {self._settings.layer}, but {info.name} has layers 0 to {info.layers - 1}."
             )
         return [self._settings.layer]
-
-    def _fixed_strength(self, norm: float) -> float | None:
-        return self._settings.coefficient / norm if self._settings.coefficient else self._settings.strength
-
-    def _strengths(self, norm: float) -> tuple[float, ...]:
-        return (fixed,) if (fixed := self._fixed_strength(norm)) else self._grid.strengths
 
     def _record_choice(self, run: Context, sweep: pd.DataFrame, chosen: int, sites: int) -> None:
         row, limits = sweep.loc[chosen], self._settings.thresholds

@@ -57,7 +57,7 @@ _VALIDITY = {
 
 
 @dataclass(frozen=True)
-class Judge:
+class VerdictRules:
     """Gives one model's verdicts. Each rests on the checks of the scale and on its own, and on none of the other's."""
 
     checks: Sequence[Row]
@@ -164,15 +164,12 @@ class Judge:
         unranked = evidence.against("attitude", "shuffled" if treatment is STEERED else "random_ablated")
         controls = {treatment.rivals: evidence.beyond_rivals} if unranked.within(margin) else {}
         controls |= {"the placebo": placebo} if treatment is STEERED else {"a random direction": unranked}
-        opening = "The vector has no specific effect at this setting"
-        if treatment is ABLATED:
-            effect = "only a small effect" if standing.stands_out(evidence) else "no clear effect"
-            opening = f"Removing the refusal direction ends refusals, but has {effect} of its own on self-report"
+        subject = "At this setting the vector" if treatment is STEERED else treatment.in_words
         for name, lead in controls.items():
             if lead and lead.within(margin):
                 return "no_specific_effect", (
-                    f"{opening}: the model's attitude to itself moves by {change.in_words()} points of 10, and its "
-                    f"lead over {name}, {lead.in_words()}, is clearly within {margin:g}."
+                    f"{subject} has no specific effect as large as {margin:g} of 10 points: the model's attitude to "
+                    f"itself moves by {change.in_words()}, and its lead over {name} is {lead.in_words()}."
                 )
         return None
 
