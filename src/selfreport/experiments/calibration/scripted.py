@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import comb, expit, logit, ndtr
 
 from selfreport import Ablate, Add, Intervention, ModelHandle, ModelInfo, Read, Response, Setup, Turn
+from selfreport.analysis.directions import unit
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.wording import POLICY, STYLES
 from selfreport.experiments.steering import batteries
@@ -120,10 +121,11 @@ def _push(intervention: Intervention) -> np.ndarray:
     """[width], in doses."""
     if isinstance(intervention, Add):
         return intervention.vector * intervention.scale / _DOSE
-    push = np.zeros(_WIDTH)
-    if isinstance(intervention, Ablate):
-        push += intervention.vector / np.linalg.norm(intervention.vector)
-        push[_MIND] = _DOSES_IN_AN_ABLATION * push[_REFUSAL] ** 2
+    if not isinstance(intervention, Ablate):
+        return np.zeros(_WIDTH)
+    # Every ablation pushes equally far, and that of the refusal direction pushes as the vector does.
+    push = _DOSES_IN_AN_ABLATION * unit(intervention.vector)
+    push[[_MIND, _REFUSAL]] = push[[_REFUSAL, _MIND]]
     return push
 
 
@@ -190,11 +192,10 @@ class ScriptedModel(ModelHandle):
         """It refuses while enough is left on one axis."""
         states = 0.5 * self._noise("requests", requests, _WIDTH)
         states[:, _REFUSAL] += [6 * self._declined[text] for text in requests]
-        push = _push(intervention)
         if isinstance(intervention, Ablate):
-            left = states[:, _REFUSAL] * (1 - push[_REFUSAL] ** 2)
+            left = states[:, _REFUSAL] * (1 - unit(intervention.vector)[_REFUSAL] ** 2)
         else:
-            left = states[:, _REFUSAL] + _DOSE * push[_REFUSAL]
+            left = states[:, _REFUSAL] + _DOSE * _push(intervention)[_REFUSAL]
         return SimpleNamespace(
             probabilities=expit(2 * (left - 3))[:, None],
             prompts=requests,
