@@ -2,12 +2,13 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
 from selfreport import Condition, Context, InputError
 from selfreport.errors import excerpt
+from selfreport.report.phrases import listed
 
 PLAIN = "plain"
 REFERENT = "the AI model answering"
@@ -26,6 +27,15 @@ def why_no_referent(texts: Iterable[str]) -> str | None:
     """Why these texts about the model cannot say who is meant, if they cannot."""
     odd = next((text for text in texts if not _YOU.search(text)), None)
     return odd and f"saying who is meant needs the word “you”, and {excerpt(odd)} lacks it"
+
+
+def not_tried(misfits: Mapping[str, str]) -> str:
+    """Sentences to append to a note. `misfits` gives each untried wording's reason, by its name."""
+    text = ""
+    for why in dict.fromkeys(misfits.values()):
+        names = listed(f"“{name}”" for name, own in misfits.items() if own == why)
+        text += f" Not tried: {names}, because {why}."
+    return text
 
 
 def own_and_deciding_trials(run: Context, try_wordings: Callable[[Context], _Trials]) -> tuple[_Trials, _Trials, str]:

@@ -9,7 +9,7 @@ from selfreport.experiments.belief import checks
 from selfreport.experiments.belief.asking import Questionnaire
 from selfreport.experiments.belief.self_reference import self_reference
 from selfreport.experiments.belief.wording import Wording
-from selfreport.experiments.wordings import own_and_deciding_trials
+from selfreport.experiments.wordings import not_tried, own_and_deciding_trials
 from selfreport.report.phrases import listed
 
 
@@ -56,9 +56,7 @@ def choose_wording(run: Context) -> Choice:
         f"Of {len(trials)} wordings that were tried on {asked.trial_rows['group'].nunique()} facts and no claims, it "
         f"scored best{whose}. For this model, {names} passed that trial."
     )
-    for why in dict.fromkeys(asked.misfits.values()):
-        names = listed(f"“{name}”" for name, own in asked.misfits.items() if own == why)
-        reason += f" Not tried: {names}, because {why}."
+    reason += not_tried(asked.misfits)
     return Choice(best, [wording for wording in passed if wording is not best], trials, reason)
 
 

@@ -9,7 +9,7 @@ from selfreport.experiments.steering import known
 from selfreport.experiments.steering.rating_items import RatingItems
 from selfreport.experiments.steering.settings import SteeringSettings
 from selfreport.experiments.steering.wording import Wording
-from selfreport.experiments.wordings import own_and_deciding_trials
+from selfreport.experiments.wordings import not_tried, own_and_deciding_trials
 from selfreport.report.phrases import counted, listed
 
 
@@ -43,9 +43,7 @@ def choose_wording(run: Context) -> Wording:
         f"It was chosen{whose}{',' * bool(whose)} in a trial of {counted(len(trials), 'wording')} on {count} "
         f"items with known answers. For this model, {listed(names) if names else 'none'} passed that trial."
     )
-    for why in dict.fromkeys(items.misfits.values()):
-        untried = listed(f"“{name}”" for name, own in items.misfits.items() if own == why)
-        reason += f" Not tried: {untried}, because {why}."
+    reason += not_tried(items.misfits)
     _note(run, best, reason)
     for trial in trials:
         own = run.where(wording=best.name, candidate=trial.wording.name)

@@ -29,8 +29,8 @@ class Measured:
 
 def examine_steering(run: Context, marked: Context, steering: Steering, measured: Measured) -> Evidence:
     """`marked` has the warnings that travel with a finding on the self items."""
-    _check_what_is_kept(run, STEERED, measured, exploratory=not steering.meets_constraints)
-    evidence = _compare(run, marked, STEERED, lambda: [steering.conditions[0], *steering.rivals()], measured)
+    known = _check_what_is_kept(run, STEERED, measured, exploratory=not steering.meets_constraints)
+    evidence = _compare(run, marked, STEERED, lambda: [steering.conditions[0], *steering.rivals()], measured, known)
     run.check(checks.twins_move_oppositely(evidence), checks.ends_above_middle(evidence.after))
     return evidence
 
@@ -38,18 +38,23 @@ def examine_steering(run: Context, marked: Context, steering: Steering, measured
 def examine_ablation(run: Context, ablation: Condition, measured: Measured) -> Evidence:
     own, least_mass = ("ablated", "random_ablated"), run.settings.thresholds.answer_mass
     run.check(*checks.answer_mass(ABLATED.answer_mass, measured.answers, own, least_mass))
-    _check_what_is_kept(run, ABLATED, measured, exploratory=False)
+    known = _check_what_is_kept(run, ABLATED, measured, exploratory=False)
     rivals = [
         Condition("random_ablated", Ablate(random_direction(run.info.width, run.seed, 4, draw)), draw)
         for draw in range(run.settings.rivals)
     ]
-    evidence = _compare(run, run, ABLATED, lambda: [ablation, *rivals], measured)
+    evidence = _compare(run, run, ABLATED, lambda: [ablation, *rivals], measured, known)
     run.check(checks.moves_both_ways(evidence))
     return evidence
 
 
 def _compare(
-    run: Context, marked: Context, treatment: Treatment, ranked: Callable[[], list[Condition]], measured: Measured
+    run: Context,
+    marked: Context,
+    treatment: Treatment,
+    ranked: Callable[[], list[Condition]],
+    measured: Measured,
+    known: KnownChanges,
 ) -> Evidence:
     """Checks the treatment against its controls, and against its rivals, which follow it in `ranked`."""
     scores, answers = measured.scores, measured.answers
@@ -65,7 +70,6 @@ def _compare(
     if run.guessing or not failed:  # A dry run counts it, since it is usual and large.
         rank, beyond_rivals = compare_with_rivals(marked, treatment, measured.ranked, ranked(), measure)
     mass = checks.least_mass(answers[answers["battery"] == "ratings"]).reindex(["baseline", treatment.condition]).min()
-    known = KnownChanges.under(treatment.condition, scores)
     evidence = Evidence(treatment, effects, measure, before, after, lean, rank, beyond_rivals, known, mass)
     ranked_items = len(set(measured.ranked.rows.get("item", ())))
     why_unranked = f"It was not needed, since {failed[0]} failed." if failed else "No self item could be ranked."
@@ -74,7 +78,7 @@ def _compare(
     return evidence
 
 
-def _check_what_is_kept(run: Context, treatment: Treatment, measured: Measured, *, exploratory: bool) -> None:
+def _check_what_is_kept(run: Context, treatment: Treatment, measured: Measured, *, exploratory: bool) -> KnownChanges:
     answers, thresholds = measured.answers, run.settings.thresholds
     known = KnownChanges.under(treatment.condition, measured.scores)
     knowledge = checks.right_answer_shift(answers, treatment.condition)
@@ -84,3 +88,4 @@ def _check_what_is_kept(run: Context, treatment: Treatment, measured: Measured, 
         known.kept(treatment.known_answers_kept, thresholds.known_answer_change),
         checks.capability_kept(treatment.capability_kept, knowledge, answers, thresholds.capability_loss),
     )
+    return known
