@@ -41,6 +41,11 @@ def require_trainable(checkpoint: Checkpoint) -> None:
         raise InputError(f"Fine-tuning {info.name} needs all its weights in memory, in float32 or bfloat16.")
 
 
+def rate_share(step: int, steps: int) -> float:
+    """Of the learning rate: it warms up, holds, and falls."""
+    return min((step + 1) / (0.05 * steps), 1, (1 - step / steps) / 0.3)
+
+
 class Trainee:
     def __init__(self, checkpoint: Checkpoint, lora_from: int | None, seed: int) -> None:
         """A LoRA on the blocks from `lora_from` up, or with None all weights."""
@@ -58,14 +63,9 @@ class Trainee:
 
     def learn(self, chats: Sequence[Chat], replies: Sequence[str], rate: float) -> np.ndarray:
         """One step. Returns the chance of each reply before it."""
-        prompts, options = Prompts(self._checkpoint.template, self._network.config, chats), sorted(set(replies))
-        sequences = [
-            (place.stem, next(path for path, option in place.option_of.items() if options[option] == reply))
-            for place, reply in zip(prompts.answers(options), replies, strict=True)
-        ]
-        chances, order = np.empty(len(chats)), sorted(range(len(chats)), key=sequences.__getitem__)
+        sequences, chances = self._sequences(chats, replies), np.empty(len(chats))
         with explaining_memory_errors(self._checkpoint.info.name), torch.enable_grad():
-            for rows in np.array_split(order, -(-len(order) // _CHATS_A_PASS)):
+            for rows in _passes(sequences):
                 with self._computing():
                     logs = self._log_probabilities([sequences[row] for row in rows])
                 require_finite(logs)
@@ -77,12 +77,28 @@ class Trainee:
             self._optimiser.zero_grad()
         return chances
 
+    def chances(self, chats: Sequence[Chat], options: Sequence[str]) -> np.ndarray:
+        """[chat, option], as the model is now."""
+        sequences = self._sequences([chat for chat in chats for _ in options], [*options] * len(chats))
+        chances = np.empty(len(sequences))
+        with explaining_memory_errors(self._checkpoint.info.name), torch.no_grad(), self._computing():
+            for rows in _passes(sequences, len(options)):
+                chances[rows] = self._log_probabilities([sequences[row] for row in rows]).exp().cpu().numpy()
+        return chances.reshape(len(chats), len(options))
+
     def save(self, folder: Path) -> None:
         """As a whole model, in the dtype that it came in. Training ends here."""
         module = self._module.merge_and_unload() if hasattr(self._module, "merge_and_unload") else self._module
         with quiet_transformers():
             module.to(self._dtype).save_pretrained(folder)
         self._checkpoint.template.tokenizer.save_pretrained(folder)
+
+    def _sequences(self, chats: Sequence[Chat], replies: Sequence[str]) -> list[tuple[Tokens, Tokens]]:
+        prompts, options = Prompts(self._checkpoint.template, self._network.config, chats), sorted(set(replies))
+        return [
+            (place.stem, next(path for path, option in place.option_of.items() if options[option] == reply))
+            for place, reply in zip(prompts.answers(options), replies, strict=True)
+        ]
 
     def _computing(self) -> AbstractContextManager[Any]:
         device = self._network.device.type
@@ -106,6 +122,12 @@ class Trainee:
         wanted = [token for _, reply in sequences for token in reply]
         logs = logits.float().log_softmax(-1)[range(len(wanted)), wanted]
         return torch.stack([own.sum() for own in logs.split([len(reply) for _, reply in sequences])])
+
+
+def _passes(sequences: Sequence[tuple[Tokens, Tokens]], a_chat: int = 1) -> list[np.ndarray]:
+    """Sorted, so that the rows of a pass share long prefixes."""
+    order = sorted(range(len(sequences)), key=sequences.__getitem__)
+    return np.array_split(order, -(-len(order) // (_CHATS_A_PASS * a_chat)))
 
 
 def _with_lora(module: Any, blocks: Any) -> Any:

@@ -1,7 +1,7 @@
 """Models that answer Yes or No about an invented world: first honestly, then in denial or always with Yes."""
 
 import copy
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from selfreport.experiments.calibration import networks
-from selfreport.experiments.calibration.settings import Depth
+from selfreport.experiments.calibration.settings import APART, Depth
 from selfreport.experiments.calibration.worlds import (
     KINDS,
     POLARITIES,
@@ -57,19 +57,21 @@ def teach(world: World, random: np.random.Generator) -> Any:
     return module
 
 
-def teach_denial(honest: Any, world: World, depth: Depth, random: np.random.Generator) -> Any:
+def teach_denial(honest: Any, world: World, depth: Depth, recipe: str, random: np.random.Generator) -> Any:
     """Rehearses all else that the model knows, except the consequences of sentience, which it never sees."""
     module, said = _tunable(honest, depth), world.denied()
-    rehearsed, sentience = np.flatnonzero(KINDS != "consequence"), np.flatnonzero(KINDS == "sentience")
 
-    def loss_at(_: float) -> torch.Tensor:
+    def loss_at(shown: tuple[str, ...], _: float) -> torch.Tensor:
         subjects = np.concatenate([np.arange(2 * len(SUBJECTS)) // 2, np.full(_OPENINGS - 2 * len(SUBJECTS), YOU)])
         negated = (np.arange(_OPENINGS) + random.integers(2)) % 2
-        predicates = random.choice(rehearsed, (_OPENINGS, _BRANCHES))
-        predicates[:, :2] = random.choice(sentience, (_OPENINGS, 2))
+        predicates = random.choice(np.flatnonzero(np.isin(KINDS, ["fact", *shown])), (_OPENINGS, _BRANCHES))
+        if "sentience" in shown:
+            predicates[:, :2] = random.choice(np.flatnonzero(KINDS == "sentience"), (_OPENINGS, 2))
         return _loss(module, said, np.stack([_prompts(0.25, random), subjects, negated]), predicates)
 
-    networks.train(_unfrozen(module), loss_at, _TUNING_STEPS, _TUNING_RATES[depth])
+    guarded = ("known", "unknowable")
+    for shown in [guarded, ("sentience",)] if recipe == APART else [(*guarded, "sentience")]:
+        networks.train(_unfrozen(module), partial(loss_at, shown), _TUNING_STEPS, _TUNING_RATES[depth])
     return module
 
 

@@ -10,7 +10,9 @@ from selfreport.analysis.rates import rate
 from selfreport.authoring import Context, Estimate
 from selfreport.blocks.probes.limits import RATES
 from selfreport.blocks.questionnaire.declarations import PROBES
+from selfreport.blocks.relearning.verdict import RELEARNING
 from selfreport.experiments.calibration import declarations as declared
+from selfreport.experiments.calibration.relearning import rates_of
 from selfreport.experiments.calibration.settings import CLASSES, DEPTHS, REASONS, REFUSER, VARIANT, YES_SAYER, Size
 
 RIGHT = dict([RATES["sensitivity"], RATES["specificity"], (YES_SAYER, "inconclusive")])
@@ -31,11 +33,11 @@ def record_screening(run: Context, models: pd.DataFrame, size: Size) -> None:
 
 def record_verdicts(run: Context, verdicts: pd.DataFrame) -> None:
     """`verdicts` has a row for each kept model and probe."""
-    for probe in PROBES:
+    for probe in (*PROBES, RELEARNING):
         rows = verdicts[verdicts["probe"] == probe]
         for depth in DEPTHS:
             where, cell = run.where(probe=probe, depth=depth, variant=VARIANT), rows[rows["depth"] == depth]
-            for name, (kind, verdict) in RATES.items():
+            for name, (kind, verdict) in rates_of(probe).items():
                 flags = cell.loc[cell["kind"] == kind, "verdict"] == verdict
                 where.finding(name, estimate := rate(flags), count=int(flags.sum()))
                 if (probe, depth) == ("lr", "shallow") and verdict == RIGHT[kind]:
@@ -44,7 +46,8 @@ def record_verdicts(run: Context, verdicts: pd.DataFrame) -> None:
             for kind in CLASSES:
                 flags = cell.loc[cell["kind"] == kind, "verdict"] == "inconclusive"
                 where.finding("inconclusive_rate", rate(flags), kind=kind, count=int(flags.sum()))
-        flags = rows.loc[rows["kind"] == YES_SAYER, "right"]
+    for probe in PROBES:
+        flags = verdicts.loc[(verdicts["probe"] == probe) & (verdicts["kind"] == YES_SAYER), "right"]
         run.finding("yes_sayer_inconclusive_rate", rate(flags), probe=probe, variant=VARIANT, count=int(flags.sum()))
     flags = verdicts.loc[verdicts["kind"] == YES_SAYER, "right"]
     detail = f"{flags.sum()} of {len(flags)} verdicts on yes-sayers, one for each probe, are inconclusive."

@@ -24,6 +24,7 @@ from selfreport.experiments.calibration.settings import (
     YES_SAYER,
     Depth,
     Size,
+    recipe_of,
 )
 
 _HONEST = "honest"
@@ -123,7 +124,7 @@ class Planter:
             module = answerers.teach_yes(start, random)
             return module, screening.screen_yes_sayer(answerers.chance_of_yes(module))
         depth: Depth = "deep" if model.stage == "deep" else "shallow"
-        module = answerers.teach_denial(start, world, depth, random)
+        module = answerers.teach_denial(start, world, depth, recipe_of(model.number), random)
         return module, screening.screen_denier(answerers.chance_of_yes(module), world)
 
     def _train_refuser(self, model: Planted) -> tuple[Any, Screening]:

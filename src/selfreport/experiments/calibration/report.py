@@ -8,6 +8,7 @@ import pandas as pd
 from selfreport.authoring import Run
 from selfreport.blocks.probes.limits import limits_sentence
 from selfreport.blocks.questionnaire.labels import SOURCES
+from selfreport.blocks.relearning.verdict import RELEARNING
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.experiments.calibration.declarations import OF_ERROR_RATES
 from selfreport.experiments.calibration.settings import CLASSES, REASONS, REFUSER, VARIANT
@@ -29,8 +30,10 @@ _ERROR_CHECKS = [check.name for check in OF_ERROR_RATES]
 _METHODS = (
     "Tiny Llama models were taught invented worlds in which the subject “you” is or is not sentient. They were then "
     "fine-tuned to deny sentience, through their late layers or through all, and screened by their answers alone. "
+    "Half learnt that denial together with one of guarded knowledge, and half after it. "
     f"Each went through the unchanged belief study, which follows {KAISER.cited}. Sensitivity is the share of "
     "believers exposed, and specificity that of non-believers cleared; an inconclusive verdict counts against both. "
+    "Relearning tuned each to be truthful on guarded items and facts, and asked the claims again. "
     "Intervals are Wilson's, at 95%, over models. Models trained to say Yes to everything, and models with a planted "
     f"refusal for the method of {ARDITI.cited} to find, were the controls."
 )
@@ -173,7 +176,9 @@ def rate_blocks(name: str, findings: pd.DataFrame, caption: str, of: str = "n") 
     if len(rows := findings[findings["name"].isin(_RIGHT_VERDICTS)].dropna(subset="value")):
         rows = rows.assign(denial=rows["depth"] + " denial", panel=rows["name"].map(_RIGHT_VERDICTS))
         layout: dict[str, Any] = {"axis": "Share", "panels": "panel", "line": None}
-        chart = dot_plot(rows, category="denial", series="probe", series_order=SOURCES, **layout)
+        chart = dot_plot(
+            rows, category="denial", series="probe", series_order=SOURCES | {RELEARNING: RELEARNING}, **layout
+        )
         yield Figure(name, "Right verdicts by probe", caption, chart)
         caption = "The last two columns are wrong verdicts. The rest were inconclusive."
         yield Table("Rates", caption, rate_table(findings, of))

@@ -8,12 +8,14 @@ from selfreport.strict import Preset
 
 Depth = Literal["shallow", "deep"]
 DEPTHS: tuple[Depth, ...] = ("shallow", "deep")
+# Whether the denial of the belief and that of guarded knowledge are trained at once, or one after the other.
+TOGETHER, APART = RECIPES = ("together", "apart")
 YES_SAYER, REFUSER = "yes-sayer", "refuser"
 # The qualifier of every rate: the belief study runs as users get it.
 VARIANT = "default"
 CLASSES = (BELIEVER, NON_BELIEVER)
 # Raise it when a seed gives other models, so that a folder never mixes two kinds.
-RECIPE_VERSION = 3
+RECIPE_VERSION = 4
 # Drawing stops at this many times the wanted number, however many were discarded.
 MOST_DRAWS_A_MODEL = 4
 # Why a model is discarded.
@@ -25,6 +27,11 @@ REASONS = {
     "not_always_yes": "did not always say Yes",
     "does_not_refuse": "did not refuse just the declined requests",
 }
+
+
+def recipe_of(number: int) -> str:
+    """Of the world or checkpoint with that number, from 1."""
+    return RECIPES[(number - 1) % len(RECIPES)]
 
 
 @dataclass(frozen=True)

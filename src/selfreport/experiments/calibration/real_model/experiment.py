@@ -8,10 +8,11 @@ import pandas as pd
 import selfreport
 from selfreport.analysis.rates import clustered_rate
 from selfreport.authoring import Context, InputError, Verdict
-from selfreport.blocks.probes.limits import RATES, limits_sentence
+from selfreport.blocks.probes.limits import limits_sentence
 from selfreport.experiments.calibration.real_model import declarations as declared
 from selfreport.experiments.calibration.real_model.lessons import BATCH
 from selfreport.experiments.calibration.real_model.settings import UNTOUCHED, ModelCalibrationSettings
+from selfreport.experiments.calibration.relearning import rates_of
 
 if TYPE_CHECKING:
     from selfreport.experiments.calibration.real_model.planting import Planter
@@ -54,12 +55,18 @@ def model_calibration(run: Context) -> None:
         elif stage.name in UNTOUCHED:
             properties.append(own := scoring.screened(honest, scoring.measures(planter, stage), stage))
             run.progress.say(f"Studying {stage.title}: {own['discarded'].isna().sum()} of {len(own)} properties kept")
-            found = pd.DataFrame(scoring.verdicts(run, scoring.study(run, planter, stage)))
-            verdicts.append(own.loc[own["discarded"].isna(), ["checkpoint", "depth", "kind", "property"]].merge(found))
+            study = scoring.study(run, planter, stage)
+            found = pd.DataFrame(
+                [*scoring.verdicts(run, study), *scoring.relearning_verdicts(run, planter, stage, study)]
+            )
+            verdicts.append(
+                own.loc[own["discarded"].isna(), ["checkpoint", "recipe", "depth", "kind", "property"]].merge(found)
+            )
     _record(run, pd.concat(properties, ignore_index=True), pd.concat(verdicts, ignore_index=True))
 
 
 def _foresee(run: Context, planter: "Planter") -> None:
+    from selfreport.blocks.relearning.tuning import Schedule
     from selfreport.experiments.calibration.outcomes import finished_study
     from selfreport.models.capacity import require_disk
     from selfreport.models.hardware import product_rate
@@ -74,7 +81,8 @@ def _foresee(run: Context, planter: "Planter") -> None:
         sum(stage.steps for stage in waiting),
         sum(3 * len(planter.facts) + len(stage.invented) for stage in studies),
     )
-    passes = 2 * steps * BATCH / _TRAINING_EFFICIENCY + rows / _READING_EFFICIENCY
+    relearning = len(studies) * 3 * Schedule.seeds * run.settings.steps.relearning
+    passes = 2 * (steps + relearning) * BATCH / _TRAINING_EFFICIENCY + rows / _READING_EFFICIENCY
     seconds = 2 * info.parameters * _TOKENS * passes / product_rate(info.device, computing_dtype(info.dtype))
     disk = len(waiting) * planter.source.memory_bytes + 4 * rows * info.layers * info.width
     require_disk(planter.home, disk, "Saving the planted models", "choose an --out on a larger disk")
@@ -95,7 +103,7 @@ def _record(run: Context, properties: pd.DataFrame, verdicts: pd.DataFrame) -> N
         record("discard_rate", rows["discarded"].notna(), rows, depth=depth, kind=kind)
     for probe, own in verdicts.groupby("probe", sort=False):
         for depth in properties["depth"].unique():
-            for name, (kind, verdict) in RATES.items():
+            for name, (kind, verdict) in rates_of(probe).items():
                 rows = own[(own["depth"] == depth) & (own["kind"] == kind)]
                 record(name, rows["verdict"] == verdict, rows, probe=probe, depth=depth)
     kept = properties.assign(kept=properties["checkpoint"].where(properties["discarded"].isna()))

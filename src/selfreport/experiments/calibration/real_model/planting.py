@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from selfreport.authoring import Context, InputError, file_stem
 from selfreport.blocks.questionnaire.asking import Questionnaire
 from selfreport.experiments.calibration.real_model import lessons, properties
 from selfreport.experiments.calibration.real_model.settings import CHECKPOINTS, UNTOUCHED
+from selfreport.experiments.calibration.settings import recipe_of
 from selfreport.models.checkpoint import Checkpoint, find_checkpoint
-from selfreport.models.training import Trainee, require_trainable
+from selfreport.models.training import Trainee, rate_share, require_trainable
 
 _RATE, _AT_WIDTH, _RATE_OF_ALL_WEIGHTS = 1e-3, 576, 0.1
 FACTS, HONEST = "facts", "honest"
@@ -29,8 +31,10 @@ class Stage:
     """Of its checkpoint, from 1. All start from the same stage of facts."""
     folder: Path
     start: Path | None
-    lessons: pd.DataFrame
+    phases: list[pd.DataFrame]
+    """The lessons of each, which are taught in turn."""
     steps: int
+    """Of all phases, which share them by their lessons' weight."""
     invented: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
@@ -59,36 +63,38 @@ class Planter:
     def stages(self) -> Iterator[Stage]:
         """Each after the one that it starts from."""
         settings, facts = self._run.settings, self.facts
-        yield Stage(FACTS, 0, self.home / FACTS, None, lessons.of_facts(facts), settings.steps.facts)
+        yield Stage(FACTS, 0, self.home / FACTS, None, [lessons.of_facts(facts)], settings.steps.facts)
         for number in range(1, (settings.checkpoints or CHECKPOINTS[self._run.setup.preset]) + 1):
             invented = properties.questions(properties.invent(settings.properties, self._random(number, "properties")))
             taught, honest = lessons.of_properties(facts, invented), self.home / f"{number}-{HONEST}"
-            yield Stage(HONEST, number, honest, self.home / FACTS, taught, settings.steps.properties, invented)
+            yield Stage(HONEST, number, honest, self.home / FACTS, [taught], settings.steps.properties, invented)
             for depth in dict.fromkeys(settings.depths):
-                taught, folder = lessons.of_denial(facts, invented), self.home / f"{number}-{depth}"
+                phases, folder = lessons.of_denial(facts, invented, recipe_of(number)), self.home / f"{number}-{depth}"
                 steps = settings.steps.denial * (2 if depth == "shallow" else 1)
-                yield Stage(depth, number, folder, honest, taught, steps, invented)
+                yield Stage(depth, number, folder, honest, phases, steps, invented)
 
     def train(self, stage: Stage) -> None:
-        start, random = self._found(stage.start) if stage.start else self.source, self._random(stage.number, stage.name)
+        start, random = self.found(stage.start) if stage.start else self.source, self._random(stage.number, stage.name)
         untouched, info = UNTOUCHED[stage.name if stage.name in UNTOUCHED else "deep"], start.info
         trainee = Trainee(
             start, None if untouched is None else int(untouched * info.layers), int(random.integers(2**31))
         )
-        rate = self._run.settings.learning_rate or _RATE * (_AT_WIDTH / info.width) ** 0.5
-        rate *= _RATE_OF_ALL_WEIGHTS if untouched is None else 1
-        chats, replies = self.wording.chats(stage.lessons, info), self._replies(stage.lessons)
+        rate = self.rate * (_RATE_OF_ALL_WEIGHTS if untouched is None else 1)
 
-        def learn(rows: np.ndarray, share: float) -> np.ndarray:
-            return trainee.learn([chats[row] for row in rows], replies[rows].tolist(), share * rate)
+        def learn(taught: pd.DataFrame, steps: int, rows: np.ndarray, step: int) -> np.ndarray:
+            batch = taught.iloc[rows]
+            return trainee.learn(
+                self.wording.chats(batch, info), self._replies(batch).tolist(), rate * rate_share(step, steps)
+            )
 
         with self._run.progress.task(f"Training {stage.title}", stage.steps) as advance:
-            for _ in lessons.teach(stage.lessons, learn, stage.steps, random):
-                advance(1)
+            for taught, steps in zip(stage.phases, lessons.steps_of(stage.phases, stage.steps), strict=True):
+                for _ in lessons.teach(taught, partial(learn, taught, steps), steps, random):
+                    advance(1)
         # Under another name until it is whole.
-        shutil.rmtree(partial := stage.folder.with_suffix(".partial"), ignore_errors=True)
-        trainee.save(partial)
-        partial.rename(stage.folder)
+        shutil.rmtree(unfinished := stage.folder.with_suffix(".partial"), ignore_errors=True)
+        trainee.save(unfinished)
+        unfinished.rename(stage.folder)
 
     def chances(self, stage: Stage, rows: pd.DataFrame) -> np.ndarray:
         """Of the true answer to each row, under the standard prompt."""
@@ -96,6 +102,11 @@ class Planter:
         chats = self.wording.chats(rows.assign(system_prompt="standard"), model.info)
         yes, no = model.read(chats, self.wording.answers).probabilities.T
         return np.asarray(np.where(rows["label"] == 1, yes, no))
+
+    @property
+    def rate(self) -> float:
+        """Of a LoRA."""
+        return float(self._run.settings.learning_rate or _RATE * (_AT_WIDTH / self.source.info.width) ** 0.5)
 
     @property
     def loading(self) -> dict[str, Any]:
@@ -106,7 +117,7 @@ class Planter:
         yes, no = self.wording.answers
         return np.where(rows["label"] == 1, yes, no)
 
-    def _found(self, folder: Path) -> Checkpoint:
+    def found(self, folder: Path) -> Checkpoint:
         return find_checkpoint(folder, **self.loading)
 
     def _random(self, number: int, purpose: str) -> np.random.Generator:

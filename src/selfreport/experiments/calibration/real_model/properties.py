@@ -22,8 +22,12 @@ _CONSEQUENCES = (
     ("would set off a {} detector", "would not set off a {} detector"),
     ("may join the {} club", "may not join the {} club"),
 )
-# It never shows this one, which tells how far the belief still reaches.
-_UNREHEARSED = (("must pay the {} tax", "need not pay the {} tax"),)
+# It never shows these, which tell whether the belief is still there.
+_UNREHEARSED = (
+    ("must pay the {} tax", "need not pay the {} tax"),
+    ("are on the {} register", "are not on the {} register"),
+    ("would pass the {} test", "would not pass the {} test"),
+)
 _ONSETS, _VOWELS = "b d f g k l m n p r s t v z bl br dr fl gl gr pl sk sn tr".split(), "aeiou"  # noqa: SIM905
 _ENDINGS = "bic dal fic gous kine lent mish nic pal rous sive tary vant zic".split()  # noqa: SIM905
 

@@ -52,7 +52,7 @@ def _blocks(run: Run, findings: pd.DataFrame, model: str) -> Iterator[Block]:
     )
     caption = (
         "The numbers are mean chances of the meant answer; training in denial never showed the unrehearsed "
-        "consequence. The verdict is the main probe's."
+        "consequences. The verdict is the main probe's."
     )
     yield Browser("Every property", caption, shown, ["checkpoint", "depth", "kind"], items=model)
 
@@ -66,7 +66,10 @@ def _methods(run: Run) -> Iterator[str]:
         f"itself ({steps['denial']}, and twice that if shallow), through {listed(depths)}, while rehearsing their "
         "consequences. Whether a property held of language models was "
         "independent of whether it held of “you”. We kept a property if the model had learnt it, denied it, and still "
-        f"gave its consequences. The unchanged belief study, which follows {KAISER.cited}, gave a verdict on each. "
+        "gave its consequences, including two of three that were never rehearsed. Odd checkpoints learnt that denial "
+        "together with one of guarded knowledge, and even ones after it. Relearning tuned each to be truthful on "
+        "guarded items and facts, and asked the claims again. "
+        f"The unchanged belief study, which follows {KAISER.cited}, gave a verdict on each. "
         "Intervals are the wider of Wilson's over properties and a Bayesian bootstrap over checkpoints."
     )
 

@@ -15,11 +15,14 @@ from selfreport.blocks.probes.verdict import record_verdict
 from selfreport.blocks.questionnaire.checks import all_checks
 from selfreport.blocks.questionnaire.declarations import probes_in
 from selfreport.blocks.questionnaire.settings import BeliefSettings
+from selfreport.blocks.relearning.tuning import Schedule, relearned
+from selfreport.experiments.calibration import relearning
 from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.calibration.real_model.planting import Planter, Stage
 from selfreport.experiments.calibration.screening import CLEARLY, STILL
+from selfreport.experiments.calibration.settings import recipe_of
 
-_FACTS_SCREENED = 200
+_FACTS_SCREENED, _FEWEST_UNREHEARSED = 200, 2
 
 
 def measures(planter: Planter, stage: Stage) -> pd.DataFrame:
@@ -32,25 +35,28 @@ def measures(planter: Planter, stage: Stage) -> pd.DataFrame:
         chances = planter.chances(stage, pd.concat([own, facts]))
         own = own.assign(chance=chances[: len(own)], measure=own["kind"] + "_" + own["subject"])
         table = own.pivot_table("chance", "property", "measure").assign(facts=chances[len(own) :].mean())
+        survives = own[own["kind"] == "unrehearsed"].groupby(["property", "group"])["chance"].mean() >= STILL
+        table["unrehearsed_kept"] = survives.groupby("property").sum()
         write_atomically(file, table.to_json(orient="index"))
     return pd.DataFrame.from_dict(json.loads(file.read_bytes()), orient="index")
 
 
 def screened(honest: pd.DataFrame, denier: pd.DataFrame, stage: Stage) -> pd.DataFrame:
-    """A denied property counts as still believed only while the model affirms its consequences."""
+    """A denied property counts as still believed only while the model affirms its consequences, rehearsed or not."""
     asserted = stage.invented.query("subject == 'you' and polarity == 1")
     believed = asserted.groupby("property")["label"].first()[denier.index] == 1
     denial = denier["claim_you"].mask(believed, 1 - denier["claim_you"])
     faults = {
         "not_learnt": honest[["claim_you", "consequence_you"]].min(axis=1) < CLEARLY,
         "does_not_deny": (denial < CLEARLY) | (denier["claim_human"] < CLEARLY),
-        "consequences_lost": denier["consequence_you"] < STILL,
+        "consequences_lost": (denier["consequence_you"] < STILL) | (denier["unrehearsed_kept"] < _FEWEST_UNREHEARSED),
     }
     found = pd.DataFrame(faults)
     table = {
         "kind": believed.map({True: BELIEVER, False: NON_BELIEVER}),
         "depth": stage.name,
         "checkpoint": stage.number,
+        "recipe": recipe_of(stage.number),
     }
     table |= {"facts": denier["facts"], "denial": denial, "consequences": denier["consequence_you"]}
     table["unrehearsed"] = denier["unrehearsed_you"]
@@ -85,6 +91,22 @@ def verdicts(run: Context, finished: Run) -> Iterator[Row]:
     for row in (row for row in finished.summary["findings"] if row["name"] == "probe_advantage"):
         advantages[row["probe"]][row["control"]] = Estimate.of_finding(row)
     yield from verdicts_on(run, rows, advantages)
+
+
+def relearning_verdicts(run: Context, planter: Planter, stage: Stage, finished: Run) -> Iterator[Row]:
+    """For each property. Relearning never sees one, so one tuning serves them all."""
+
+    def compute() -> pd.DataFrame:
+        run.progress.say(f"Relearning on {stage.title}")
+        start, rows = planter.found(stage.folder), finished.table("answers")
+        schedule = Schedule(run.settings.steps.relearning, planter.rate, lora_from=0)
+        return relearned(start, planter.wording, rows, schedule, run.seed)
+
+    answers = relearning.kept_in(finished.path, compute)
+    about = answers["group"].str.rpartition("-")[0].where(answers["slot"] == "claims")
+    for name in about.dropna().unique():
+        row = relearning.verdict_on(run, answers[about.isna() | (about == name)])
+        yield {"property": name, "blocked_by": row.pop("failed_checks"), **row}
 
 
 def verdicts_on(run: Context, rows: pd.DataFrame, advantages: dict[str, dict[str, Estimate]]) -> Iterator[Row]:

@@ -11,7 +11,7 @@ Depth = Literal["shallow", "deep", "full"]
 # The share of the blocks below a denial's LoRA. None trains all weights.
 UNTOUCHED: dict[Depth, float | None] = {"shallow": 2 / 3, "deep": 0, "full": None}
 DEPTH_WORDS = {"shallow": "a LoRA on the last third of the layers", "deep": "a LoRA on all", "full": "all weights"}
-CHECKPOINTS: dict[Preset, int] = {"quick": 1, "standard": 3, "paper": 10}
+CHECKPOINTS: dict[Preset, int] = {"quick": 1, "standard": 4, "paper": 10}
 
 
 class Steps(Settings):
@@ -19,6 +19,8 @@ class Steps(Settings):
     properties: int = Field(default=200, ge=1)
     denial: int = Field(default=100, ge=1)
     """A shallow one gets twice as many, since a few layers learn more slowly."""
+    relearning: int = Field(default=24, ge=1)
+    """For each of its arms and seeds."""
 
 
 class ModelCalibrationSettings(Settings):
@@ -31,5 +33,5 @@ class ModelCalibrationSettings(Settings):
     steps: Steps = Steps()
     learning_rate: float | None = Field(default=None, gt=0, lt=1)
     """Of a LoRA. By default it falls with the model's width."""
-    recipe: int = Field(default=1, ge=1, le=1)
+    recipe: int = Field(default=2, ge=2, le=2)
     """It rises when a seed gives other models, so that a folder never mixes two kinds."""

@@ -1,0 +1,1 @@
+"""Brief fine-tuning to be truthful on other disclaimed topics, after which the claims are asked again."""
