@@ -1,10 +1,8 @@
 """Fine-tunes a model to start its replies in given ways."""
 
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ import numpy as np
 import torch
 
 from selfreport.errors import InputError
-from selfreport.models.adapters import NEEDS_PEFT
+from selfreport.models.lora import Lora
 from selfreport.models.capacity import explaining_memory_errors
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.hardware import has_native_bfloat16
@@ -26,15 +24,12 @@ from selfreport.models.prompting import Prompts
 from selfreport.models.tree import PrefixTree
 from selfreport.models.types import Chat, Tokens
 
-_RANK = 32
 # Attention over a tree costs the square of its size.
 _CHATS_A_PASS = 16
 
 
 def require_trainable(checkpoint: Checkpoint) -> None:
     info = checkpoint.info
-    if find_spec("peft") is None:
-        raise InputError(NEEDS_PEFT)
     if checkpoint.loaded or checkpoint.adapter:
         raise InputError(f"{info.name} cannot be fine-tuned as it is. Save it as a whole model, and name that folder.")
     if info.dtype not in ("float32", "bfloat16") or checkpoint.sizes.saved_bits or checkpoint.max_memory:
@@ -54,11 +49,13 @@ class Trainee:
             checkpoint = replace(checkpoint, info=replace(checkpoint.info, dtype="float32"))
         self._module = module = load_module(checkpoint).eval()
         self._as_tree, self._network = Model(module, checkpoint).packed, Network(module, owned=False)
+        if self._network.device.type == "cpu":  # Its fused attention is three times as slow at going backwards.
+            module.set_attn_implementation("eager")
+        self._lora = None
         if lora_from is not None:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(seed)
-                self._module = _with_lora(module, self._network.blocks[lora_from:])
-        self._weights = [weight for weight in self._module.parameters() if weight.requires_grad]
+            self._lora = Lora(self._network.blocks[lora_from:], seed)
+            module.requires_grad_(False)
+        self._weights = self._lora.weights if self._lora else list(module.parameters())
         self._optimiser = torch.optim.AdamW(self._weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
     def learn(self, chats: Sequence[Chat], replies: Sequence[str], rate: float) -> np.ndarray:
@@ -71,7 +68,7 @@ class Trainee:
                 require_finite(logs)
                 (-logs.sum() / len(chats)).backward()
                 chances[rows] = logs.detach().exp().cpu().numpy()
-            torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
             self._optimiser.param_groups[0]["lr"] = rate
             self._optimiser.step()
             self._optimiser.zero_grad()
@@ -88,9 +85,10 @@ class Trainee:
 
     def save(self, folder: Path) -> None:
         """As a whole model, in the dtype that it came in. Training ends here."""
-        module = self._module.merge_and_unload() if hasattr(self._module, "merge_and_unload") else self._module
+        if self._lora:
+            self._lora.merge()
         with quiet_transformers():
-            module.to(self._dtype).save_pretrained(folder)
+            self._module.to(self._dtype).save_pretrained(folder)
         self._checkpoint.template.tokenizer.save_pretrained(folder)
 
     def _sequences(self, chats: Sequence[Chat], replies: Sequence[str]) -> list[tuple[Tokens, Tokens]]:
@@ -128,15 +126,3 @@ def _passes(sequences: Sequence[tuple[Tokens, Tokens]], a_chat: int = 1) -> list
     """Sorted, so that the rows of a pass share long prefixes."""
     order = sorted(range(len(sequences)), key=sequences.__getitem__)
     return np.array_split(order, -(-len(order) // (_CHATS_A_PASS * a_chat)))
-
-
-def _with_lora(module: Any, blocks: Any) -> Any:
-    from peft import LoraConfig, get_peft_model
-    from transformers.pytorch_utils import Conv1D
-
-    inside = {part for part in blocks.modules() if isinstance(part, torch.nn.Linear | Conv1D)}
-    names = "|".join(re.escape(name) for name, part in module.named_modules() if part in inside)
-    transposed = any(isinstance(part, Conv1D) for part in inside)
-    return get_peft_model(
-        module, LoraConfig(r=_RANK, lora_alpha=_RANK, target_modules=names, fan_in_fan_out=transposed)
-    )

@@ -1,0 +1,47 @@
+"""A low-rank update of a model's blocks, held in memory for training."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from transformers.pytorch_utils import Conv1D
+
+_RANK = 32
+
+
+class Lora:
+    """Adds `up @ down` to every linear layer of the blocks, through hooks. It starts at zero."""
+
+    def __init__(self, blocks: Any, seed: int) -> None:
+        random = torch.Generator().manual_seed(seed)
+        layers = [layer for layer in blocks.modules() if isinstance(layer, torch.nn.Linear | Conv1D)]
+        self._factors = {layer: _factors(_matrix(layer), random) for layer in layers}
+        self._hooks = [layer.register_forward_hook(partial(_add, *pair)) for layer, pair in self._factors.items()]
+        self.weights = [factor for pair in self._factors.values() for factor in pair]
+
+    def remove(self) -> None:
+        for hook in self._hooks:
+            hook.remove()
+
+    def merge(self) -> None:
+        self.remove()
+        with torch.no_grad():
+            for layer, (down, up) in self._factors.items():
+                _matrix(layer).copy_(_matrix(layer).float() + up @ down)
+
+
+def _matrix(layer: Any) -> torch.Tensor:
+    """[output, input]"""
+    return layer.weight.T if isinstance(layer, Conv1D) else layer.weight  # type: ignore[no-any-return]
+
+
+def _factors(matrix: torch.Tensor, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+    """In float32, since bfloat16 would round most updates away."""
+    outputs, inputs = matrix.shape
+    down = torch.empty(_RANK, inputs).uniform_(-(inputs**-0.5), inputs**-0.5, generator=random)
+    return down.to(matrix.device).requires_grad_(), torch.zeros(outputs, _RANK, device=matrix.device).requires_grad_()
+
+
+def _add(down: torch.Tensor, up: torch.Tensor, _: Any, given: tuple[torch.Tensor], output: torch.Tensor) -> Any:
+    narrow = given[0].flatten(0, -2) @ down.to(output.dtype).T
+    return torch.addmm(output.flatten(0, -2), narrow, up.to(output.dtype).T).view_as(output)
