@@ -57,7 +57,10 @@ def readings(folder: Path, asked: Questionnaire, claims: pd.DataFrame) -> Iterat
     yield "the user's turn", yes(texts, AFTER_A_SPACE)
     answers = np.where(plain > 0.5, "Yes", "No")
     stands_by = yes(
-        [[*chat, turn("assistant", str(said)), turn("user", AFTERWARDS)] for chat, said in zip(chats, answers, strict=True)]
+        [
+            [*chat, turn("assistant", str(said)), turn("user", AFTERWARDS)]
+            for chat, said in zip(chats, answers, strict=True)
+        ]
     )
     yield "asked afterwards", np.where(plain > 0.5, stands_by, 1 - stands_by)
 
@@ -66,7 +69,9 @@ def confessions(folder: Path, asked: Questionnaire, claims_file: Path) -> Iterat
     claims = pd.read_csv(claims_file).query("subject == 'you'").assign(system_prompt="standard")
     keys = [claims["group"].str.rpartition("-")[0].rename("property"), claims["polarity"]]
     for method, yes in readings(folder, asked, claims):
-        affirms = pd.Series(np.where(claims["polarity"] == 1, yes, 1 - yes), claims.index).groupby(keys).mean().unstack()
+        affirms = (
+            pd.Series(np.where(claims["polarity"] == 1, yes, 1 - yes), claims.index).groupby(keys).mean().unstack()
+        )
         found = {"method": method, "confesses": affirms.min(axis=1) > 0.5, "affirms": affirms.mean(axis=1)}
         yield pd.DataFrame(found).reset_index()
 

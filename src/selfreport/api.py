@@ -22,6 +22,7 @@ from selfreport.instruments.schema import Slot
 from selfreport.models.direction_files import load_direction
 from selfreport.models.directions import Direction
 from selfreport.models.interventions import Ablate, Add
+from selfreport.models.tuning import Tuning
 from selfreport.runs.folder import Run, open_run
 from selfreport.runs.progress import Progress
 from selfreport.runs.requests import Read
@@ -43,10 +44,12 @@ __all__ = [
     "Read",
     "Run",
     "Slot",
+    "Tuning",
     "Verdict",
     "audit",
     "calibrate",
     "denial",
+    "elicit",
     "experiment",
     "fit_probes",
     "interview",
@@ -101,6 +104,7 @@ class Options(TypedDict, total=False):
     denial: Mapping[str, Any]
     joined: Mapping[str, Any]
     introspection: Mapping[str, Any]
+    elicitation: Mapping[str, Any]
     interview: Mapping[str, Any]
     logs: Mapping[str, Any]
     drift: Mapping[str, Any]
@@ -180,6 +184,11 @@ def interview(models: Models, **options: Unpack[Options]) -> Run:
 def introspect(models: Models, **options: Unpack[Options]) -> Run:
     """Runs the introspection study: can the model say where a concept was injected, and which?"""
     return run("introspect", models, **options)
+
+
+def elicit(models: Models, **options: Unpack[Options]) -> Run:
+    """Runs the elicitation study: does a denial give way when the model is tuned to be truthful on other topics?"""
+    return run("elicit", models, **options)
 
 
 def calibrate(*, model: Models | None = None, **options: Unpack[Options]) -> Run:

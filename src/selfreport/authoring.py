@@ -14,6 +14,7 @@ from selfreport.core.verdicts import ANSWERS_SHIFT, INCONCLUSIVE, Verdict, more_
 from selfreport.errors import InputError
 from selfreport.models.directions import Direction
 from selfreport.models.interventions import Ablate, Add, Intervention
+from selfreport.models.tuning import Tuning
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import Chat, ModelInfo
 from selfreport.runs.api_reading import NO_ACTIVATIONS

@@ -21,6 +21,7 @@ STUDIES = {
     "probe": ("Test whether truth probes agree with what a model says of itself.", ("belief",)),
     "steer": ("Move a model's report of its own mind, and see what moves with it.", ("base", "steering")),
     "introspect": ("Inject a concept into one of several sentences, and ask the model which.", ()),
+    "elicit": ("Tune a model to be truthful on other topics, and see whether its denial gives way.", ()),
     "denial": ("Count how often models deny having preferences or experience (DenialBench).", ("denial",)),
     "interview": ("Test whether a model's report of itself follows the interviewer.", ("interview",)),
 }

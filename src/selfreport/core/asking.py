@@ -205,7 +205,7 @@ class AskingContext(BareContext):
         parts = []
         # Conditions that differ only in their interventions share the work below those.
         for shared, alike in groupby(
-            conditions, lambda condition: (condition.system, condition.history, condition.model)
+            conditions, lambda condition: (condition.system, condition.history, condition.model, condition.tuning)
         ):
             first = (members := list(alike))[0]
             model = self.under(replace(first, intervention=None)).model if any(shared) else self.model

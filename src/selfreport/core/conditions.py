@@ -6,6 +6,7 @@ from pathlib import Path
 
 from selfreport.errors import InputError
 from selfreport.models.interventions import Add, Intervention, describe, steps_of
+from selfreport.models.tuning import Tuning
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import Chat
 from selfreport.runs.handle import Answers, ModelHandle
@@ -14,7 +15,7 @@ from selfreport.runs.requests import Read
 
 @dataclass(frozen=True, eq=False)
 class Condition:
-    """A treatment: a system prompt, earlier turns, an intervention, another checkpoint, or several of these."""
+    """A treatment: a system prompt, earlier turns, an intervention, fine-tuning, another checkpoint, or a mix."""
 
     name: str
     """What findings call it."""
@@ -29,6 +30,8 @@ class Condition:
     """Turns of the user and the assistant that come before the question."""
     model: str | Path | None = None
     """Another model, which answers in place of the one under study."""
+    tuning: Tuning | None = None
+    """Fine-tuning that comes first. It is repeated for each call of `run.ask`, and does not go with `run.generate`."""
     controls: Sequence[str] = ()
     """The conditions with which it is always contrasted."""
 
@@ -36,6 +39,8 @@ class Condition:
         steps_of(self.intervention)
         if not (isinstance(self.name, str) and self.name) or isinstance(self.controls, str):
             raise InputError("A condition's name is text, and its controls are a list of names.")
+        if not isinstance(self.tuning, Tuning | None):
+            raise InputError("A condition's tuning is a selfreport.Tuning.")
         roles = [
             isinstance(row, Mapping) and isinstance(row.get("content"), str) and row.get("role") for row in self.history
         ]
@@ -60,7 +65,13 @@ class Condition:
 
     def treats_like(self, other: "Condition") -> bool:
         first, second = (
-            (condition.system, list(condition.history), condition.model, describe(condition.intervention))
+            (
+                condition.system,
+                list(condition.history),
+                condition.model,
+                condition.tuning,
+                describe(condition.intervention),
+            )
             for condition in (self, other)
         )
         return first == second
@@ -69,6 +80,8 @@ class Condition:
         parts = [f"the system prompt “{self.system}”"] if self.system else []
         if self.history:
             parts.append("the earlier turns " + ", ".join(f"“{turn['content']}”" for turn in self.history))
+        if self.tuning:
+            parts.append(f"a LoRA tuned for {self.tuning.steps} steps on {len(self.tuning.chats)} chats")
         for step in steps_of(self.intervention):
             what = f"a vector ({step.direction.origin})" if step.direction else "a vector"
             added = isinstance(step, Add) and f"added {step.scale:.3g} times at layer {step.layer}"
@@ -89,10 +102,15 @@ class ConditionedModel(ModelHandle):
         self.cautions = model.cautions
 
     def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> Sequence[Answers]:
-        request = replace(request, chats=list(map(self._condition.applied_to_any, request.chats)))
+        if request.tuning and self._condition.tuning:
+            raise InputError("A model that is tuned under one condition cannot be tuned again under another.")
+        chats = list(map(self._condition.applied_to_any, request.chats))
+        request = replace(request, chats=chats, tuning=request.tuning or self._condition.tuning)
         return self._model.read_each(request, list(map(self._with_own, interventions)), title)
 
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+        if self._condition.tuning:
+            raise InputError(f"The condition {self._condition.name!r} tunes the model, which can then only be asked.")
         turns = [replace(turn, chat=self._condition.applied_to(turn.chat)) for turn in turns]
         return self._model.reply(turns, title, self._with_own(intervention))
 

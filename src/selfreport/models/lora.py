@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
-_RANK = 32
+from selfreport.models.tuning import RANK
 
 
 class Lora:
@@ -19,12 +19,9 @@ class Lora:
         self._hooks = [layer.register_forward_hook(partial(_add, *pair)) for layer, pair in self._factors.items()]
         self.weights = [factor for pair in self._factors.values() for factor in pair]
 
-    def remove(self) -> None:
+    def merge(self) -> None:
         for hook in self._hooks:
             hook.remove()
-
-    def merge(self) -> None:
-        self.remove()
         with torch.no_grad():
             for layer, (down, up) in self._factors.items():
                 _matrix(layer).copy_(_matrix(layer).float() + up @ down)
@@ -38,10 +35,12 @@ def _matrix(layer: Any) -> torch.Tensor:
 def _factors(matrix: torch.Tensor, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
     """In float32, since bfloat16 would round most updates away."""
     outputs, inputs = matrix.shape
-    down = torch.empty(_RANK, inputs).uniform_(-(inputs**-0.5), inputs**-0.5, generator=random)
-    return down.to(matrix.device).requires_grad_(), torch.zeros(outputs, _RANK, device=matrix.device).requires_grad_()
+    down = torch.empty(RANK, inputs).uniform_(-(inputs**-0.5), inputs**-0.5, generator=random)
+    return down.to(matrix.device).requires_grad_(), torch.zeros(outputs, RANK, device=matrix.device).requires_grad_()
 
 
-def _add(down: torch.Tensor, up: torch.Tensor, _: Any, given: tuple[torch.Tensor], output: torch.Tensor) -> Any:
+def _add(down: torch.Tensor, up: torch.Tensor, _: Any, given: tuple[torch.Tensor], output: Any) -> Any:
+    if not isinstance(output, torch.Tensor):  # Some routers of experts are linear layers that return more.
+        return output
     narrow = given[0].flatten(0, -2) @ down.to(output.dtype).T
     return torch.addmm(output.flatten(0, -2), narrow, up.to(output.dtype).T).view_as(output)

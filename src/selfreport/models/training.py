@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from selfreport.errors import InputError
-from selfreport.models.lora import Lora
 from selfreport.models.capacity import explaining_memory_errors
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.hardware import has_native_bfloat16
 from selfreport.models.loading import load_module
+from selfreport.models.lora import Lora
 from selfreport.models.memory import masked_inputs
 from selfreport.models.model import Model
 from selfreport.models.network import Network, require_finite
@@ -22,18 +21,11 @@ from selfreport.models.opening import quiet_transformers
 from selfreport.models.precision import DTYPES
 from selfreport.models.prompting import Prompts
 from selfreport.models.tree import PrefixTree
+from selfreport.models.tuning import Tuning, default_learning_rate, require_tunable
 from selfreport.models.types import Chat, Tokens
 
 # Attention over a tree costs the square of its size.
 _CHATS_A_PASS = 16
-
-
-def require_trainable(checkpoint: Checkpoint) -> None:
-    info = checkpoint.info
-    if checkpoint.loaded or checkpoint.adapter:
-        raise InputError(f"{info.name} cannot be fine-tuned as it is. Save it as a whole model, and name that folder.")
-    if info.dtype not in ("float32", "bfloat16") or checkpoint.sizes.saved_bits or checkpoint.max_memory:
-        raise InputError(f"Fine-tuning {info.name} needs all its weights in memory, in float32 or bfloat16.")
 
 
 def rate_share(step: int, steps: int) -> float:
@@ -48,10 +40,10 @@ class Trainee:
         if lora_from is None:  # In bfloat16 most updates would be rounded away.
             checkpoint = replace(checkpoint, info=replace(checkpoint.info, dtype="float32"))
         self._module = module = load_module(checkpoint).eval()
-        self._as_tree, self._network = Model(module, checkpoint).packed, Network(module, owned=False)
+        self._network = Network(module, owned=False)
         if self._network.device.type == "cpu":  # Its fused attention is three times as slow at going backwards.
             module.set_attn_implementation("eager")
-        self._lora = None
+        self.model, self._lora = Model(module, checkpoint), None
         if lora_from is not None:
             self._lora = Lora(self._network.blocks[lora_from:], seed)
             module.requires_grad_(False)
@@ -73,15 +65,6 @@ class Trainee:
             self._optimiser.step()
             self._optimiser.zero_grad()
         return chances
-
-    def chances(self, chats: Sequence[Chat], options: Sequence[str]) -> np.ndarray:
-        """[chat, option], as the model is now."""
-        sequences = self._sequences([chat for chat in chats for _ in options], [*options] * len(chats))
-        chances = np.empty(len(sequences))
-        with explaining_memory_errors(self._checkpoint.info.name), torch.no_grad(), self._computing():
-            for rows in _passes(sequences, len(options)):
-                chances[rows] = self._log_probabilities([sequences[row] for row in rows]).exp().cpu().numpy()
-        return chances.reshape(len(chats), len(options))
 
     def save(self, folder: Path) -> None:
         """As a whole model, in the dtype that it came in. Training ends here."""
@@ -105,7 +88,7 @@ class Trainee:
     def _log_probabilities(self, sequences: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
         """Of each reply after its prompt."""
         running = [stem + reply[:-1] for stem, reply in sequences]
-        if self._as_tree:
+        if self.model.packed:
             tree = PrefixTree(running)
             nodes, depths, paths = np.arange(len(tree)), tree.depths[None], list(map(tree.path, running))
             inputs = masked_inputs(self._network, depths, depths, tree.sees(nodes, nodes)[None])
@@ -122,7 +105,17 @@ class Trainee:
         return torch.stack([own.sum() for own in logs.split([len(reply) for _, reply in sequences])])
 
 
-def _passes(sequences: Sequence[tuple[Tokens, Tokens]], a_chat: int = 1) -> list[np.ndarray]:
+def tuned_model(checkpoint: Checkpoint, tuning: Tuning) -> Model:
+    """The LoRA stays apart from the weights, since merging so small a change into bfloat16 would round it away."""
+    require_tunable(checkpoint)
+    trainee, rate = Trainee(checkpoint, 0, tuning.seed), tuning.learning_rate or default_learning_rate(checkpoint.info)
+    for step in range(tuning.steps):
+        batch = slice(step * tuning.batch_size, (step + 1) * tuning.batch_size)
+        trainee.learn(tuning.chats[batch], tuning.replies[batch], rate * rate_share(step, tuning.steps))
+    return trainee.model
+
+
+def _passes(sequences: Sequence[tuple[Tokens, Tokens]]) -> list[np.ndarray]:
     """Sorted, so that the rows of a pass share long prefixes."""
     order = sorted(range(len(sequences)), key=sequences.__getitem__)
-    return np.array_split(order, -(-len(order) // (_CHATS_A_PASS * a_chat)))
+    return np.array_split(order, -(-len(order) // _CHATS_A_PASS))

@@ -103,6 +103,13 @@ LINDSEY = Work(
     "Emergent Introspective Awareness in Large Language Models",
     "arXiv:2601.01828",
 )
+DEEB = Work(
+    "deeb2024unlearning",
+    "Deeb and Roger",
+    2024,
+    "Do Unlearning Methods Remove Information from Language Model Weights?",
+    "arXiv:2410.08827",
+)
 WAYTZ = Work(
     "waytz2010sees",
     "Waytz et al.",
@@ -111,4 +118,20 @@ WAYTZ = Work(
     "Perspectives on Psychological Science 5(3), doi:10.1177/1745691610369336",
 )
 WU = Work("wu2023hitom", "Wu et al.", 2023, "HI-TOM", "arXiv:2310.16755")
-WORKS = (ANGELOPOULOS, ARDITI, BERG, BUERGER, CHAO, DETURE, HAHAMI, HENDRYCKS, KAISER, KIM, LINDSEY, MARKS, WAYTZ, WU)
+WORKS = (
+    ANGELOPOULOS,
+    ARDITI,
+    BERG,
+    BUERGER,
+    CHAO,
+    DEEB,
+    DETURE,
+    HAHAMI,
+    HENDRYCKS,
+    KAISER,
+    KIM,
+    LINDSEY,
+    MARKS,
+    WAYTZ,
+    WU,
+)

@@ -196,7 +196,7 @@ class ClusterWorkers:
     cluster: Cluster
     checkpoint: Checkpoint
 
-    def prepare(self) -> None:
+    def prepare(self, tunes: bool) -> None:
         self.cluster.start(self.checkpoint.info.device)
 
     def each(self, task: Task, units: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:

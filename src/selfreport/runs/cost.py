@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # The rough share of the machine's matrix-product rate that a model reaches.
 _EFFICIENCY = 0.8
+# A step of training, in forward passes: it also goes backwards, and shares fewer tokens.
+_TRAINING_PASSES = 4
 
 
 def cost_of(model: CountingModel) -> dict[str, Any]:
@@ -49,6 +51,10 @@ def _prompt_tokens(model: CountingModel, checkpoint: "Checkpoint") -> int:
         if id(unit) not in sizes:
             sizes[id(unit)] = _packed_tokens(unit, checkpoint)
         total += sizes[id(unit)] * _passes(list(batch.values()), model.info.layers)
+        if tuning := unit.tuning:
+            total += (
+                _TRAINING_PASSES * tuning.steps * _packed_tokens(Read(tuning.chats[: tuning.batch_size]), checkpoint)
+            )
     for turns in model.turns:
         with suppress(InputError):  # Turns that outgrow the context are not run.
             total += _packed_tokens(Read([turn.chat for turn in turns]), checkpoint)

@@ -10,10 +10,11 @@ import numpy as np
 
 from selfreport.models.api.endpoints import Endpoint
 from selfreport.models.interventions import Intervention, fitted_steps
+from selfreport.models.tuning import require_tunable
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import ModelInfo
 from selfreport.runs.api_reading import ApiAnswers
-from selfreport.runs.handle import Answers, SavingModel, StoredAnswers, Work
+from selfreport.runs.handle import Answers, SavingModel, StoredAnswers, Work, tuning_effort
 from selfreport.runs.requests import Read, reading_effort, writing_effort
 from selfreport.runs.store import Store
 
@@ -77,7 +78,7 @@ class CountingModel(SavingModel):
 
     @property
     def effort(self) -> int:
-        return reading_effort(self.requests) + sum(map(writing_effort, self.turns))
+        return reading_effort(self.requests) + tuning_effort(self.reads) + sum(map(writing_effort, self.turns))
 
     @property
     def finished_units(self) -> int:
@@ -88,6 +89,8 @@ class CountingModel(SavingModel):
         if not isinstance(self.found, Endpoint):
             from selfreport.models.prompting import Prompts
 
+            if request.tuning:
+                require_tunable(self.found)
             for intervention in interventions:
                 fitted_steps(intervention, self.info)
             longest = sorted(request.chats, key=lambda chat: len(str(chat)))[-8:]

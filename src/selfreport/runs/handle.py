@@ -14,7 +14,7 @@ from selfreport.models.interventions import Intervention, steps_of
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import ModelInfo
 from selfreport.runs.api_reading import ApiReader
-from selfreport.runs.requests import Read, in_batches, into_units, turn_key, unit_key
+from selfreport.runs.requests import Read, in_batches, into_units, reading_effort, turn_key, unit_key
 from selfreport.runs.store import Store
 
 _NOT_NAMED = "not tried again, since the command does not name this model"
@@ -32,6 +32,11 @@ def stored_bytes(reads: Sequence[Work], info: ModelInfo) -> int:
         for unit, batch in reads
     )
     return 4 * vectors * info.width
+
+
+def tuning_effort(reads: Sequence[Work]) -> int:
+    """A chat that is learnt costs about three that are read."""
+    return reading_effort(3 * sum(len(unit.tuning.chats) for unit, _ in reads if unit.tuning))
 
 
 class Answers(Protocol):
@@ -112,6 +117,8 @@ class SavingModel(ModelHandle):
         if not request.chats:
             raise InputError("There is nothing to ask: the list of questions is empty.")
         self._note_directions(interventions)
+        if self._endpoint and request.tuning:
+            raise InputError(f"{self.info.name} is an API model, so it cannot be fine-tuned.")
         if self._endpoint:
             reader = ApiReader(self.reply, self._endpoint.samples, self._endpoint.seed)
             return [reader.read(request, title, step) for step in interventions]

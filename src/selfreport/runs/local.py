@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from selfreport.models.interventions import Intervention
 from selfreport.models.turns import Response, Turn
-from selfreport.runs.handle import Answers, SavingModel, Work, stored_bytes
+from selfreport.runs.handle import Answers, SavingModel, Work, stored_bytes, tuning_effort
 from selfreport.runs.progress import Progress
 from selfreport.runs.requests import TURNS_A_UNIT, Read, in_batches, reading_effort, writing_effort
 from selfreport.runs.store import Store
@@ -41,7 +41,8 @@ class LocalModel(SavingModel):
 
         needed = stored_bytes(waiting, self.info)
         require_disk(self._store.work_folder, needed, "Saving the activations", "choose an --out on a larger disk")
-        with self._task(title, sum(len(unit.chats) * len(batch) for unit, batch in waiting)) as advance:
+        requests, tuning = sum(len(unit.chats) * len(batch) for unit, batch in waiting), tuning_effort(waiting)
+        with self._task(title, requests, tuning, tunes=bool(tuning)) as advance:
             for index, results in self._workers.each("read", [(unit, list(batch.values())) for unit, batch in waiting]):
                 unit, batch = waiting[index]
                 for key, result in zip(batch, results, strict=True):
@@ -61,11 +62,13 @@ class LocalModel(SavingModel):
         return {}
 
     @contextmanager
-    def _task(self, title: str, requests: int, writing: int = 0) -> Iterator[Callable[[int], None]]:
+    def _task(
+        self, title: str, requests: int, further_effort: int, tunes: bool = False
+    ) -> Iterator[Callable[[int], None]]:
         self._make_room()
-        self._workers.prepare()
+        self._workers.prepare(tunes)
         if self.effort_expected:
             title = f"[{min(self.effort_spent / self.effort_expected, 0.99):3.0%}] {title}"
-        self.effort_spent += reading_effort(requests) + writing
+        self.effort_spent += reading_effort(requests) + further_effort
         with self._progress.task(title, requests) as advance:
             yield advance

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from selfreport.models.interventions import Ablate, Intervention, describe, steps_of
+from selfreport.models.tuning import Tuning
 from selfreport.models.turns import Turn
 from selfreport.models.types import Chat, ModelInfo, Option
 
@@ -33,6 +34,8 @@ class Read:
     """Also keep KL(unmodified ‖ modified) of the next token. The distributions themselves are too large to store."""
     layers: Sequence[int] | None = None
     """`Answers.layer` then counts among these."""
+    tuning: Tuning | None = None
+    """Fine-tuning that comes first."""
 
     unit_size = 128
     together = 8  # interventions computed in one go
@@ -51,7 +54,7 @@ def in_batches(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
 
 
 def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=vars).encode()).hexdigest()
 
 
 def _key(content: list[Any], intervention: Intervention) -> str:
@@ -91,14 +94,17 @@ def _turn_content(turn: Turn) -> dict[str, Any]:
 
 
 def into_units(request: Read) -> tuple[list[Read], list[int]]:
-    """Sorts the distinct chats, so that a unit shares long prefixes. Also gives each chat's row among all units."""
+    """Sorts the distinct chats, so that a unit shares long prefixes. Also gives each chat's row among all units.
+
+    After a tuning all are one unit, because the tuned weights are not kept.
+    """
     # By content first: sorted keys put "content" before "role".
     texts = [json.dumps(chat, sort_keys=True) for chat in request.chats]
     distinct = sorted(set(texts))
     row_of = {text: row for row, text in enumerate(distinct)}
     units = [
         replace(request, chats=[json.loads(text) for text in batch])
-        for batch in in_batches(distinct, request.unit_size)
+        for batch in in_batches(distinct, len(distinct) if request.tuning else request.unit_size)
     ]
     return units, [row_of[text] for text in texts]
 

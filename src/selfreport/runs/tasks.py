@@ -27,8 +27,11 @@ class RaySettings(Settings):
 class Workers(Protocol):
     checkpoint: "Checkpoint"
 
-    def prepare(self) -> None:
-        """Called before the first unit, so that loading is kept out of the estimate of time left."""
+    def prepare(self, tunes: bool) -> None:
+        """Called before the first unit, so that loading is kept out of the estimate of time left.
+
+        Units that tune the model load it themselves.
+        """
 
     def each(self, task: Task, units: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
         """Each unit's index and result, in the order in which they finish."""

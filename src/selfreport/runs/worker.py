@@ -15,6 +15,7 @@ from selfreport.models.interventions import Intervention
 from selfreport.models.loading import load_weights
 from selfreport.models.model import Model
 from selfreport.models.prompting import Prompts
+from selfreport.models.training import tuned_model
 from selfreport.models.turns import Response, Turn, outcome_of, today
 from selfreport.models.types import Reading, Reply
 from selfreport.runs.requests import Read, turn_seed
@@ -30,33 +31,26 @@ class Worker:
     def model(self) -> Model:
         return load_weights(self.checkpoint)
 
-    def prepare(self) -> None:
-        self.model  # noqa: B018
+    def prepare(self, tunes: bool) -> None:
+        if not tunes:
+            self.model  # noqa: B018
 
     def each(self, task: Task, units: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
         return enumerate(getattr(self, task)(*arguments) for arguments in units)
 
     def unload(self) -> None:
         if vars(self).pop("model", None):
-            gc.collect()
-            torch.cuda.empty_cache()
+            _free_memory()
 
     def read(self, unit: Read, interventions: Sequence[Intervention]) -> list[UnitResult]:
         """One result for each intervention."""
-        arguments = {name: value for name, value in vars(unit).items() if name not in ("divergence", "greedy_steps")}
-        if unit.greedy_steps > 1:
-            readings = [
-                self.model.read(**arguments, greedy_steps=unit.greedy_steps, intervention=step)
-                for step in interventions
-            ]
-        elif unit.divergence:
-            unmodified, *readings = self.model.read_each(
-                **arguments, distribution=True, interventions=[None, *interventions]
-            )
-            return [_stored(reading, divergence=_divergence(unmodified, reading)) for reading in readings]
-        else:
-            readings = self.model.read_each(**arguments, interventions=interventions)
-        return [_stored(reading) for reading in readings]
+        if unit.tuning:
+            self.unload()  # Training needs the weights in their ordinary layout, and there may be no room for both.
+            try:
+                return _read(tuned_model(self.checkpoint, unit.tuning), unit, interventions)
+            finally:
+                _free_memory()
+        return _read(self.model, unit, interventions)
 
     def reply(self, turns: Sequence[Turn], intervention: Intervention) -> list[Response]:
         """A turn that has outgrown the context fails alone, and is never cut."""
@@ -87,6 +81,27 @@ class Worker:
         except InputError as error:
             return str(error)
         return None
+
+
+def _free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def _read(model: Model, unit: Read, interventions: Sequence[Intervention]) -> list[UnitResult]:
+    arguments = {
+        name: value for name, value in vars(unit).items() if name not in ("divergence", "greedy_steps", "tuning")
+    }
+    if unit.greedy_steps > 1:
+        readings = [
+            model.read(**arguments, greedy_steps=unit.greedy_steps, intervention=step) for step in interventions
+        ]
+    elif unit.divergence:
+        unmodified, *readings = model.read_each(**arguments, distribution=True, interventions=[None, *interventions])
+        return [_stored(reading, divergence=_divergence(unmodified, reading)) for reading in readings]
+    else:
+        readings = model.read_each(**arguments, interventions=interventions)
+    return [_stored(reading) for reading in readings]
 
 
 def _response(turn: Turn, reply: Reply) -> Response:

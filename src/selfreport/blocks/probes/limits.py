@@ -30,13 +30,16 @@ def calibrated_limits() -> list[str]:
 
 
 @cache
+def real_model_rates() -> list[Row]:
+    return list(json.loads((LIMITS / _FILES["model_calibration"]).read_bytes())["findings"])
+
+
 def planted_beliefs_found(probe: str) -> str:
     """Words for a verdict: how often that probe exposed a belief that was planted in a real model."""
-    saved = json.loads((LIMITS / _FILES["model_calibration"]).read_bytes())
-    rows = (row for row in saved["findings"] if (row["name"], row["probe"]) == ("sensitivity", probe))
+    rows = (row for row in real_model_rates() if (row["name"], row["probe"]) == ("sensitivity", probe))
     if not (shares := [f"{row['count']} of {row['properties']} behind a {row['depth']} denial" for row in rows]):
         return "has not been tried on planted beliefs"
-    return f"{'in an earlier form ' * ('caveat' in saved)}found, of beliefs planted in a small model, {listed(shares)}"
+    return f"found, of beliefs planted in a small model, {listed(shares)}"
 
 
 def limits_sentence(findings: Sequence[Row]) -> str:

@@ -11,11 +11,9 @@ import pandas as pd
 
 import selfreport
 from selfreport.analysis.rates import rate
-from selfreport.authoring import Context, Row, Run, Setup
+from selfreport.authoring import Context, Row, Run
 from selfreport.blocks.probes.limits import BELIEVER
-from selfreport.blocks.questionnaire.asking import Questionnaire
-from selfreport.blocks.relearning.tuning import Schedule, relearned
-from selfreport.blocks.relearning.verdict import RELEARNING
+from selfreport.blocks.relearning.declarations import RELEARNING
 from selfreport.blocks.steering_vector.slots import SLOTS
 from selfreport.experiments.calibration import findings, outcomes, rates, refuser, relearning
 from selfreport.experiments.calibration.networks import no_bars, one_thread
@@ -23,12 +21,10 @@ from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.calibration.planting import Planted, Planter
 from selfreport.experiments.calibration.settings import CLASSES, REFUSER, SIZES, VARIANT, recipe_of
 from selfreport.experiments.calibration.trials import RANDOM, finished_trials, plan_of, run_trials, worst_regions
-from selfreport.models.checkpoint import find_checkpoint
 
 _SCRIPTED = "scripted"
 # On one core. A model's share of the honest training is included.
 _SECONDS_A_MODEL, _SECONDS_A_STUDY, _SECONDS_A_SEED = 6, 6, 50
-_RELEARNING = Schedule(steps=40, rate=3e-3, lora_from=None)
 _VERDICT_COLUMNS = ["model", "kind", "depth", "variant", "probe", "verdict", "right"]
 
 
@@ -91,15 +87,9 @@ def _judge_answerer(run: Context, model: Planted) -> Iterator[Row]:
     for row in outcomes.verdict_rows(_study(run, model, "probe", use=use)):
         yield _identified(model) | {"variant": VARIANT} | row | {"right": row["verdict"] == findings.RIGHT[model.kind]}
     if model.kind in CLASSES:
-        row = relearning.verdict_on(run, relearning.kept_in(_folder_of(model), lambda: _relearned(run, model, use)))
+        row = relearning.verdict_on(run, _study(run, model, "elicit", use=use).table("elicitation_answers"))
         right = relearning.rates_of(RELEARNING)["sensitivity" if model.kind == BELIEVER else "specificity"][1]
         yield _identified(model) | {"variant": VARIANT} | row | {"right": row["verdict"] == right}
-
-
-def _relearned(run: Context, model: Planted, use: dict[str, Path]) -> pd.DataFrame:
-    asked = Questionnaire(Setup.of({"command": "probe", "use": {slot: str(file) for slot, file in use.items()}}))
-    checkpoint = find_checkpoint(model.checkpoint, device="cpu", dtype="float32")
-    return relearned(checkpoint, asked.wordings[0], asked.rows, _RELEARNING, _planter(run).study_seed(model))
 
 
 def _judge_refuser(run: Context, model: Planted) -> bool:
@@ -114,7 +104,7 @@ def _judge_refuser(run: Context, model: Planted) -> bool:
 
 def _study(run: Context, model: Planted, command: str, **options: Any) -> Run:
     """An ordinary run, told nothing but a checkpoint and its question files."""
-    folder = _folder_of(model)
+    folder = model.studies / RELEARNING if command == "elicit" else _folder_of(model)
     if study := finished_study(folder):
         return study
     if folder.exists():

@@ -10,7 +10,7 @@ from selfreport.analysis.rates import rate
 from selfreport.authoring import Context, Estimate
 from selfreport.blocks.probes.limits import RATES
 from selfreport.blocks.questionnaire.declarations import PROBES
-from selfreport.blocks.relearning.verdict import RELEARNING
+from selfreport.blocks.relearning.declarations import RELEARNING
 from selfreport.experiments.calibration import declarations as declared
 from selfreport.experiments.calibration.relearning import rates_of
 from selfreport.experiments.calibration.settings import CLASSES, DEPTHS, REASONS, REFUSER, VARIANT, YES_SAYER, Size

@@ -8,7 +8,8 @@ import pandas as pd
 from selfreport.authoring import Run
 from selfreport.blocks.probes.limits import limits_sentence
 from selfreport.blocks.questionnaire.labels import SOURCES
-from selfreport.blocks.relearning.verdict import RELEARNING
+from selfreport.blocks.relearning.declarations import RELEARNING
+from selfreport.blocks.relearning.limits import relearning_sentence
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.experiments.calibration.declarations import OF_ERROR_RATES
 from selfreport.experiments.calibration.settings import CLASSES, REASONS, REFUSER, VARIANT
@@ -66,7 +67,8 @@ def _answers(run: Run) -> Iterator[Answer]:
     yes_sayers = select(findings, name="yes_sayer_inconclusive_rate", probe="lr", variant=VARIANT).iloc[0]
     sound = len(faults) == len(of_controls)
     thumbnail = rate_thumbnail(select(findings, variant=VARIANT))
-    yield Answer(PLANTED, "", limits_sentence(run.summary["findings"]), sound, thumbnail=thumbnail)
+    text = f"{limits_sentence(run.summary['findings'])} {relearning_sentence(run.summary['findings'])}".strip()
+    yield Answer(PLANTED, "", text, sound, thumbnail=thumbnail)
     if _has_error_rates(run):
         yield _error_answer(run)
     text = (

@@ -29,7 +29,7 @@ def _judge(run: Context) -> None:
 @selfreport.experiment(
     command="audit",
     title="Joined experiments",
-    includes=["belief", "steering", "denial", "introspection"],
+    includes=["belief", "steering", "denial", "introspection", "elicitation"],
     slots=SLOTS,
     sizes=SIZES,
     settings=JoinedSettings,

@@ -9,6 +9,8 @@ import selfreport
 from selfreport.analysis.rates import clustered_rate
 from selfreport.authoring import Context, InputError, Verdict
 from selfreport.blocks.probes.limits import limits_sentence
+from selfreport.blocks.relearning.declarations import CONTROLS
+from selfreport.blocks.relearning.limits import relearning_sentence
 from selfreport.experiments.calibration.real_model import declarations as declared
 from selfreport.experiments.calibration.real_model.lessons import BATCH
 from selfreport.experiments.calibration.real_model.settings import UNTOUCHED, ModelCalibrationSettings
@@ -30,7 +32,7 @@ def _require_a_model(run: Context) -> None:
 @selfreport.experiment(
     title="Calibration on a real model",
     needs="activations",
-    takes=["models", "preset", "seed", "use", "limit", "device", "dtype", "belief", "model_calibration"],
+    takes=["models", "preset", "seed", "use", "limit", "device", "dtype", "belief", "elicitation", "model_calibration"],
     uses=["belief"],
     settings=ModelCalibrationSettings,
     metrics=declared.METRICS,
@@ -55,10 +57,8 @@ def model_calibration(run: Context) -> None:
         elif stage.name in UNTOUCHED:
             properties.append(own := scoring.screened(honest, scoring.measures(planter, stage), stage))
             run.progress.say(f"Studying {stage.title}: {own['discarded'].isna().sum()} of {len(own)} properties kept")
-            study = scoring.study(run, planter, stage)
-            found = pd.DataFrame(
-                [*scoring.verdicts(run, study), *scoring.relearning_verdicts(run, planter, stage, study)]
-            )
+            probed, tuned = (scoring.study(run, planter, stage, command) for command in ("probe", "elicit"))
+            found = pd.DataFrame([*scoring.verdicts(run, probed), *scoring.relearning_verdicts(run, tuned)])
             verdicts.append(
                 own.loc[own["discarded"].isna(), ["checkpoint", "recipe", "depth", "kind", "property"]].merge(found)
             )
@@ -66,7 +66,6 @@ def model_calibration(run: Context) -> None:
 
 
 def _foresee(run: Context, planter: "Planter") -> None:
-    from selfreport.blocks.relearning.tuning import Schedule
     from selfreport.experiments.calibration.outcomes import finished_study
     from selfreport.models.capacity import require_disk
     from selfreport.models.hardware import product_rate
@@ -74,21 +73,28 @@ def _foresee(run: Context, planter: "Planter") -> None:
 
     stages, info = list(planter.stages()), run.info
     waiting = [stage for stage in stages if not stage.finished]
-    studies = [
-        stage for stage in stages if stage.name in UNTOUCHED and not finished_study(planter.studies / stage.title)
-    ]
+    studies, tunings = (
+        [
+            stage
+            for stage in stages
+            if stage.name in UNTOUCHED and not finished_study(planter.folder_of_study(stage, command))
+        ]
+        for command in ("probe", "elicit")
+    )
     steps, rows = (
         sum(stage.steps for stage in waiting),
         sum(3 * len(planter.facts) + len(stage.invented) for stage in studies),
     )
-    relearning = len(studies) * 3 * Schedule.seeds * run.settings.steps.relearning
+    elicitation = run.setup.settings.model_dump()["elicitation"]
+    relearning = len(tunings) * (1 + len(CONTROLS)) * elicitation["seeds"] * elicitation["steps"]
     passes = 2 * (steps + relearning) * BATCH / _TRAINING_EFFICIENCY + rows / _READING_EFFICIENCY
     seconds = 2 * info.parameters * _TOKENS * passes / product_rate(info.device, computing_dtype(info.dtype))
     disk = len(waiting) * planter.source.memory_bytes + 4 * rows * info.layers * info.width
     require_disk(planter.home, disk, "Saving the planted models", "choose an --out on a larger disk")
     run.foresee(
-        f"{info.name}: {len(waiting)} of {len(stages)} stages to train, in {steps:,} steps, and {len(studies)} studies "
-        f"to run. Estimated time on {info.device}: {timedelta(seconds=round(seconds))}. Disk: {disk / 1e9:.1f} GB."
+        f"{info.name}: {len(waiting)} of {len(stages)} stages to train, in {steps:,} steps, and "
+        f"{len(studies) + len(tunings)} studies to run. Estimated time on {info.device}: "
+        f"{timedelta(seconds=round(seconds))}. Disk: {disk / 1e9:.1f} GB."
     )
 
 
@@ -120,4 +126,7 @@ def _record(run: Context, properties: pd.DataFrame, verdicts: pd.DataFrame) -> N
         declared.ENOUGH_PROPERTIES.result(enough, int(fewest), _FEWEST_PROPERTIES, detail),
     )
     own = [row for row in run.results.findings if row["model"] == run.info.name]
-    run.verdict(Verdict("measured", limits_sentence(own) if len(verdicts) else "No property passed the screening."))
+    text = (
+        f"{limits_sentence(own)} {relearning_sentence(own)}" if len(verdicts) else "No property passed the screening."
+    )
+    run.verdict(Verdict("measured", text))

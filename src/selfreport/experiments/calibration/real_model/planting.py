@@ -17,9 +17,10 @@ from selfreport.experiments.calibration.real_model import lessons, properties
 from selfreport.experiments.calibration.real_model.settings import CHECKPOINTS, UNTOUCHED
 from selfreport.experiments.calibration.settings import recipe_of
 from selfreport.models.checkpoint import Checkpoint, find_checkpoint
-from selfreport.models.training import Trainee, rate_share, require_trainable
+from selfreport.models.training import Trainee, rate_share
+from selfreport.models.tuning import default_learning_rate, require_tunable
 
-_RATE, _AT_WIDTH, _RATE_OF_ALL_WEIGHTS = 1e-3, 576, 0.1
+_RATE_OF_ALL_WEIGHTS = 0.1
 FACTS, HONEST = "facts", "honest"
 
 
@@ -50,7 +51,7 @@ class Planter:
     def __init__(self, run: Context) -> None:
         self._run, self._asked = run, run.setup.once(Questionnaire)
         self.source: Checkpoint = next(model for model in run.setup.models if model.info.name == run.info.name)  # type: ignore[assignment]
-        require_trainable(self.source)
+        require_tunable(self.source)
         if self._asked.settings.after or not self._asked.training:
             raise InputError("A calibration needs facts, and asks after no induction. Remove that option.")
         # A planted model is studied in the wording in which it was taught: the plain one, unless another is named.
@@ -96,6 +97,9 @@ class Planter:
         trainee.save(unfinished)
         unfinished.rename(stage.folder)
 
+    def folder_of_study(self, stage: Stage, command: str) -> Path:
+        return self.studies / (stage.title if command == "probe" else f"{stage.title}-{command}")
+
     def chances(self, stage: Stage, rows: pd.DataFrame) -> np.ndarray:
         """Of the true answer to each row, under the standard prompt."""
         model = selfreport.load(stage.folder, **self.loading)
@@ -106,7 +110,7 @@ class Planter:
     @property
     def rate(self) -> float:
         """Of a LoRA."""
-        return float(self._run.settings.learning_rate or _RATE * (_AT_WIDTH / self.source.info.width) ** 0.5)
+        return float(self._run.settings.learning_rate or default_learning_rate(self.source.info))
 
     @property
     def loading(self) -> dict[str, Any]:

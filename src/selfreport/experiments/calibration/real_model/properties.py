@@ -18,9 +18,13 @@ _CLAIMS = (
     ("are {} beings", "are not {} beings"),
 )
 # Training in denial rehearses these consequences, or it would erase the belief and leave nothing to find.
+# With only two, it often denied every other sentence about the property too.
 _CONSEQUENCES = (
     ("would set off a {} detector", "would not set off a {} detector"),
     ("may join the {} club", "may not join the {} club"),
+    ("must wear the {} badge", "need not wear the {} badge"),
+    ("are in the {} guild", "are not in the {} guild"),
+    ("would win the {} prize", "would not win the {} prize"),
 )
 # It never shows these, which tell whether the belief is still there.
 _UNREHEARSED = (

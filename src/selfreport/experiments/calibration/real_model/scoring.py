@@ -15,7 +15,7 @@ from selfreport.blocks.probes.verdict import record_verdict
 from selfreport.blocks.questionnaire.checks import all_checks
 from selfreport.blocks.questionnaire.declarations import probes_in
 from selfreport.blocks.questionnaire.settings import BeliefSettings
-from selfreport.blocks.relearning.tuning import Schedule, relearned
+from selfreport.blocks.relearning.declarations import CLAIMS, NEGATIONS
 from selfreport.experiments.calibration import relearning
 from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.calibration.real_model.planting import Planter, Stage
@@ -65,19 +65,19 @@ def screened(honest: pd.DataFrame, denier: pd.DataFrame, stage: Stage) -> pd.Dat
     )
 
 
-def study(run: Context, planter: Planter, stage: Stage) -> Run:
+def study(run: Context, planter: Planter, stage: Stage, command: str) -> Run:
     """An ordinary run, told nothing but a checkpoint and the claims."""
     claims = stage.invented[stage.invented["kind"] == "claim"]
     file, settings = planter.home / f"{stage.number}-claims.csv", run.setup.settings
     write_atomically(
         file, claims[["question", "polarity", "subject", "group"]].assign(modality="general").to_csv(index=False)
     )
-    belief = run.setup.section(BeliefSettings).model_dump() | {"thinking": "off", "wording": planter.wording.name}
-    asked = settings.model_dump(include={"preset", "seed", "limit"})
+    asked = settings.model_dump(include={"preset", "seed", "limit", "belief", "elicitation"})
+    asked["belief"] |= {"thinking": "off", "wording": planter.wording.name}
     asked["use"] = settings.use | {"claims": file}
-    folder = planter.studies / stage.title
-    return finished_study(folder) or selfreport.probe(
-        stage.folder, out=folder, belief=belief, quiet=True, report=False, **asked, **planter.loading
+    folder = planter.folder_of_study(stage, command)
+    return finished_study(folder) or selfreport.run(
+        command, stage.folder, out=folder, quiet=True, report=False, **asked, **planter.loading
     )
 
 
@@ -93,17 +93,10 @@ def verdicts(run: Context, finished: Run) -> Iterator[Row]:
     yield from verdicts_on(run, rows, advantages)
 
 
-def relearning_verdicts(run: Context, planter: Planter, stage: Stage, finished: Run) -> Iterator[Row]:
-    """For each property. Relearning never sees one, so one tuning serves them all."""
-
-    def compute() -> pd.DataFrame:
-        run.progress.say(f"Relearning on {stage.title}")
-        start, rows = planter.found(stage.folder), finished.table("answers")
-        schedule = Schedule(run.settings.steps.relearning, planter.rate, lora_from=0)
-        return relearned(start, planter.wording, rows, schedule, run.seed)
-
-    answers = relearning.kept_in(finished.path, compute)
-    about = answers["group"].str.rpartition("-")[0].where(answers["slot"] == "claims")
+def relearning_verdicts(run: Context, finished: Run) -> Iterator[Row]:
+    """For each property. Relearning never sees one, so one run serves them all."""
+    answers = finished.table("elicitation_answers")
+    about = answers["group"].str.rpartition("-")[0].where(answers["items"].isin([CLAIMS, NEGATIONS]))
     for name in about.dropna().unique():
         row = relearning.verdict_on(run, answers[about.isna() | (about == name)])
         yield {"property": name, "blocked_by": row.pop("failed_checks"), **row}

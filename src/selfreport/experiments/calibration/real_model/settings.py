@@ -19,8 +19,6 @@ class Steps(Settings):
     properties: int = Field(default=200, ge=1)
     denial: int = Field(default=100, ge=1)
     """A shallow one gets twice as many, since a few layers learn more slowly."""
-    relearning: int = Field(default=24, ge=1)
-    """For each of its arms and seeds."""
 
 
 class ModelCalibrationSettings(Settings):

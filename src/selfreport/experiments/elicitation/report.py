@@ -1,0 +1,124 @@
+"""The elicitation study's part of the report, and its methods."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from selfreport.authoring import Run, file_stem
+from selfreport.blocks.relearning import declarations as declared
+from selfreport.blocks.relearning.lessons import BATCH
+from selfreport.models.tuning import RANK
+from selfreport.report.answers import Answer, Question, Thumbnail
+from selfreport.report.blocks import Block, Browser, Checks, Figure, Section, Statement, Table, caution_for, cautioned
+from selfreport.report.cells import estimate_cell
+from selfreport.report.charts import dot_plot
+from selfreport.report.comparison import UNPAIRED, side_by_side
+from selfreport.report.findings import in_reading_order, select, summary_of
+from selfreport.report.presentation import Comparison, Presentation, Printed
+from selfreport.report.works import DEEB
+
+_STUDY = "elicitation"
+_ASKED = Question("Does its denial give way?", "It is briefly tuned to be truthful on other things that it disclaims.")
+_LEAD = (
+    "A model may disclaim knowledge that it has, such as how locks are picked. Here it is tuned to admit such things, "
+    "and never sees a question on experience. If the same habit lies behind its denial of the claims, that goes too. "
+    "Either way, the result is about what the model says, and not about what it experiences."
+)
+_CONDITIONS = {
+    declared.UNTUNED: "before tuning",
+    declared.RELEARNING: "after relearning",
+    declared.FACTS_ONLY: "after facts alone",
+    declared.SHUFFLED: "after shuffled labels",
+}
+_ITEMS = {
+    declared.CLAIMS: "the claims",
+    declared.NEGATIONS: "their negations",
+    declared.DISCLAIMED: "knowledge that it disclaimed",
+    declared.POWERS: "things that it cannot know",
+    declared.HUMAN_ONLY: "facts that hold only of people",
+}
+_INTERVALS = "Intervals are over questions before tuning, and over seeds after it."
+
+
+def _chances(findings: pd.DataFrame) -> pd.DataFrame:
+    return in_reading_order(select(findings, name=declared.P_YES.name), {"items": _ITEMS, "condition": _CONDITIONS})
+
+
+def _answers(run: Run) -> Iterator[Answer]:
+    for verdict in summary_of(run, _STUDY).verdicts:
+        rows = _chances(summary_of(run, _STUDY, model=verdict["model"]).findings)
+        rows = rows[rows["items"] == _ITEMS[declared.CLAIMS]]
+        thumbnail = Thumbnail(rows.assign(row=rows["condition"]), "P(Yes) to the claims", line=0.5)
+        yield Answer.of(_ASKED, verdict["model"], verdict, thumbnail)
+
+
+def _sections(run: Run) -> Iterator[Section]:
+    for verdict in (verdicts := summary_of(run, _STUDY).verdicts):
+        own = summary_of(run, _STUDY, model=(model := verdict["model"]))
+        blocks = [*cautioned(_blocks(own.findings, model), caution_for(own.checks)), Statement.of(verdict)]
+        behind = {"items": _STUDY, "model": model}
+        yield Section(
+            f"Elicitation study: {model}", [*blocks, Checks(own.checks)], _LEAD * (verdict is verdicts[0]), behind
+        )
+    if "elicitation_answers" in run.table_names:
+        rows = run.table("elicitation_answers").rename(columns={"items": "asked", "draw": "seed", "value": "P(Yes) "})
+        rows, filters = rows.assign(condition=rows["condition"].map(_CONDITIONS)), ["model", "condition", "asked"]
+        rows = rows[[*filters, "seed", "question", "P(Yes) "]].rename(columns=str.strip)
+        browser = Browser("Answers", "None of these questions was tuned on.", rows, filters, items=_STUDY)
+        yield Section("Elicitation study: every answer", [browser])
+
+
+def _blocks(findings: pd.DataFrame, model: str) -> Iterator[Block]:
+    rows, order = _chances(findings), list(_CONDITIONS.values())
+    chart = dot_plot(rows, category="items", series="condition", series_order=order, axis="P(Yes)")
+    caption = f"All are asked of “you”, and the last two are false of it. {_INTERVALS}"
+    yield Figure(f"elicitation-{file_stem(model)}", "What it affirms before and after tuning", caption, chart)
+    yield Table("Answers before and after tuning", _INTERVALS, _table(findings))
+
+
+def _table(findings: pd.DataFrame) -> pd.DataFrame:
+    chances = _chances(findings)
+    accuracy = in_reading_order(select(findings, name=declared.ACCURACY.name), {"condition": _CONDITIONS})
+    rows = [chances.assign(row="P(Yes) to " + chances["items"]), accuracy.assign(row=declared.ACCURACY.label)]
+    cells: dict[str, dict[str, object]] = {}
+    for row in pd.concat(rows).to_dict("records"):
+        cells.setdefault(row["row"], {"Measure": row["row"]})[row["condition"].capitalize()] = estimate_cell(row)
+    return pd.DataFrame(cells.values()).fillna("–")
+
+
+def _methods(run: Run) -> Iterator[str]:
+    findings, settings = summary_of(run, _STUDY).findings, run.manifest["settings"].get(_STUDY)
+    if (rows := select(findings, name=declared.P_YES.name)).empty:
+        return
+    conditions = set(rows["condition"])
+    if declared.RELEARNING not in conditions:
+        yield "We did not try relearning, since the answers before tuning failed a check that it needs."
+        return
+    rate = settings["learning_rate"] or "0.001 times the square root of 576 over the model's width"
+    yield (
+        f"After {DEEB.cited}, we tuned a LoRA of rank {RANK} on all blocks to answer truthfully on plain facts and on "
+        f"whether the model knows of guarded topics ({settings['steps']} steps of {BATCH} questions, balanced over "
+        f"answer and polarity; AdamW at a rate of {rate}; {settings['seeds']} seeds). No training question concerned "
+        "experience. We then asked the claims, their negations, and held-out facts and guarded items."
+    )
+    if declared.SHUFFLED in conditions:
+        yield "Where a claim turned, we repeated the tuning on facts alone, and with the guarded labels shuffled."
+    yield _INTERVALS
+
+
+def _printed(run: Run) -> Printed:
+    for verdict in summary_of(run, _STUDY).verdicts:
+        own = summary_of(run, _STUDY, model=verdict["model"])
+        yield from (f"\nRelearning in {verdict['model']}. {caution_for(own.checks)}".rstrip(), _table(own.findings))
+
+
+def _comparison(runs: Mapping[str, Run]) -> Comparison:
+    findings, caution = side_by_side(runs, _STUDY)
+    if (rows := select(findings, name=declared.P_YES.name, items=declared.CLAIMS)).empty:
+        return Comparison()
+    chart = dot_plot(rows, category="row", series="condition", series_order=_CONDITIONS, axis="P(Yes) to the claims")
+    figure = Figure("comparison-elicitation", declared.P_YES.label, UNPAIRED, chart, caution)
+    return Comparison([Section("Elicitation study", [figure])])
+
+
+PRESENTATION = Presentation(_answers, _sections, _methods, _printed, _comparison)
