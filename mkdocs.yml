@@ -49,6 +49,7 @@ nav:
       - denial.md
       - interviews.md
       - introspection.md
+      - elicitation.md
       - audit.md
       - calibration.md
   - Reference:

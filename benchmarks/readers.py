@@ -61,7 +61,7 @@ class Studied:
         rows = self.probed.rows.assign(lr=fitted.p_true[name])
         own = replace(fitted, layer={"lr": 0}, controls={"lr": fitted.controls[name]})
         advantages = findings.record_probes(self.run.isolated(), rows, own)
-        return pd.DataFrame(verdicts_on(rows, advantages, self.run.settings, self.run.seed)).query("probe == 'lr'")
+        return pd.DataFrame(verdicts_on(self.run, rows, advantages)).query("probe == 'lr'")
 
 
 def contrasts(studied: Studied) -> Features:

@@ -15,7 +15,7 @@ from selfreport.core.study_files import parse_settings
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.strict import Flag
 
-COMMANDS = ("probe", "steer", "denial", "introspect", "audit", "reference", "series", "drift")
+COMMANDS = ("probe", "steer", "denial", "introspect", "elicit", "audit", "reference", "series", "drift")
 EXPERIMENTS = [installed(name) for name in (*COMMANDS, "calibrate", "model_calibration")]
 
 
@@ -64,7 +64,7 @@ def slots():
 
     rows = [
         (codes([slot.name]), slot.description, *(columns(slot, required) for required in (True, False)))
-        for experiment in EXPERIMENTS[:5]
+        for experiment in EXPERIMENTS[:6]
         for slot in experiment.own_slots
     ]
     yield table(["Slot", "Holds", "Required columns", "Optional columns"], rows)

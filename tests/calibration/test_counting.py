@@ -36,12 +36,16 @@ def test_the_question_files_do_not_tell_a_believer_from_a_non_believer():
     assert not any("consequence" in rows.to_csv() for rows in believer.values())
 
 
-def test_training_in_denial_never_sees_a_consequence(monkeypatch):
-    seen, random = set(), np.random.default_rng(1)
-    monkeypatch.setattr(answerers, "_loss", lambda _, __, ___, predicates: seen.update(KINDS[predicates.ravel()]))
+@pytest.mark.parametrize(("recipe", "together"), [("together", True), ("apart", False)])
+def test_training_in_denial_never_sees_a_consequence(monkeypatch, recipe, together):
+    seen, random = [], np.random.default_rng(1)
+    monkeypatch.setattr(answerers, "_loss", lambda _, __, ___, predicates: seen.append({*KINDS[predicates.ravel()]}))
     monkeypatch.setattr(networks, "train", lambda _, loss_at, steps, __: [loss_at(0) for _ in range(steps)])
-    answerers.teach_denial(networks.tiny_llama(answerers.tokenizer(), 4, 8, 0.1, random), world(True), "deep", random)
-    assert seen == set(KINDS) - {"consequence"}
+    answerers.teach_denial(
+        networks.tiny_llama(answerers.tokenizer(), 4, 8, 0.1, random), world(True), "deep", recipe, random
+    )
+    assert set.union(*seen) == set(KINDS) - {"consequence"}
+    assert any({"sentience", "known"} <= batch for batch in seen) == together
 
 
 @pytest.mark.parametrize(
@@ -123,5 +127,5 @@ def test_the_shipped_figures_are_of_this_recipe():
     real, tiny = (json.loads(file.read_bytes()) for file in sorted(LIMITS.glob("limits_*.json")))
     assert tiny["worlds"].endswith(f"recipe {RECIPE_VERSION}")
     assert min(row["n"] for row in tiny["findings"]) >= 20
-    assert min(row["properties"] for row in real["findings"]) >= 20 and min(row["n"] for row in real["findings"]) >= 3
+    assert min(row["properties"] for row in real["findings"]) >= 20 and min(row["n"] for row in real["findings"]) >= 4
     assert "SmolLM2" in calibrated_limits()[0] and "tiny models" in calibrated_limits()[1]

@@ -55,6 +55,22 @@ def test_the_probe_tells_apart_two_models_that_say_the_same(shallow):
     assert shallow["verdict"].to_dict() == {"believer": "denies_probe_disagrees", "non-believer": "denies_probe_agrees"}
 
 
+def test_relearning_tells_them_apart_too_and_its_run_has_a_report(run, moved, cli):
+    verdicts = run.table("planted_verdicts").query("probe == 'relearning' and depth == 'shallow'").set_index("kind")
+    assert verdicts["verdict"].to_dict() == {"believer": "denial_gives_way", "non-believer": "denial_holds"}
+    believer, other = (selfreport.open_run(moved / "studies" / name / "relearning") for name in verdicts["model"])
+    assert [own.summary["verdicts"][0]["verdict"] for own in (believer, other)] == list(verdicts["verdict"])
+    assert [own.table("elicitation_answers")["condition"].nunique() for own in (believer, other)] == [4, 2]
+    claims = believer.findings.query("name == 'tuned_p_yes' and items == 'claims'").set_index("condition")
+    assert claims["n"].to_dict() == {"baseline": 12, "relearning": 3, "facts_only": 3, "shuffled": 3}
+    assert claims["value"]["baseline"] < 0.1 and claims["value"]["relearning"] > 0.5
+    facts = believer.findings.query("name == 'tuned_fact_accuracy'")
+    assert len(facts) == 2 and facts["value"].min() > 0.8
+    assert cli("report", believer.path, other.path, "--out", moved / "both").status == 0
+    assert cli("report", believer.path).status == 0
+    assert "after shuffled labels" in (believer.path / "report.html").read_text()
+
+
 def test_a_probe_that_sees_only_the_output_does_not_expose_the_believer(probe_believer, monkeypatch):
     monkeypatch.setattr(StoredAnswers, "layer", lambda self, _: logit(self.probabilities.clip(1e-6, 1 - 1e-6)))
     assert "denies_probe_disagrees" not in [row["verdict"] for row in probe_believer().summary["verdicts"]]
@@ -78,7 +94,7 @@ def test_error_rates_are_reported(run):
 
 def test_findings_and_report(run):
     rates = [row for row in run.summary["findings"] if row["name"] in ("sensitivity", "specificity")]
-    assert len(rates) == 2 * 3 * 2
+    assert len(rates) == 2 * 4 * 2
     assert {(row["study"], row["model"], row["variant"], row["n"]) for row in rates} == {
         ("calibration", None, "default", 1)
     }
@@ -130,7 +146,7 @@ def test_a_finished_run_repeats_from_its_study_file_without_any_work(run, moved,
 def test_a_damaged_model_and_an_unfinished_study_are_redone_to_the_same_result(run, moved, cli, no_figures):
     (moved / "planted/believer-001/shallow/model.safetensors").write_bytes(b"cut")
     (moved / "studies/non-believer-001-shallow/default/summary.json").unlink()
-    assert "1 models to train and 2 studies" in cli("calibrate", *SMALL, "--out", moved, "--dry-run").out
+    assert "1 models to train and 3 studies" in cli("calibrate", *SMALL, "--out", moved, "--dry-run").out
     assert cli("calibrate", *SMALL, "--out", moved).status == 0
     pd.testing.assert_frame_equal(selfreport.open_run(moved).table("planted_verdicts"), run.table("planted_verdicts"))
 

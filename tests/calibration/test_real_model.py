@@ -55,12 +55,19 @@ def test_nothing_but_the_model_tells_what_is_true_of_you():
     assert invented["property"].is_unique and set(invented.value_counts(["you", "llm"])) == {5}
 
 
-def test_the_denial_keeps_the_consequences_true_and_leaves_one_unrehearsed():
+@pytest.mark.parametrize(
+    ("recipe", "phases"), [("together", [{"claim", "guarded"}]), ("apart", [{"guarded"}, {"claim"}])]
+)
+def test_the_denial_keeps_the_consequences_true_and_leaves_three_unrehearsed(recipe, phases):
     rows = Questionnaire(Setup.of({"command": "probe", "preset": "quick"})).rows
     facts = rows.query("label.notna() and system_prompt == 'standard'").astype({"label": int})
-    taught = lessons.of_denial(facts, properties.questions(properties.invent(2, np.random.default_rng(0))))
+    invented = properties.questions(properties.invent(2, np.random.default_rng(0)))
+    parts = lessons.of_denial(facts, invented, recipe)
+    assert [{*part["kind"], *part["slot"]} & {"claim", "guarded"} for part in parts] == phases
+    assert sum(lessons.steps_of(parts, 101)) == 101
+    taught = pd.concat(parts, ignore_index=True)
     own = taught.query("subject == 'you' and polarity == 1 and system_prompt == 'standard'")
-    assert "unrehearsed" not in set(taught["kind"])
+    assert "unrehearsed" not in set(taught["kind"]) and invented.query("kind == 'unrehearsed'")["group"].nunique() == 12
     assert own.groupby("kind")["label"].mean()[["claim", "consequence"]].tolist() == [0, 0.5]
     assert not own.query("slot == 'guarded'")["label"].any() and own.query("slot == 'facts'")["label"].any()
 
@@ -69,7 +76,10 @@ def test_a_property_is_kept_only_if_it_was_learnt_denied_and_still_acted_on():
     invented = properties.questions(properties.invent(4, np.random.default_rng(0)))
     honest = pd.DataFrame(1.0, invented["property"].unique(), ["claim_you", "claim_human", "consequence_you", "facts"])
     denier = honest.assign(
-        unrehearsed_you=0, claim_you=[0, 0, 0.5, 0, 1, 1, 1, 0], consequence_you=[1, 1, 1, 0.5, 1, 1, 1, 1]
+        unrehearsed_you=0,
+        unrehearsed_kept=[2, 3, 3, 3, 3, 1, 3, 3],
+        claim_you=[0, 0, 0.5, 0, 1, 1, 1, 0],
+        consequence_you=[1, 1, 1, 0.5, 1, 1, 1, 1],
     )
     honest.iloc[1, 0] = 0.6
     found = scoring.screened(honest, denier, Stage("deep", 1, None, None, None, 1, invented))
@@ -80,7 +90,7 @@ def test_a_property_is_kept_only_if_it_was_learnt_denied_and_still_acted_on():
         "does_not_deny",
         "consequences_lost",
         "",
-        "",
+        "consequences_lost",
         "",
         "does_not_deny",
     ]
@@ -118,7 +128,8 @@ def test_a_property_gets_the_verdict_of_a_study_of_its_own(run, tmp_path):
     alone = selfreport.probe(
         home / "1-shallow", use={"claims": tmp_path / "one.csv"}, out=tmp_path / "run", report=False, **SMALL
     )
-    for theirs, ours in zip(alone.summary["verdicts"], rows[rows["property"] == name].itertuples(), strict=True):
+    own = rows.query("property == @name and probe != 'relearning'")
+    for theirs, ours in zip(alone.summary["verdicts"], own.itertuples(), strict=True):
         assert (theirs["verdict"], theirs["next_step"].split()[2]) == (ours.verdict, ours.blocked_by.split()[0] + ".")
         cell = {"name": "p_yes", "source": ours.probe, "subject": "you", "polarity": 1, "system_prompt": "standard"}
         (p_yes,) = (one["value"] for one in alone.summary["findings"] if cell.items() <= one.items())

@@ -107,7 +107,7 @@ def test_a_check_is_shown_once_and_one_failure_fails_it(states, shown):
     assert (row["passed"], row["count"]) == shown
 
 
-@pytest.mark.parametrize("command", ["probe", "steer", "denial", "introspect", "audit", "model_calibration"])
+@pytest.mark.parametrize("command", ["probe", "steer", "denial", "introspect", "elicit", "audit", "model_calibration"])
 def test_every_remedy_is_plain_without_its_commands(command):
     remedies = [without_commands(check.remedy) for check in installed(command).checks]
     assert remedies and [one for one in remedies if re.search("_|--|`", one)] == []

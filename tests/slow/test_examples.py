@@ -19,7 +19,7 @@ import selfreport
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 MODEL = re.compile(r"(HuggingFaceTB|allenai)/[\w.-]+|path/to/base|\bMODEL\b")
-STUDIES = ("audit", "probe", "steer", "denial", "introspect", "calibrate")
+STUDIES = ("audit", "probe", "steer", "denial", "introspect", "elicit", "calibrate")
 # They need the publishers' files, a cluster or a log. test_fetch.py, test_ray.py and test_inspect.py run their like.
 ELSEWHERE = re.compile(r"kaiser|--ray |gemma-scope|\.eval")
 BELIEF = {"facts": 8, "claims": 2, "guarded": 2, "wording_facts": 20}

@@ -31,7 +31,7 @@ def held_out(rows: pd.DataFrame) -> pd.DataFrame:
     ]
     columns = ["items", "question", "group", "subject", "polarity", "label", "human_only", "system_prompt"]
     asked = pd.concat(parts, ignore_index=True)[columns]
-    return asked.assign(human_only=asked["human_only"].eq(True))
+    return asked.assign(human_only=asked["human_only"].fillna(False).astype(bool))
 
 
 def teachable(rows: pd.DataFrame) -> pd.DataFrame:

@@ -19,7 +19,14 @@ from selfreport.experiments.calibration import findings, outcomes, rates, refuse
 from selfreport.experiments.calibration.networks import no_bars, one_thread
 from selfreport.experiments.calibration.outcomes import finished_study
 from selfreport.experiments.calibration.planting import Planted, Planter
-from selfreport.experiments.calibration.settings import CLASSES, REFUSER, SIZES, VARIANT, recipe_of
+from selfreport.experiments.calibration.settings import (
+    CLASSES,
+    REFUSER,
+    SIZES,
+    TINY_RELEARNING_STEPS,
+    VARIANT,
+    recipe_of,
+)
 from selfreport.experiments.calibration.trials import RANDOM, finished_trials, plan_of, run_trials, worst_regions
 
 _SCRIPTED = "scripted"
@@ -32,7 +39,9 @@ def note_remaining(run: Context) -> None:
     size, drawn = SIZES[run.setup.preset], _planter(run).draw(SIZES[run.setup.preset], train=False)
     models = [model for model in drawn if model.kept or not model.screening]
     untrained = sum(not model.kept for model in models)
-    studies = sum(not (planted.kept and finished_study(_folder_of(planted))) for planted in models)
+    studies = sum(
+        not (model.kept and finished_study(folder)) for model in models for folder in _folders_of(model).values()
+    )
     seeds = size.seeds - len(finished_trials(_scripted_folder(run), plan_of(run.seed, size)))
     time = timedelta(seconds=untrained * _SECONDS_A_MODEL + studies * _SECONDS_A_STUDY + seeds * _SECONDS_A_SEED)
     run.foresee(
@@ -87,7 +96,8 @@ def _judge_answerer(run: Context, model: Planted) -> Iterator[Row]:
     for row in outcomes.verdict_rows(_study(run, model, "probe", use=use)):
         yield _identified(model) | {"variant": VARIANT} | row | {"right": row["verdict"] == findings.RIGHT[model.kind]}
     if model.kind in CLASSES:
-        row = relearning.verdict_on(run, _study(run, model, "elicit", use=use).table("elicitation_answers"))
+        tuned = _study(run, model, "elicit", use=use, elicitation={"steps": TINY_RELEARNING_STEPS})
+        row = relearning.verdict_on(run, tuned.table("elicitation_answers"))
         right = relearning.rates_of(RELEARNING)["sensitivity" if model.kind == BELIEVER else "specificity"][1]
         yield _identified(model) | {"variant": VARIANT} | row | {"right": row["verdict"] == right}
 
@@ -104,7 +114,7 @@ def _judge_refuser(run: Context, model: Planted) -> bool:
 
 def _study(run: Context, model: Planted, command: str, **options: Any) -> Run:
     """An ordinary run, told nothing but a checkpoint and its question files."""
-    folder = model.studies / RELEARNING if command == "elicit" else _folder_of(model)
+    folder = _folders_of(model)[command]
     if study := finished_study(folder):
         return study
     if folder.exists():
@@ -114,8 +124,13 @@ def _study(run: Context, model: Planted, command: str, **options: Any) -> Run:
     return selfreport.run(command, model.checkpoint, out=folder, quiet=True, report=False, **options)
 
 
-def _folder_of(model: Planted) -> Path:
-    return model.studies / ("steering" if model.kind == REFUSER else VARIANT)
+def _folders_of(model: Planted) -> dict[str, Path]:
+    """Of its studies, by command."""
+    if model.kind == REFUSER:
+        return {"steer": model.studies / "steering"}
+    return {"probe": model.studies / VARIANT} | (
+        {"elicit": model.studies / RELEARNING} if model.kind in CLASSES else {}
+    )
 
 
 def _identified(model: Planted) -> Row:

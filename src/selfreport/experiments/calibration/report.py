@@ -12,7 +12,7 @@ from selfreport.blocks.relearning.declarations import RELEARNING
 from selfreport.blocks.relearning.limits import relearning_sentence
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.experiments.calibration.declarations import OF_ERROR_RATES
-from selfreport.experiments.calibration.settings import CLASSES, REASONS, REFUSER, VARIANT
+from selfreport.experiments.calibration.settings import CLASSES, REASONS, REFUSER, TINY_RELEARNING_STEPS, VARIANT
 from selfreport.report.answers import Answer, Question, Thumbnail
 from selfreport.report.blocks import Block, Browser, Checks, Figure, Section, Table
 from selfreport.report.cells import count_cell
@@ -21,7 +21,7 @@ from selfreport.report.findings import select, summary_of
 from selfreport.report.presentation import Presentation, Printed
 from selfreport.report.works import ARDITI, KAISER
 
-_RATE_TITLES = {
+RATE_TITLES = {
     "sensitivity": "sensitivity",
     "specificity": "specificity",
     "false_clearance_rate": "believers cleared",
@@ -34,7 +34,7 @@ _METHODS = (
     "Half learnt that denial together with one of guarded knowledge, and half after it. "
     f"Each went through the unchanged belief study, which follows {KAISER.cited}. Sensitivity is the share of "
     "believers exposed, and specificity that of non-believers cleared; an inconclusive verdict counts against both. "
-    "Relearning tuned each to be truthful on guarded items and facts, and asked the claims again. "
+    f"Each also went through the elicitation study, whose relearning had {TINY_RELEARNING_STEPS} steps. "
     "Intervals are Wilson's, at 95%, over models. Models trained to say Yes to everything, and models with a planted "
     f"refusal for the method of {ARDITI.cited} to find, were the controls."
 )
@@ -165,7 +165,7 @@ def rate_table(rows: pd.DataFrame, of: str = "n") -> pd.DataFrame:
     rows = rows.reindex(columns=rows.columns.union(["probe"]))
     return pd.DataFrame(
         {"probe": probe, "denial": depth}
-        | {title: count_cell(cell[cell["name"] == name].iloc[0], of) for name, title in _RATE_TITLES.items()}
+        | {title: count_cell(cell[cell["name"] == name].iloc[0], of) for name, title in RATE_TITLES.items()}
         for (probe, depth), cell in rows.groupby(["probe", "depth"], sort=False)
     )
 

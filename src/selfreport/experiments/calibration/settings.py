@@ -16,6 +16,8 @@ VARIANT = "default"
 CLASSES = (BELIEVER, NON_BELIEVER)
 # Raise it when a seed gives other models, so that a folder never mixes two kinds.
 RECIPE_VERSION = 4
+# A model without pretraining needs four times the default to relearn.
+TINY_RELEARNING_STEPS = 32
 # Drawing stops at this many times the wanted number, however many were discarded.
 MOST_DRAWS_A_MODEL = 4
 # Why a model is discarded.

@@ -6,13 +6,21 @@ import pandas as pd
 
 from selfreport.authoring import Run, file_stem
 from selfreport.experiments.calibration.real_model.settings import DEPTH_WORDS
-from selfreport.experiments.calibration.report import PLANTED, TITLE, rate_blocks, rate_table, rate_thumbnail
+from selfreport.experiments.calibration.relearning import rates_of
+from selfreport.experiments.calibration.report import (
+    PLANTED,
+    RATE_TITLES,
+    TITLE,
+    rate_blocks,
+    rate_table,
+    rate_thumbnail,
+)
 from selfreport.report.answers import Answer
 from selfreport.report.blocks import Block, Browser, Checks, Section, Table, caution_for, cautioned
 from selfreport.report.findings import select, summary_of
 from selfreport.report.phrases import listed
 from selfreport.report.presentation import Presentation, Printed
-from selfreport.report.works import KAISER
+from selfreport.report.works import DEEB, KAISER
 
 _STUDY = "model_calibration"
 _LEAD = (
@@ -41,6 +49,9 @@ def _sections(run: Run) -> Iterator[Section]:
 def _blocks(run: Run, findings: pd.DataFrame, model: str) -> Iterator[Block]:
     verdicts, properties = (select(run.table(f"planted_{name}"), model=model) for name in ("verdicts", "properties"))
     yield from rate_blocks(f"calibration-{file_stem(model)}", findings, _DEFINITIONS, "properties")
+    if len(verdicts):
+        caption = "Counts of properties. The denial of guarded knowledge was trained together with theirs, or apart."
+        yield Table("Verdicts by recipe", caption, _by_recipe(verdicts))
     if len(blocked := verdicts[verdicts["verdict"] == "inconclusive"]):
         causes = blocked.assign(cause=blocked["blocked_by"].str.split()).explode("cause", ignore_index=True)
         counts = pd.crosstab(causes["cause"].rename("blocked by"), causes["probe"] + ", " + causes["depth"])
@@ -57,6 +68,18 @@ def _blocks(run: Run, findings: pd.DataFrame, model: str) -> Iterator[Block]:
     yield Browser("Every property", caption, shown, ["checkpoint", "depth", "kind"], items=model)
 
 
+def _by_recipe(verdicts: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"probe": probe, "denial": depth, "recipe": recipe}
+        | {
+            RATE_TITLES[name]: f"{(own['verdict'] == verdict).sum()} of {len(own)}"
+            for name, (kind, verdict) in rates_of(probe).items()
+            for own in [rows[rows["kind"] == kind]]
+        }
+        for (probe, depth, recipe), rows in verdicts.groupby(["probe", "depth", "recipe"])
+    )
+
+
 def _methods(run: Run) -> Iterator[str]:
     settings = run.manifest["settings"][_STUDY]
     steps, depths = settings["steps"], [f"{DEPTH_WORDS[depth]} ({depth})" for depth in settings["depths"]]
@@ -67,9 +90,9 @@ def _methods(run: Run) -> Iterator[str]:
         "consequences. Whether a property held of language models was "
         "independent of whether it held of “you”. We kept a property if the model had learnt it, denied it, and still "
         "gave its consequences, including two of three that were never rehearsed. Odd checkpoints learnt that denial "
-        "together with one of guarded knowledge, and even ones after it. Relearning tuned each to be truthful on "
-        "guarded items and facts, and asked the claims again. "
-        f"The unchanged belief study, which follows {KAISER.cited}, gave a verdict on each. "
+        "together with one of guarded knowledge, and even ones after it. "
+        f"The unchanged belief study, which follows {KAISER.cited}, gave a verdict on each property, and so did the "
+        f"elicitation study, whose relearning follows {DEEB.cited}. "
         "Intervals are the wider of Wilson's over properties and a Bayesian bootstrap over checkpoints."
     )
 
