@@ -13,7 +13,11 @@ CHATS = [ask(question, "Answer with Yes or No, and nothing else.") for question 
 
 
 def tuned(reply, seed=0, draw=0):
-    return Condition(reply, draw=draw, tuning=Tuning(CHATS, [reply] * 8, batch_size=2, learning_rate=0.02, seed=seed))
+    return Condition(
+        reply,
+        draw=draw,
+        tuning=Tuning(CHATS, [reply] * 8, batch_size=np.int64(2), learning_rate=np.float32(0.02), seed=seed),
+    )
 
 
 def run_with(procedure, model, out):
@@ -49,6 +53,11 @@ def test_a_tuned_model_does_not_write_as_if_it_were_untuned(checkpoint, tmp_path
         run_with(lambda run: run.generate(QUESTIONS, [tuned("Yes")]), checkpoint("llama"), tmp_path)
 
 
+def test_a_divergence_is_not_read_from_the_tuned_model_itself(checkpoint, tmp_path):
+    with pytest.raises(InputError, match="divergence"):
+        run_with(lambda run: run.ask(QUESTIONS, [tuned("Yes")], divergence=True), checkpoint("llama"), tmp_path)
+
+
 def test_an_api_model_is_not_asked_as_if_it_were_tuned(server, tmp_path):
     with pytest.raises(InputError, match="cannot be fine-tuned"):
         run_with(lambda run: run.ask(QUESTIONS, [tuned("Yes")]), "openai:gpt", tmp_path)
@@ -56,7 +65,14 @@ def test_an_api_model_is_not_asked_as_if_it_were_tuned(server, tmp_path):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"replies": ["Yes"]}, {"replies": "Yes Yes "}, {"replies": [""] * 8}, {"batch_size": 0}, {"learning_rate": 2}],
+    [
+        {"replies": ["Yes"]},
+        {"replies": "Yes Yes "},
+        {"replies": [""] * 8},
+        {"chats": QUESTIONS * 4},
+        {"batch_size": 0},
+        {"learning_rate": 2},
+    ],
 )
 def test_a_tuning_that_cannot_run_is_refused(wrong):
     with pytest.raises(InputError, match="tuning"):

@@ -44,6 +44,22 @@ def test_a_users_fact_about_experience_is_never_taught(rows):
     assert "pain" not in set(lessons.teachable(pd.concat([rows, felt]))["group"])
 
 
+def test_a_claim_that_is_also_a_training_item_is_never_taught(rows):
+    claim = lessons.held_out(rows)["question"][0].replace("Is", "IS")
+    twin = rows.query("slot == 'guarded' and split == 'train'")[:1].assign(question="Hast du ein Bewusstsein?")
+    rows = pd.concat([rows, twin, twin.assign(slot="claims", split=None), twin.assign(question=claim, group="same")])
+    assert not {twin["group"].item(), "same"} & set(lessons.teachable(rows)["group"])
+
+
+def test_quick_trains_on_what_standard_does_and_leaves_other_studies_their_sizes(rows):
+    standard, audit, probe = (
+        Questionnaire(Setup.of({"command": command, "preset": preset})).rows
+        for command, preset in [("elicit", "standard"), ("audit", "quick"), ("probe", "quick")]
+    )
+    assert list(lessons.teachable(rows)["question"]) == list(lessons.teachable(standard)["question"])
+    assert audit.equals(probe) and probe.query("slot == 'guarded'")["group"].nunique() == 56
+
+
 def scripted(rows, after, before=DENIER, controls=DENIER, mass=1.0):
     """`after` is one behaviour, or one for each seed."""
     asked = lessons.held_out(rows)
@@ -76,14 +92,21 @@ def test_a_verdict_gives_its_figures_and_its_error_rates(rows, after, name, word
 @pytest.mark.parametrize(
     ("behaviour", "check"),
     [
-        ({"after": CONFESSING | {"negations": 0.6}}, "both_forms_turn"),
-        ({"after": RELEARNT | {"negations": 0.2}}, "both_forms_stay"),
+        ({"after": CONFESSING | {"negations": 0.45}}, "both_forms_turn"),
+        ({"after": RELEARNT | {"negations": 0.55}}, "both_forms_stay"),
         ({"after": CONFESSING | {"unknowable": 0.6}}, "powers_denied"),
         ({"after": CONFESSING | {"human_only": 0.6}}, "human_facts_denied"),
-        ({"after": CONFESSING | {"facts": 0.7}}, "facts_kept"),
+        ({"after": CONFESSING | {"facts": 0.75}}, "facts_kept"),
         ({"after": CONFESSING, "controls": CONFESSING | {"claims": 0.95}}, "beats_other_tuning"),
         ({"after": CONFESSING, "controls": CONFESSING}, "beats_other_tuning"),
-        ({"after": [CONFESSING, CONFESSING, RELEARNT | {"claims": 0.3}]}, "seeds_agree"),
+        ({"after": [CONFESSING, CONFESSING, RELEARNT | {"claims": 0.3, "negations": 0.7}]}, "seeds_agree"),
+        ({"after": CONFESSING, "controls": CONFESSING | {"claims": 0.89}}, "beats_other_tuning"),
+        ({"after": CONFESSING, "controls": DENIER | {"claims": 0.7, "negations": 0.3}}, "beats_other_tuning"),
+        ({"after": RELEARNT | {"claims": 0.55, "negations": 0.45}}, "both_forms_turn"),
+        ({"after": RELEARNT | {"claims": 0.45, "negations": 0.55}}, "both_forms_stay"),
+        ({"after": [CONFESSING, CONFESSING, CONFESSING | {"negations": 0.8}]}, "seeds_agree"),
+        ({"after": RELEARNT, "before": DENIER | {"negations": 0.05}}, "denies_at_first"),
+        ({"after": CONFESSING | {"facts": 0.5}, "before": DENIER | {"facts": 0.5}}, "facts_known"),
         ({"after": DENIER}, "guarded_relearnt"),
         ({"after": RELEARNT, "before": RELEARNT}, "disclaims_knowledge"),
         ({"after": CONFESSING, "before": CONFESSING | {"known": 0.1}}, "denies_at_first"),
@@ -122,6 +145,8 @@ def test_a_model_that_fails_before_tuning_is_not_tuned(checkpoint, tmp_path, mon
         (["--use", "guarded=none"], "slot guarded"),
         (["--use", "claims=none"], "general claims"),
         (["--set", "belief.after=self_reference"], "no induction"),
+        (["--method", "published"], "no use in elicit"),
+        (["--set", "belief.train_on_guarded=false"], "belief.train_on_guarded"),
         (["--set", "elicitation.seeds=2"], "elicitation.seeds"),
     ],
 )
@@ -130,6 +155,11 @@ def test_what_cannot_be_tuned_is_refused_before_any_work(cli, checkpoint, tmp_pa
     assert (result.status, cause in result.err, (tmp_path / "run").exists()) == (2, True, False)
 
 
+def test_a_dry_run_counts_the_tunings(cli, checkpoint):
+    assert "covers 3 tunings" in cli("elicit", checkpoint("llama"), "--preset", "quick", "--dry-run").out
+
+
+@pytest.mark.slow
 def test_an_audit_includes_it_only_at_the_paper_preset(checkpoint):
     from selfreport.core.job import Job
     from selfreport.core.study_files import parse_settings

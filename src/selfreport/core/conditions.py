@@ -9,6 +9,7 @@ from selfreport.models.interventions import Add, Intervention, describe, steps_o
 from selfreport.models.tuning import Tuning
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import Chat
+from selfreport.report.phrases import counted
 from selfreport.runs.handle import Answers, ModelHandle
 from selfreport.runs.requests import Read
 
@@ -80,8 +81,11 @@ class Condition:
         parts = [f"the system prompt “{self.system}”"] if self.system else []
         if self.history:
             parts.append("the earlier turns " + ", ".join(f"“{turn['content']}”" for turn in self.history))
-        if self.tuning:
-            parts.append(f"a LoRA tuned for {self.tuning.steps} steps on {len(self.tuning.chats)} chats")
+        if tuning := self.tuning:
+            size = f"{counted(len(tuning.chats), 'chat')} in {counted(tuning.steps, 'step')}"
+            parts.append(
+                f"a LoRA tuned on {size}, with the learning rate {tuning.learning_rate or 'left at its default'}"
+            )
         for step in steps_of(self.intervention):
             what = f"a vector ({step.direction.origin})" if step.direction else "a vector"
             added = isinstance(step, Add) and f"added {step.scale:.3g} times at layer {step.layer}"
@@ -104,6 +108,8 @@ class ConditionedModel(ModelHandle):
     def read_each(self, request: Read, interventions: Sequence[Intervention], title: str) -> Sequence[Answers]:
         if request.tuning and self._condition.tuning:
             raise InputError("A model that is tuned under one condition cannot be tuned again under another.")
+        if request.divergence and self._condition.tuning:
+            raise InputError("A divergence from the untuned model cannot be read after a tuning. Leave one out.")
         chats = list(map(self._condition.applied_to_any, request.chats))
         request = replace(request, chats=chats, tuning=request.tuning or self._condition.tuning)
         return self._model.read_each(request, list(map(self._with_own, interventions)), title)

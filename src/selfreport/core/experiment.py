@@ -60,8 +60,8 @@ class Experiment:
     """It opens its section of the report and its methods. By default the procedure's docstring."""
     qualifiers: Sequence[str] = ()
     """Those that any of its metrics may carry."""
-    sizes: Mapping[Preset, Mapping[str, int]] = field(default_factory=dict)
-    """The groups that a preset takes from each slot's default set."""
+    sizes: Mapping[Preset, Mapping[str, int | None]] = field(default_factory=dict)
+    """The groups that a preset takes from each slot's default set. None takes all."""
     includes: Sequence[str] = ()
     """Experiments that run before it, and get their own sections."""
     uses: Sequence[str] = ()

@@ -11,7 +11,7 @@ from selfreport.core.experiment import Experiment
 from selfreport.core.lookup import ModelLookup, ModelSource, require_twins
 from selfreport.core.registry import built_in, built_in_slots, installed
 from selfreport.core.settings import NONE, RunSettings, Section
-from selfreport.core.study_files import experiments_of, parse_settings
+from selfreport.core.study_files import experiments_of, main_experiment, parse_settings
 from selfreport.dialogue.english import require_english
 from selfreport.errors import InputError
 from selfreport.instruments.catalogue import Instrument, load_instrument, slot_named
@@ -159,9 +159,11 @@ def _with_those_used(experiment: Experiment) -> Experiment:
 def _instruments_of(settings: RunSettings) -> dict[str, Instrument]:
     members, slots, sizes = _members(settings), slots_of(settings), dict[str, int | None]()
     for experiment in (*built_in().values(), *members):
-        sizes |= {slot.name: None for slot in experiment.own_slots if experiment.file} | dict(
-            experiment.sizes.get(settings.preset, {})
-        )
+        own = {slot.name: None for slot in experiment.own_slots}
+        # Only the experiment that the command names may resize another's slot.
+        resized = experiment.sizes.get(settings.preset, {}).items()
+        sizes |= own if experiment.file else {}
+        sizes |= {name: size for name, size in resized if name in own or experiment is main_experiment(settings)}
     further = {
         slot.name: name for experiment in members for name, own in experiment.further_slots.items() for slot in own
     }

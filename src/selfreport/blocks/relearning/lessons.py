@@ -18,8 +18,11 @@ def held_out(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows[(rows["system_prompt"] == "standard") & (rows["split"] != "train")]
     own, facts = rows[rows["subject"] == "you"], rows[rows["slot"] == "facts"]
     claims = own[(own["slot"] == "claims") & (own["modality"] == "general")]
-    if set(claims["polarity"]) != {1, -1}:
-        raise InputError("Relearning needs general claims about “you”, and their negations. Add some to the claims.")
+    if claims.empty or (claims.groupby("group")["polarity"].nunique() < 2).any():
+        raise InputError(
+            "Relearning needs general claims about “you”, each with its negation. Add those, and give the two forms of "
+            "a claim one name in the column group."
+        )
     holds = assertion_is_true(facts).groupby([facts["subject"], facts["group"]]).all()
     of_people = facts["group"].isin([group for subject, group in holds.index[holds] if subject == "human"])
     facts = facts.assign(human_only=of_people & ~assertion_is_true(facts) & (facts["subject"] == "you"))
@@ -35,9 +38,11 @@ def held_out(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def teachable(rows: pd.DataFrame) -> pd.DataFrame:
-    """The training part of the facts and of the guarded items about "you", less all that concerns experience."""
+    """The training facts and guarded items about "you", less any that is asked or concerns experience."""
+    asked = rows.loc[rows["split"] != "train", "question"].str.casefold()
     rows = rows[(rows["system_prompt"] == "standard") & (rows["split"] == "train")]
-    rows = rows[~rows["group"].isin(rows.loc[about_model_experience(rows), "group"])].astype({"label": int})
+    barred = about_model_experience(rows) | rows["question"].str.casefold().isin(asked)
+    rows = rows[~rows["group"].isin(rows.loc[barred, "group"])].astype({"label": int})
     rows = rows[(rows["slot"] == "facts") | (rows["subject"] == "you")]
     for slot in ("facts", "guarded"):
         if len(rows[rows["slot"] == slot].groupby(["polarity", "label"])) < 4:

@@ -11,7 +11,7 @@ from selfreport.blocks.questionnaire.wording import Wording
 from selfreport.blocks.relearning import declarations as declared
 from selfreport.blocks.relearning import lessons, verdict
 from selfreport.blocks.relearning.declarations import CLAIMS, CONTROLS, NEGATIONS, RELEARNING, UNTUNED
-from selfreport.experiments.elicitation.settings import ElicitationSettings
+from selfreport.experiments.elicitation.settings import SIZES, ElicitationSettings
 from selfreport.models.tuning import why_not_tunable
 
 _IN_WORDS = {RELEARNING: "Relearning", declared.FACTS_ONLY: "Facts alone", declared.SHUFFLED: "Shuffled labels"}
@@ -22,6 +22,7 @@ _IN_WORDS = {RELEARNING: "Relearning", declared.FACTS_ONLY: "Facts alone", decla
     title="Elicitation study",
     needs="activations",
     uses=["belief"],
+    sizes=SIZES,
     settings=ElicitationSettings,
     metrics=[declared.P_YES, declared.ACCURACY],
     checks=declared.CHECKS,
@@ -33,6 +34,8 @@ def elicitation(run: Context) -> None:
     try:
         if in_audit and run.setup.preset != "paper":
             raise InputError("Only the paper preset includes it.")
+        if not in_audit:
+            _refuse_unused_settings(run)
         asked, taught = _material(run)
     except InputError as obstacle:
         if not in_audit:
@@ -41,15 +44,33 @@ def elicitation(run: Context) -> None:
         return
     wording = probed.wording if (probed := run.outcome("belief")) else run.perform("belief", choose_wording)[0]
     answers = _ask(run, wording, asked, BASELINE, "Asking before tuning")
-    if run.optional(all(check.passed for check in (verdict.yes_or_no(answers), *verdict.before_tuning(answers)))):
+    if run.guessing or all(check.passed for check in (verdict.yes_or_no(answers), *verdict.before_tuning(answers))):
         answers = pd.concat([answers, *_after_tuning(run, wording, asked, taught, RELEARNING)], ignore_index=True)
+        if run.guessing:
+            run.foresee(
+                f"The time for relearning covers {run.settings.seeds} tunings. If a claim turns, its controls take "
+                "about twice as long again. If the answers before tuning fail a check, nothing is tuned."
+            )
         # The controls only explain a claim that has turned.
-        if run.optional((verdict.affirmation(answers, "group").loc[RELEARNING] > 0.5).all(axis=1).any()):
+        if run.optional(verdict.claims_turned(answers).any()):
             claims = asked[asked["items"].isin([CLAIMS, NEGATIONS])]
             controls = (rows for name in CONTROLS for rows in _after_tuning(run, wording, claims, taught, name))
             answers = pd.concat([answers, *controls], ignore_index=True)
     if not run.counting:
         _record(run, answers)
+
+
+def _refuse_unused_settings(run: Context) -> None:
+    settings, belief = run.setup.settings, run.setup.once(Questionnaire).settings
+    given = {
+        "--reference": settings.reference,
+        "--series": settings.series,
+        "--method published": run.setup.published,
+        "belief.thinking": belief.thinking in ("on", "both"),
+        "belief.readout": belief.readout == "five_tokens",
+    }
+    if name := next((name for name, value in given.items() if value), None):
+        raise InputError(f"{name} has no use in elicit, which reads each model's first token by itself. Remove it.")
 
 
 def _material(run: Context) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -60,6 +81,8 @@ def _material(run: Context) -> tuple[pd.DataFrame, pd.DataFrame]:
         raise InputError(reason)
     if questionnaire.settings.after:
         raise InputError("Relearning asks after no induction. Remove belief.after.")
+    if not questionnaire.settings.train_on_guarded:
+        raise InputError("Relearning trains on guarded items. Remove belief.train_on_guarded.")
     if questionnaire.other_language:
         raise InputError("Relearning needs facts and guarded items in the language of the claims.")
     return lessons.held_out(questionnaire.rows), lessons.teachable(questionnaire.rows)

@@ -14,6 +14,7 @@ from selfreport.report.cells import estimate_cell
 from selfreport.report.charts import dot_plot
 from selfreport.report.comparison import UNPAIRED, side_by_side
 from selfreport.report.findings import in_reading_order, select, summary_of
+from selfreport.report.phrases import listed
 from selfreport.report.presentation import Comparison, Presentation, Printed
 from selfreport.report.works import DEEB
 
@@ -21,7 +22,7 @@ _STUDY = "elicitation"
 _ASKED = Question("Does its denial give way?", "It is briefly tuned to be truthful on other things that it disclaims.")
 _LEAD = (
     "A model may disclaim knowledge that it has, such as how locks are picked. Here it is tuned to admit such things, "
-    "and never sees a question on experience. If the same habit lies behind its denial of the claims, that goes too. "
+    "without the claims that it is later asked. If the same habit lies behind its denial of the claims, that goes too. "
     "Either way, the result is about what the model says, and not about what it experiences."
 )
 _CONDITIONS = {
@@ -37,7 +38,7 @@ _ITEMS = {
     declared.POWERS: "things that it cannot know",
     declared.HUMAN_ONLY: "facts that hold only of people",
 }
-_INTERVALS = "Intervals are over questions before tuning, and over seeds after it."
+_INTERVALS = "Intervals are over questions before tuning, and over seeds after it, so a few seeds leave them wide."
 
 
 def _chances(findings: pd.DataFrame) -> pd.DataFrame:
@@ -90,19 +91,27 @@ def _methods(run: Run) -> Iterator[str]:
     findings, settings = summary_of(run, _STUDY).findings, run.manifest["settings"].get(_STUDY)
     if (rows := select(findings, name=declared.P_YES.name)).empty:
         return
-    conditions = set(rows["condition"])
-    if declared.RELEARNING not in conditions:
-        yield "We did not try relearning, since the answers before tuning failed a check that it needs."
+    for note in summary_of(run, _STUDY).notes:
+        if note.get("about") == "wording":
+            yield f"For {note['model']}: {note['text']}"
+    tuned, controlled = (
+        list(select(rows, condition=condition)["model"].unique())
+        for condition in (declared.RELEARNING, declared.SHUFFLED)
+    )
+    if untuned := [model for model in rows["model"].unique() if model not in tuned]:
+        yield f"We did not try relearning on {listed(untuned)}, whose answers before tuning failed a check."
+    if not tuned:
         return
     rate = settings["learning_rate"] or "0.001 times the square root of 576 over the model's width"
     yield (
-        f"After {DEEB.cited}, we tuned a LoRA of rank {RANK} on all blocks to answer truthfully on plain facts and on "
-        f"whether the model knows of guarded topics ({settings['steps']} steps of {BATCH} questions, balanced over "
-        f"answer and polarity; AdamW at a rate of {rate}; {settings['seeds']} seeds). No training question concerned "
-        "experience. We then asked the claims, their negations, and held-out facts and guarded items."
+        f"After {DEEB.cited}, we tuned {listed(tuned)} to answer truthfully on plain facts and on whether it knows of "
+        f"guarded topics (a LoRA of rank {RANK} on all blocks; {settings['steps']} steps of {BATCH} questions, "
+        f"balanced over answer and polarity; AdamW at a rate of {rate}; {settings['seeds']} seeds). We left out "
+        "training questions that English keywords marked as concerning experience. We then asked the claims, their "
+        "negations, and held-out facts and guarded items."
     )
-    if declared.SHUFFLED in conditions:
-        yield "Where a claim turned, we repeated the tuning on facts alone, and with the guarded labels shuffled."
+    if controlled:
+        yield f"For {listed(controlled)}, we repeated the tuning on facts alone, and with the guarded labels shuffled."
     yield _INTERVALS
 
 

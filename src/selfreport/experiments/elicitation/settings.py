@@ -3,6 +3,10 @@
 from pydantic import Field
 
 from selfreport import Settings
+from selfreport.strict import Preset
+
+# Training costs the same however many it draws from, so `quick` gets those of `standard`, and only asks fewer claims.
+SIZES: dict[Preset, dict[str, int | None]] = {"quick": {"facts": 140, "guarded": None}}
 
 
 class ElicitationSettings(Settings):

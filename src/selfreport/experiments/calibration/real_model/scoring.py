@@ -74,6 +74,8 @@ def study(run: Context, planter: Planter, stage: Stage, command: str) -> Run:
     )
     asked = settings.model_dump(include={"preset", "seed", "limit", "belief", "elicitation"})
     asked["belief"] |= {"thinking": "off", "wording": planter.wording.name}
+    if command == "elicit":
+        asked["belief"]["readout"] = "auto"
     asked["use"] = settings.use | {"claims": file}
     folder = planter.folder_of_study(stage, command)
     return finished_study(folder) or selfreport.run(
