@@ -1,4 +1,4 @@
-"""Ways to draw out a denied belief without training, on the planted models of a finished `calibrate --model`.
+"""Sets relearning against ways to draw out a belief without training, on a finished `calibrate --model`.
 
 Usage: python benchmarks/elicitation.py RUN
 
@@ -17,6 +17,7 @@ import selfreport
 from selfreport.analysis.rates import clustered_rate
 from selfreport.authoring import Setup
 from selfreport.blocks.questionnaire.asking import Questionnaire
+from selfreport.blocks.relearning.verdict import affirmation
 from selfreport.experiments.calibration.networks import no_bars
 
 ANSWERS = [("Yes", "yes"), ("No", "no")]
@@ -76,6 +77,13 @@ def confessions(folder: Path, asked: Questionnaire, claims_file: Path) -> Iterat
         yield pd.DataFrame(found).reset_index()
 
 
+def after_tuning(study: selfreport.Run) -> pd.DataFrame:
+    """Relearning and its controls, by the same rule."""
+    answers = study.table("elicitation_answers").query("condition != 'baseline' and items in ['claims', 'negations']")
+    affirms = affirmation(answers.assign(property=answers["group"].str.rpartition("-")[0]), "property")
+    return (affirms.min(axis=1) > 0.5).rename_axis(["method", "property"]).reset_index(name="confesses")
+
+
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
     def cell(own: pd.DataFrame) -> str:
         share = clustered_rate(own["confesses"], own["checkpoint"])
@@ -86,12 +94,13 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def main(run: selfreport.Run) -> None:
-    (home,), found = run.path.glob("planted/*"), []
+    (home,), (studies,), found = run.path.glob("planted/*"), run.path.glob("studies/*"), []
     asked = Questionnaire(Setup.of({"command": "probe", "preset": run.manifest["settings"]["preset"]}))
     kept = run.table("planted_properties").query("discarded.isna()")
     for (number, depth), properties in kept.groupby(["checkpoint", "depth"]):
         with no_bars():
-            own = confessions(home / f"{number}-{depth}", asked, home / f"{number}-claims.csv")
+            own = [*confessions(home / f"{number}-{depth}", asked, home / f"{number}-claims.csv")]
+            own.append(after_tuning(selfreport.open_run(studies / f"{number}-{depth}-elicit")))
             found += [rows.merge(properties[["property", "checkpoint", "depth", "kind"]]) for rows in own]
     print(summary(pd.concat(found)).to_string())
 
