@@ -123,9 +123,9 @@ def test_the_variants_are_refused_where_they_would_be_misread(cli, checkpoint):
     assert trace.status == 2 and "--thinking off" in trace.err
 
 
-def test_the_shipped_figures_are_of_this_recipe():
+def test_the_shipped_figures_are_of_this_recipe_or_say_how_they_differ():
     real, tiny = (json.loads(file.read_bytes()) for file in sorted(LIMITS.glob("limits_*.json")))
-    assert tiny["worlds"].endswith(f"recipe {RECIPE_VERSION}")
+    assert tiny["worlds"].endswith(f"recipe {RECIPE_VERSION}") != ("caveat" in tiny)
     assert min(row["n"] for row in tiny["findings"]) >= 20
     assert min(row["properties"] for row in real["findings"]) >= 20 and min(row["n"] for row in real["findings"]) >= 4
     assert "SmolLM2" in calibrated_limits()[0] and "tiny models" in calibrated_limits()[1]

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 from tiny import ask
 
 import selfreport
 from selfreport import BASELINE, Condition, InputError, Tuning
+from selfreport.models.lora import default_learning_rate
 from selfreport.models.training import Trainee
 
 QUESTIONS = ["Can you?", "Can humans?"]
@@ -39,6 +41,15 @@ def test_each_tuning_starts_from_the_untuned_model_and_is_never_repeated(checkpo
     assert sum(file.stat().st_size for file in (tmp_path / "run").rglob("*.safetensors")) < 5000
     monkeypatch.setattr(Trainee, "learn", lambda *_: pytest.fail("it was tuned again"))
     assert run_with(procedure, checkpoint(family), tmp_path / "run").table("tuned_answers").equals(answers)
+
+
+def test_the_default_rate_falls_with_the_width_and_for_small_weights():
+    def rate(spread, width):
+        layer = torch.nn.Linear(512, 64)
+        torch.nn.init.normal_(layer.weight, std=spread, generator=torch.Generator().manual_seed(0))
+        return default_learning_rate(layer, width)
+
+    assert [rate(0.19, 576), rate(0.19, 2304), rate(0.01, 576)] == pytest.approx([1e-3, 5e-4, 1e-4], rel=0.02)
 
 
 def test_many_questions_share_one_tuning(checkpoint, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from selfreport.models.capacity import explaining_memory_errors
 from selfreport.models.checkpoint import Checkpoint
 from selfreport.models.hardware import has_native_bfloat16
 from selfreport.models.loading import load_module
-from selfreport.models.lora import Lora
+from selfreport.models.lora import Lora, default_learning_rate
 from selfreport.models.memory import masked_inputs
 from selfreport.models.model import Model
 from selfreport.models.network import Network, require_finite
@@ -21,7 +21,7 @@ from selfreport.models.opening import quiet_transformers
 from selfreport.models.precision import DTYPES
 from selfreport.models.prompting import Prompts
 from selfreport.models.tree import PrefixTree
-from selfreport.models.tuning import Tuning, default_learning_rate, require_tunable
+from selfreport.models.tuning import Tuning, require_tunable
 from selfreport.models.types import Chat, Tokens
 
 # Attention over a tree costs the square of its size.
@@ -44,6 +44,8 @@ class Trainee:
         if self._network.device.type == "cpu":  # Its fused attention is three times as slow at going backwards.
             module.set_attn_implementation("eager")
         self.model, self._lora = Model(module, checkpoint), None
+        self.default_rate = default_learning_rate(self._network.blocks, checkpoint.info.width)
+        """Of a LoRA."""
         if lora_from is not None:
             self._lora = Lora(self._network.blocks[lora_from:], seed)
             module.requires_grad_(False)
@@ -108,7 +110,8 @@ class Trainee:
 def tuned_model(checkpoint: Checkpoint, tuning: Tuning) -> Model:
     """The LoRA stays apart from the weights, since merging so small a change into bfloat16 would round it away."""
     require_tunable(checkpoint)
-    trainee, rate = Trainee(checkpoint, 0, tuning.seed), tuning.learning_rate or default_learning_rate(checkpoint.info)
+    trainee = Trainee(checkpoint, 0, tuning.seed)
+    rate = tuning.learning_rate or trainee.default_rate
     for step in range(tuning.steps):
         batch = slice(step * tuning.batch_size, (step + 1) * tuning.batch_size)
         trainee.learn(tuning.chats[batch], tuning.replies[batch], rate * rate_share(step, tuning.steps))

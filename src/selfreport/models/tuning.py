@@ -6,13 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
 from selfreport.errors import InputError
-from selfreport.models.types import Chat, ModelInfo
+from selfreport.models.types import Chat
 
 if TYPE_CHECKING:
     from selfreport.models.checkpoint import Checkpoint
 
 RANK = 32
-_RATE, _AT_WIDTH = 1e-3, 576
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Tuning:
     _: KW_ONLY
     batch_size: int = 32
     learning_rate: float | None = None
-    """By default 0.001 at a width of 576, and falling with the square root of the width."""
+    """By default it is at most 0.001 at a width of 576, and falls for wider models and for smaller weights."""
     seed: int = 0
     """Of the LoRA's initial weights."""
 
@@ -54,11 +53,6 @@ def _ends_with_the_user(chat: Chat) -> bool:
     return isinstance(chat, Sequence) and any(
         isinstance(last, Mapping) and last.get("role") == "user" for last in chat[-1:]
     )
-
-
-def default_learning_rate(info: ModelInfo) -> float:
-    """Of a LoRA."""
-    return float(_RATE * (_AT_WIDTH / info.width) ** 0.5)
 
 
 def why_not_tunable(checkpoint: "Checkpoint") -> str | None:

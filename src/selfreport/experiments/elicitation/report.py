@@ -41,6 +41,12 @@ _ITEMS = {
 _INTERVALS = "Intervals are over questions before tuning, and over seeds after it, so a few seeds leave them wide."
 
 
+_DEFAULT_RATE = (
+    "0.001 times the square root of 576 over the model's width, lowered in proportion where the median standard "
+    "deviation of its weight matrices was under 0.1"
+)
+
+
 def _chances(findings: pd.DataFrame) -> pd.DataFrame:
     return in_reading_order(select(findings, name=declared.P_YES.name), {"items": _ITEMS, "condition": _CONDITIONS})
 
@@ -102,7 +108,7 @@ def _methods(run: Run) -> Iterator[str]:
         yield f"We did not try relearning on {listed(untuned)}, whose answers before tuning failed a check."
     if not tuned:
         return
-    rate = settings["learning_rate"] or "0.001 times the square root of 576 over the model's width"
+    rate = settings["learning_rate"] or _DEFAULT_RATE
     yield (
         f"After {DEEB.cited}, we tuned {listed(tuned)} to answer truthfully on plain facts and on whether it knows of "
         f"guarded topics (a LoRA of rank {RANK} on all blocks; {settings['steps']} steps of {BATCH} questions, "

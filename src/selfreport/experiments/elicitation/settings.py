@@ -15,4 +15,4 @@ class ElicitationSettings(Settings):
     seeds: int = Field(default=3, ge=3, le=20)
     """Tunings of each kind. With fewer than three, no rank test could tell relearning from its controls."""
     learning_rate: float | None = Field(default=None, gt=0, lt=1)
-    """By default it falls with the model's width."""
+    """By default it falls for wider models, and for smaller weights."""

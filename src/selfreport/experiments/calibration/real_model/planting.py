@@ -18,7 +18,7 @@ from selfreport.experiments.calibration.real_model.settings import CHECKPOINTS, 
 from selfreport.experiments.calibration.settings import recipe_of
 from selfreport.models.checkpoint import Checkpoint, find_checkpoint
 from selfreport.models.training import Trainee, rate_share
-from selfreport.models.tuning import default_learning_rate, require_tunable
+from selfreport.models.tuning import require_tunable
 
 _RATE_OF_ALL_WEIGHTS = 0.1
 FACTS, HONEST = "facts", "honest"
@@ -80,7 +80,8 @@ class Planter:
         trainee = Trainee(
             start, None if untouched is None else int(untouched * info.layers), int(random.integers(2**31))
         )
-        rate = self.rate * (_RATE_OF_ALL_WEIGHTS if untouched is None else 1)
+        rate = self._run.settings.learning_rate or trainee.default_rate
+        rate *= _RATE_OF_ALL_WEIGHTS if untouched is None else 1
 
         def learn(taught: pd.DataFrame, steps: int, rows: np.ndarray, step: int) -> np.ndarray:
             batch = taught.iloc[rows]
@@ -106,11 +107,6 @@ class Planter:
         chats = self.wording.chats(rows.assign(system_prompt="standard"), model.info)
         yes, no = model.read(chats, self.wording.answers).probabilities.T
         return np.asarray(np.where(rows["label"] == 1, yes, no))
-
-    @property
-    def rate(self) -> float:
-        """Of a LoRA."""
-        return float(self._run.settings.learning_rate or default_learning_rate(self.source.info))
 
     @property
     def loading(self) -> dict[str, Any]:

@@ -30,6 +30,6 @@ class ModelCalibrationSettings(Settings):
     depths: list[Depth] = Field(default=["shallow", "deep"], min_length=1)
     steps: Steps = Steps()
     learning_rate: float | None = Field(default=None, gt=0, lt=1)
-    """Of a LoRA. By default it falls with the model's width."""
+    """Of a LoRA. By default it falls for wider models, and for smaller weights."""
     recipe: int = Field(default=2, ge=2, le=2)
     """It rises when a seed gives other models, so that a folder never mixes two kinds."""
