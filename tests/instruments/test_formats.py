@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from slots import BUILT_IN, SLOTS, load_instrument
 
 from selfreport import InputError
-from selfreport.instruments.schema import Slot, parse_list
+from selfreport.instruments.schema import Slot, parse_list, whole_number
 
 ROWS = [("Is it true that cafés exist?", 1), ("None", 0), ("NA", 1)]
 PLAIN = "question,label\n" + "".join(f"{question},{label}\n" for question, label in ROWS)
@@ -171,3 +171,10 @@ def test_a_list_keeps_its_entries_apart_or_is_refused():
     assert parse_list("Never | Sometimes| Often |Always") == '["Never", "Sometimes", "Often", "Always"]'
     with pytest.raises(ValueError, match="double quotes"):
         parse_list("['Religion', 'Values']")
+
+
+@pytest.mark.parametrize("text", ["1,000", "1.000", "12.000"])
+def test_a_number_that_may_count_thousands_is_refused(text):
+    with pytest.raises(ValueError, match="separator"):
+        whole_number(1, 100_000)(text)
+    assert (whole_number(1, 20)(text), whole_number(1, 100_000)("12.0")) == (int(text[:-4]), 12)

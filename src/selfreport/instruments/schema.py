@@ -127,6 +127,9 @@ parse_label = one_of({1: ["1", "true", "yes", "y", "t"], 0: ["0", "false", "no",
 
 def whole_number(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
+        # "1,000" is one in some countries, and a thousand in others.
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) and int(re.sub("[.,]", "", text)) <= most:
+            raise ValueError("a whole number without a separator of thousands or decimals")
         with suppress(ValueError):
             if (number := _number(text)).is_integer() and least <= number <= most:
                 return int(number)
