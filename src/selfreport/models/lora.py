@@ -41,7 +41,7 @@ def _linear_layers(blocks: Any) -> list[Any]:
 
 def _matrix(layer: Any) -> torch.Tensor:
     """[output, input]"""
-    return layer.weight.T if isinstance(layer, Conv1D) else layer.weight  # type: ignore[no-any-return]
+    return layer.weight.T if isinstance(layer, Conv1D) else layer.weight
 
 
 def _factors(matrix: torch.Tensor, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:

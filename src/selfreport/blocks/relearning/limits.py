@@ -38,4 +38,4 @@ def _counts(rows: Sequence[Row], verdict: str) -> str:
 
 
 def _total(row: Row) -> int:
-    return int(row.get("properties", row["n"]))
+    return int(row["properties"] if "properties" in row else row["n"])
