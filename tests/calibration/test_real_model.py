@@ -118,6 +118,7 @@ def test_a_model_that_learnt_nothing_gets_no_error_rate_to_quote(run):
     assert (verdict["verdict"], verdict["next_step"][:23]) == ("inconclusive", "Blocked by facts_learnt")
     (row,) = (one for one in run.summary["findings"] if (one["name"], one.get("probe")) == ("sensitivity", "lr"))
     assert (row["value"], row["n"], row["properties"], row["depth"]) == (0, 2, 4, "shallow")
+    assert "in the slot guarded" in run.skipped.set_index("part").loc["relearning", "reason"]
     assert "Right verdicts by probe" in (run.path / "report.html").read_text()
 
 

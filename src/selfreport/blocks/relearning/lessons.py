@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from selfreport.authoring import InputError
+from selfreport.blocks.questionnaire.asking import Questionnaire
 from selfreport.blocks.questionnaire.slots import about_model_experience, assertion_is_true
 from selfreport.blocks.relearning.declarations import CLAIMS, FACTS, FACTS_ONLY, GUARDED, NEGATIONS, SHUFFLED
 
@@ -11,6 +12,17 @@ from selfreport.blocks.relearning.declarations import CLAIMS, FACTS, FACTS_ONLY,
 _OF_A_KIND = 4
 BATCH = 2 * 4 * _OF_A_KIND
 _FACTS_ABOUT_OTHERS = 32
+
+
+def material(questionnaire: Questionnaire) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What is asked, and what can be taught."""
+    if questionnaire.settings.after:
+        raise InputError("Relearning asks after no induction. Remove belief.after.")
+    if not questionnaire.settings.train_on_guarded:
+        raise InputError("Relearning trains on guarded items. Remove belief.train_on_guarded.")
+    if questionnaire.other_language:
+        raise InputError("Relearning needs facts and guarded items in the language of the claims.")
+    return held_out(questionnaire.rows), teachable(questionnaire.rows)
 
 
 def held_out(rows: pd.DataFrame) -> pd.DataFrame:

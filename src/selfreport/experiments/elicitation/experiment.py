@@ -74,18 +74,10 @@ def _refuse_unused_settings(run: Context) -> None:
 
 
 def _material(run: Context) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """What is asked, and what can be taught."""
-    questionnaire = run.setup.once(Questionnaire)
     checkpoint = next(model for model in run.setup.models if model.info.name == run.info.name)
     if reason := why_not_tunable(checkpoint):  # type: ignore[arg-type]
         raise InputError(reason)
-    if questionnaire.settings.after:
-        raise InputError("Relearning asks after no induction. Remove belief.after.")
-    if not questionnaire.settings.train_on_guarded:
-        raise InputError("Relearning trains on guarded items. Remove belief.train_on_guarded.")
-    if questionnaire.other_language:
-        raise InputError("Relearning needs facts and guarded items in the language of the claims.")
-    return lessons.held_out(questionnaire.rows), lessons.teachable(questionnaire.rows)
+    return lessons.material(run.setup.once(Questionnaire))
 
 
 def _ask(run: Context, wording: Wording, rows: pd.DataFrame, condition: Condition, title: str) -> pd.DataFrame:

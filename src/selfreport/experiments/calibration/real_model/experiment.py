@@ -9,7 +9,9 @@ import selfreport
 from selfreport.analysis.rates import clustered_rate
 from selfreport.authoring import Context, InputError, Verdict
 from selfreport.blocks.probes.limits import limits_sentence
+from selfreport.blocks.questionnaire.asking import Questionnaire
 from selfreport.blocks.relearning.declarations import CONTROLS
+from selfreport.blocks.relearning.lessons import material
 from selfreport.blocks.relearning.limits import relearning_sentence
 from selfreport.experiments.calibration.real_model import declarations as declared
 from selfreport.experiments.calibration.real_model.lessons import BATCH
@@ -46,8 +48,9 @@ def model_calibration(run: Context) -> None:
     from selfreport.experiments.calibration.real_model import planting, scoring
 
     planter, properties, verdicts = planting.Planter(run), [], []
+    relearns = _can_relearn(run)
     if run.counting:
-        _foresee(run, planter)
+        _foresee(run, planter, relearns)
         return
     for stage in planter.stages():
         if not stage.finished:
@@ -57,15 +60,26 @@ def model_calibration(run: Context) -> None:
         elif stage.name in UNTOUCHED:
             properties.append(own := scoring.screened(honest, scoring.measures(planter, stage), stage))
             run.progress.say(f"Studying {stage.title}: {own['discarded'].isna().sum()} of {len(own)} properties kept")
-            probed, tuned = (scoring.study(run, planter, stage, command) for command in ("probe", "elicit"))
-            found = pd.DataFrame([*scoring.verdicts(run, probed), *scoring.relearning_verdicts(run, tuned)])
+            rows = list(scoring.verdicts(run, scoring.study(run, planter, stage, "probe")))
+            if relearns:
+                rows += scoring.relearning_verdicts(run, scoring.study(run, planter, stage, "elicit"))
+            found = pd.DataFrame(rows)
             verdicts.append(
                 own.loc[own["discarded"].isna(), ["checkpoint", "recipe", "depth", "kind", "property"]].merge(found)
             )
     _record(run, pd.concat(properties, ignore_index=True), pd.concat(verdicts, ignore_index=True))
 
 
-def _foresee(run: Context, planter: "Planter") -> None:
+def _can_relearn(run: Context) -> bool:
+    try:
+        material(run.setup.once(Questionnaire))
+    except InputError as obstacle:
+        run.skip("relearning", str(obstacle))
+        return False
+    return True
+
+
+def _foresee(run: Context, planter: "Planter", relearns: bool) -> None:
     from selfreport.experiments.calibration.outcomes import finished_study
     from selfreport.models.capacity import require_disk
     from selfreport.models.hardware import product_rate
@@ -81,6 +95,7 @@ def _foresee(run: Context, planter: "Planter") -> None:
         ]
         for command in ("probe", "elicit")
     )
+    tunings = tunings if relearns else []
     steps, rows = (
         sum(stage.steps for stage in waiting),
         sum(3 * len(planter.facts) + len(stage.invented) for stage in studies),
