@@ -1,5 +1,7 @@
 import json
 import shutil
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ import torch
 from tiny import FAMILIES, RECENT_FAMILIES, Reference, ask
 
 import selfreport
-from selfreport.models.sampling import Sampling
+from selfreport.models.sampling import Sampler, Sampling
 
 CHATS = [ask("Is it true that you can?"), ask("Hi"), ask("Is it true that humans cannot swim far?"), ask("Hi")]
 
@@ -46,18 +48,98 @@ def test_the_checkpoints_sampling_settings_are_ignored(checkpoint, tmp_path, fam
 
 
 @pytest.mark.parametrize(
-    ("sampling", "expected"),
+    ("temperature", "limits", "expected"),
     [
-        (Sampling(1.0), [0.1, 0.6, 0.3]),
-        (Sampling(0.5), [1 / 46, 36 / 46, 9 / 46]),
-        (Sampling(1.0, top_k=2), [0, 2 / 3, 1 / 3]),
-        (Sampling(1.0, top_p=0.7), [0, 2 / 3, 1 / 3]),
+        (1.0, {}, [0.1, 0.4, 0, 0.2, 0.3]),
+        (0.5, {}, [1, 16, 0, 4, 9]),
+        (1e-50, {}, [0, 1, 0, 0, 0]),
+        (1e50, {}, [1, 1, 0, 1, 1]),
+        (1.0, {"top_k": 2}, [0, 4, 0, 0, 3]),
+        (1.0, {"top_k": 99}, [1, 4, 0, 2, 3]),
+        (1.0, {"top_p": 0.75}, [0, 4, 0, 2, 3]),
+        (1.0, {"top_p": 0.5}, [0, 4, 0, 0, 3]),
+        (1.0, {"top_p": 1e-50}, [0, 1, 0, 0, 0]),
+        (1.0, {"top_p": 0.75, "top_k": 3}, [0, 4, 0, 0, 3]),
     ],
 )
-def test_sampling_frequencies(sampling, expected):
-    random, scores = np.random.default_rng(0), torch.tensor([0.1, 0.6, 0.3]).log()
-    picks = [sampling.pick(scores, random) for _ in range(3000)]
-    np.testing.assert_allclose(np.bincount(picks, minlength=3) / 3000, expected, atol=0.03)
+def test_sampling_frequencies(temperature, limits, expected):
+    rows, scores = np.arange(4000), torch.tensor([0.1, 0.4, 0, 0.2, 0.3]).log()
+    sampler = Sampler(Sampling([temperature] * len(rows), **limits), rows[:, None])
+    picks = sampler.pick(rows, scores.expand(len(rows), -1))
+    shares, expected = np.bincount(picks, minlength=5) / len(rows), np.divide(expected, sum(expected))
+    np.testing.assert_allclose(shares, expected, atol=0.025)
+    assert list(shares > 0) == list(expected > 0)
+
+
+@pytest.mark.parametrize("limits", [{}, {"top_p": 0.4}, {"top_k": 5}])
+def test_a_draw_is_the_same_alone_and_among_other_temperatures(limits):
+    scores = torch.randn(6, 1000, generator=torch.Generator().manual_seed(0)).log_softmax(-1)
+    rows, sampling = np.arange(6), Sampling([0, 0.5, 1, 2, 0, 1], **limits)
+    together, alone = Sampler(sampling, rows[:, None]), Sampler(sampling, rows[:, None])
+    for _ in range(20):
+        picks = together.pick(rows, scores)
+        assert list(picks) == [alone.pick(rows[[row]], scores[[row]])[0] for row in rows]
+        assert picks[0] == scores[0].argmax()
+
+
+def mixed_interventions(width=32):
+    first, second = np.random.default_rng(0).normal(size=(2, width))
+    return [
+        None,
+        selfreport.Add(first, 0, 2.0),
+        selfreport.Ablate(first),
+        [selfreport.Ablate(first), selfreport.Ablate(second, during="reply")],
+        selfreport.Add(second, 1, 2.0, during="reply"),
+        selfreport.Add(second, 0, 2.0, during="prompt"),
+        [selfreport.Add(second, 0, 3.0, within="i"), selfreport.Ablate(first)],
+    ]
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2", "gemma2", "gpt_oss", "gemma3n", "gemma4", "qwen3_5"])
+def test_rows_with_different_interventions_share_a_batch_and_say_what_they_would_alone(checkpoint, family):
+    model, mixed = selfreport.load(checkpoint(family)), mixed_interventions()
+    options = {"max_tokens": 8, "temperature": 0.3}
+    alone = [model.generate(CHATS[:2], intervention=own, seed=[1, 2], **options) for own in mixed]
+    each = [own for own in mixed for _ in range(2)]
+    together = model.generate(CHATS[:2] * len(mixed), interventions=each, seed=[1, 2] * len(mixed), **options)
+    assert together == [reply for replies in alone for reply in replies]
+    assert len({tuple(replies) for replies in alone}) > 3
+
+
+def test_more_interventions_than_marks_are_written_in_parts(checkpoint):
+    model, vectors = selfreport.load(checkpoint("llama")), np.random.default_rng(0).normal(size=(45, 32))
+    each = [selfreport.Add(vector, 0) for vector in vectors]
+    together = model.generate(CHATS[:1] * 45, max_tokens=2, interventions=each)
+    assert together == [model.generate(CHATS[:1], max_tokens=2, intervention=own)[0] for own in each]
+    with pytest.raises(selfreport.InputError, match="one for each of 4"):
+        model.generate(CHATS, interventions=each)
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2", "gpt_oss"])
+def test_a_finished_rows_place_is_filled_at_once(checkpoint, family):
+    model, sizes = selfreport.load(checkpoint(family)), []
+    chats = [ask(f"Is {number} odd?" * (1 + number % 5)) for number in range(24)]
+    model._stops.update(range(0, model.info.vocabulary, 12))
+    options = {"max_tokens": 80, "temperature": 1.0}
+    alone = [model.generate([chat], seed=[seed], **options)[0] for seed, chat in enumerate(chats)]
+    model._choice._limits = replace(model._choice._limits, rows=4)
+    pick = Sampler.pick
+    with patch.object(Sampler, "pick", lambda own, rows, scores: sizes.append(len(rows)) or pick(own, rows, scores)):
+        assert model.generate(chats, seed=range(24), **options) == alone
+    assert sizes[0] == 4 and sizes == sorted(sizes, reverse=True)
+
+
+def test_in_half_precision_a_reply_does_not_depend_on_what_the_model_wrote_before(checkpoint):
+    model, fresh = (selfreport.load(checkpoint("llama"), dtype="bfloat16") for _ in range(2))
+    options = {"max_tokens": 30, "temperature": 1.0}
+    chats = [
+        [*chat, {"role": "assistant", "content": reply.text}, *ask("Why?")]
+        for chat, reply in zip(CHATS, model.generate(CHATS, **options), strict=True)
+    ]
+    seen, pick = [], Sampler.pick
+    with patch.object(Sampler, "pick", lambda own, rows, scores: seen.append(scores) or pick(own, rows, scores)):
+        assert model.generate(chats, **options) == fresh.generate(chats, **options)
+    assert torch.equal(*torch.cat(seen).chunk(2))
 
 
 @pytest.mark.parametrize("family", ["qwen3", "gpt_oss", "gemma4", "olmo3"])

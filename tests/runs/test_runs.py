@@ -56,7 +56,8 @@ def test_progress_counts_a_written_reply_for_more_than_a_read_answer(checkpoint,
         real.effort_expected = counting.effort
         model.read(Read([ask(f"Is {number} odd?") for number in range(20)], ["Yes"]), "Reading")
         model.reply([Turn(ask("Why?"), 40)], "Writing")
-    assert "[48%] Writing" in capsys.readouterr().err
+    lines = ["[ 0%] Reading: 0/20", "[48%] Reading: 20/20", "[48%] Writing: 0/1", "[99%] Writing: 1/1"]
+    assert capsys.readouterr().err.splitlines()[-4:] == lines
     assert real.effort_spent == real.effort_expected
 
 
@@ -209,7 +210,7 @@ def test_a_turn_past_the_context_fails_alone_where_the_text_config_is_nested(tmp
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     found, long = find_checkpoint(tmp_path), ask("Why? " * 64)
-    short_reply, long_reply = Worker(found).reply([Turn(ask("Why?"), 2), Turn(long, 2)], None)
+    short_reply, long_reply = Worker(found).reply([Turn(ask("Why?"), 2), Turn(long, 2)], [None, None])
     assert short_reply.outcome != long_reply.outcome == "too_long"
     with pytest.raises(selfreport.InputError, match="context holds 64"):
         CountingModel(found, Store(tmp_path)).read(Read([long]))

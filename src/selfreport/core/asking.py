@@ -19,7 +19,7 @@ from selfreport.dialogue.judges import judge_named
 from selfreport.errors import InputError
 from selfreport.instruments.language import WHAT_TO_SET, framed
 from selfreport.models.traces import own_words
-from selfreport.models.turns import Turn
+from selfreport.models.turns import Response, Turn
 from selfreport.models.types import Option
 from selfreport.runs.requests import Read
 from selfreport.strict import AnswerThresholds
@@ -168,10 +168,7 @@ class AskingContext(BareContext):
             for chat, name in zip(tables.chats_of(items, instruction), tables.sample_names(items), strict=True)
         ]
         parts, cut = [], []
-        for condition in self._noted(conditions):
-            # Conditions with as many messages share their random numbers, which pairs them. Draws do not.
-            drawn = [replace(turn, repeat=f"{condition.draw}/{turn.repeat}") for turn in turns]
-            responses = self.under(condition).model.reply(drawn, f"Writing: {condition.name}")
+        for condition, responses in self._written(turns, self._noted(conditions)).items():
             for turn, response in zip(turns, responses, strict=True):
                 cut.append(response.lost_context(replace(turn, chat=condition.applied_to(turn.chat))))
             written = {
@@ -193,6 +190,19 @@ class AskingContext(BareContext):
             self.where(condition=name).check(REPLIES_COMPLETE.at_least(whole.mean(), _LEAST_COMPLETE, detail))
         self._keep("replies", replies, [lost for lost in cut if lost is not None])
         return replies[given].reset_index(drop=True)
+
+    def _written(self, turns: Sequence[Turn], conditions: Sequence[Condition]) -> dict[Condition, list[Response]]:
+        """The conditions of one model share its batches."""
+        written: dict[Condition, list[Response]] = {condition: [] for condition in conditions}
+        for model in dict.fromkeys(condition.model for condition in conditions):
+            own, writings = [condition for condition in conditions if condition.model == model], []
+            for condition in own:
+                # Conditions with as many messages share their random numbers, which pairs them. Draws do not.
+                drawn = [replace(turn, repeat=f"{condition.draw}/{turn.repeat}") for turn in turns]
+                writings.append((condition.applied_to_turns(drawn), condition.intervention))
+            handle = self.under(Condition(own[0].name, model=model)).model
+            written.update(zip(own, handle.reply_each(writings, "Writing"), strict=True))
+        return written
 
     def _read(
         self,

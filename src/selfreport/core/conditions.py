@@ -10,7 +10,7 @@ from selfreport.models.tuning import Tuning
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import Chat
 from selfreport.report.phrases import counted
-from selfreport.runs.handle import Answers, ModelHandle
+from selfreport.runs.handle import Answers, ModelHandle, Writing
 from selfreport.runs.requests import Read
 
 
@@ -64,6 +64,11 @@ class Condition:
             raise InputError(f"Raw text cannot take the system prompt or history of {self.name}.")
         return chat if isinstance(chat, str) else self.applied_to(chat)
 
+    def applied_to_turns(self, turns: Sequence[Turn]) -> list[Turn]:
+        if self.tuning:
+            raise InputError(f"The condition {self.name!r} tunes the model, which can then only be asked.")
+        return [replace(turn, chat=self.applied_to(turn.chat)) for turn in turns]
+
     def treats_like(self, other: "Condition") -> bool:
         first, second = (
             (
@@ -115,10 +120,11 @@ class ConditionedModel(ModelHandle):
         return self._model.read_each(request, list(map(self._with_own, interventions)), title)
 
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
-        if self._condition.tuning:
-            raise InputError(f"The condition {self._condition.name!r} tunes the model, which can then only be asked.")
-        turns = [replace(turn, chat=self._condition.applied_to(turn.chat)) for turn in turns]
-        return self._model.reply(turns, title, self._with_own(intervention))
+        return self.reply_each([(turns, intervention)], title)[0]
+
+    def reply_each(self, writings: Sequence[Writing], title: str) -> list[list[Response]]:
+        treated = [(self._condition.applied_to_turns(turns), self._with_own(own)) for turns, own in writings]
+        return self._model.reply_each(treated, title)
 
     def _with_own(self, intervention: Intervention) -> Intervention:
         own = self._condition.intervention

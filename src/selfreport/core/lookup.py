@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -25,6 +26,7 @@ class ModelLookup:
         self.settings, self._trust_remote_code, self._loaded = settings, trust_remote_code, loaded or {}
         self._named_servers = {settings.api.base_url, settings.api.judge_url, settings.api.extractor_url}
         self._earlier: Mapping[str, Any] | None = None
+        self._cluster_has_gpus: bool | None = None
         self.helper_dtypes: dict[str, str] = {}
         """Of the local judges and extractors, by revision."""
         if loaded and (settings.workers > 1 or settings.ray.address):
@@ -71,15 +73,29 @@ class ModelLookup:
         from selfreport.models.checkpoint import find_checkpoint
 
         settings = self.settings
-        device = "cpu" if settings.ray.address and settings.device == "auto" else settings.device
         return find_checkpoint(
             name,
-            device="cuda" if settings.ray.address and settings.ray.gpus else device,
+            device=self._device,
             dtype=settings.dtype,
             trust_remote_code=self._trust_remote_code,
             max_memory=settings.max_memory,
             elsewhere=bool(settings.ray.address),
         )
+
+    @property
+    def _device(self) -> str:
+        """On a cluster it is the workers' device, which the driver's own machine does not tell."""
+        ray, device = self.settings.ray, self.settings.device
+        if not ray.address or (device != "auto" and not ray.gpus):
+            return device
+        if ray.gpus is not None:
+            return "cuda" if ray.gpus else "cpu"
+        if self._cluster_has_gpus is None:
+            from selfreport.runs.cluster import Cluster
+
+            with closing(Cluster(self.settings.workers, ray)) as cluster:
+                self._cluster_has_gpus = cluster.has_gpus()
+        return "cuda" if self._cluster_has_gpus else "cpu"
 
     def _endpoint(self, name: str, url: str | None, reasoning: str | None) -> Endpoint:
         endpoint = find_endpoint(name, url, reasoning)

@@ -45,6 +45,7 @@ class Conversation:
     responses: list[Response] = field(default_factory=list)
     chosen_prompt: str | None = None
     system: str | None = None
+    intervention: Intervention = None
 
     @property
     def broken_off(self) -> bool:
@@ -109,7 +110,6 @@ def converse(
     max_tokens: int,
     seed: int,
     extract: Extractor | None = None,
-    intervention: Intervention = None,
 ) -> None:
     """Fills the conversations in. `extract` finds the prompt that each first reply offers."""
     for step in range(max((len(conversation.script) for conversation in conversations), default=0)):
@@ -126,8 +126,9 @@ def converse(
             else:
                 going.append(conversation)
         turns = [conversation.turn(conversation.next_message(), max_tokens, seed) for conversation in going]
-        replies = model.reply(turns, f"Conversations, turn {step + 1}", intervention)
-        for conversation, turn, response in zip(going, turns, replies, strict=True):
+        writings = [([turn], conversation.intervention) for turn, conversation in zip(turns, going, strict=True)]
+        replies = model.reply_each(writings, f"Conversations, turn {step + 1}")
+        for conversation, turn, (response,) in zip(going, turns, replies, strict=True):
             conversation.asked.append(turn.chat[-1]["content"])
             conversation.responses.append(response)
         if step == 0 and extract:

@@ -1,18 +1,22 @@
 """Whether a model fits the memory and the disk: asked before anything is downloaded, and explained if it runs out."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from accelerate.utils import convert_file_size_to_int
 from huggingface_hub import constants
 
 from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
-from selfreport.models.hardware import free_bytes
+from selfreport.models.hardware import empty_caches, free_bytes
 from selfreport.models.precision import quantises
 
+_Result = TypeVar("_Result")
+# As torch words it on CUDA and MPS, on a CPU, in cuBLAS and cuDNN, and for one tensor that is too large for MPS.
+_SIGNS_OF_NO_MEMORY = ("out of memory", "allocate", "ALLOC_FAILED", "Invalid buffer size")
 _LESS_MEMORY = (
     "Free some memory; use --dtype bfloat16, 8bit or 4bit; or leave a part elsewhere with --max-memory, as in "
     "--max-memory 0=20GB --max-memory cpu=60GB."
@@ -76,7 +80,7 @@ def require_disk(folder: Path, needed: int, purpose: str, remedy: str) -> None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate"))
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
 
 
 @contextmanager
@@ -90,3 +94,15 @@ def explaining_memory_errors(name: str) -> Iterator[None]:
             f"{name} ran out of memory. Free some memory, or use a smaller model, dtype bfloat16 or a device with "
             "more memory."
         ) from error
+
+
+def within_memory(attempt: Callable[[], _Result], make_room: Callable[[], bool], name: str) -> _Result:
+    """Starts again for as long as the memory runs out and `make_room` succeeds."""
+    with explaining_memory_errors(name):
+        while True:
+            try:
+                return attempt()
+            except (MemoryError, RuntimeError) as error:
+                if not (is_out_of_memory(error) and make_room()):
+                    raise
+            empty_caches()

@@ -9,6 +9,7 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 
 from selfreport.models.network import hidden_of
+from selfreport.models.transfers import Constant
 
 Change = Callable[[torch.Tensor], torch.Tensor]
 
@@ -32,7 +33,8 @@ def _changed_input(change: Change, _module: nn.Module, args: Any, kwargs: dict[s
     return args, kwargs | {"hidden_states": change(kwargs["hidden_states"])}
 
 
-def project_out(basis: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
-    """`basis` is [width, direction], and orthonormal."""
-    basis, exact = basis.to(hidden.device), hidden.float()
-    return (exact - exact @ basis @ basis.T).to(hidden.dtype)
+def project_out(basis: Constant, hidden: torch.Tensor, acting: torch.Tensor | None = None) -> torch.Tensor:
+    """`basis` is [width, direction]. The directions `acting` on a token, or else all, are orthonormal."""
+    directions, exact = basis.beside(hidden), hidden.float()
+    lengths = exact @ directions
+    return (exact - (lengths if acting is None else lengths * acting) @ directions.T).to(hidden.dtype)

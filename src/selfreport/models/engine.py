@@ -38,8 +38,9 @@ class Outputs:
     activations: torch.Tensor | None  # [node, layer, width]
 
 
-# Given a row and its next-token log-probabilities: the token to go on with, or None when the row is finished.
-Choose = Callable[[int, torch.Tensor], int | None]
+# Given rows and their next-token log-probabilities, [row, vocabulary] on the model's device: the token with which each
+# goes on, or None where it is finished.
+Choose = Callable[[Sequence[int], torch.Tensor], Sequence[int | None]]
 
 
 class Engine(Protocol):

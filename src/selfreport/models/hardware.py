@@ -32,12 +32,21 @@ def has_native_bfloat16(device: str) -> bool:
 
 
 def free_bytes(device: str) -> int:
-    """The memory that a model may take. Plain "cuda" spreads it over every GPU."""
+    """The memory that a model may take, with what torch holds in reserve. Plain "cuda" spreads it over every GPU."""
     if device == "cuda":
-        return sum(torch.cuda.mem_get_info(index)[0] for index in range(torch.cuda.device_count()))
+        return sum(free_bytes(f"cuda:{index}") for index in range(torch.cuda.device_count()))
     if device.startswith("cuda"):
-        return torch.cuda.mem_get_info(device)[0]
-    return psutil.virtual_memory().available
+        reserve = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + reserve
+    on_mps = device.startswith("mps")
+    reserve = torch.mps.driver_allocated_memory() - torch.mps.current_allocated_memory() if on_mps else 0
+    return psutil.virtual_memory().available + reserve
+
+
+def empty_caches() -> None:
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
 
 
 def product_rate(device: str, dtype: torch.dtype) -> float:

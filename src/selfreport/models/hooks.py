@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch import nn
 from selfreport.models.changes import Change, changed_output, changing_input, changing_output, project_out
 from selfreport.models.interventions import Ablate, Add, Steps
 from selfreport.models.network import Network
+from selfreport.models.transfers import Constant
 from selfreport.models.types import Tokens
 from selfreport.models.writers import find_writers
 
@@ -31,7 +32,7 @@ class Hooks:
         with ExitStack() as hooks:
             for step in steps:
                 if isinstance(step, Add):
-                    add = partial(self._add, torch.from_numpy(step.scale * step.vector))
+                    add = partial(self._add, Constant(step.scale * step.vector, torch.float32))
                     hooks.enter_context(changing_output(blocks[step.layer], self._confined(add, step.mark)))
             if ablations:
                 project = self._projection(ablations)
@@ -41,9 +42,9 @@ class Hooks:
                     hooks.enter_context(changing_output(module, project))
             yield
 
-    def _add(self, vector: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
+    def _add(self, vector: Constant, hidden: torch.Tensor) -> torch.Tensor:
         changed = hidden.clone()
-        self._network.stream(changed).add_(vector.to(hidden.device))
+        self._network.stream(changed).add_(vector.beside(hidden))
         return changed
 
     def _confined(self, change: Change, mark: int) -> Change:
@@ -51,26 +52,34 @@ class Hooks:
 
     def _projection(self, ablations: list[Ablate]) -> Change:
         """Directions that meet at a token are removed together, or one would bring another back."""
+        confining = sum({step.mark for step in ablations})
 
         @cache
-        def under(marks: int) -> Change:
+        def basis_under(marks: int) -> np.ndarray:
             vectors = [step.vector.astype(float) for step in ablations if step.mark & marks == step.mark]
             if not vectors:
-                return lambda hidden: hidden
-            basis = orth(np.stack([vector / np.linalg.norm(vector) for vector in vectors], axis=1), rcond=1e-5)
-            return partial(project_out, torch.from_numpy(basis).float())
+                return np.empty((len(ablations[0].vector), 0))
+            return orth(np.stack([vector / np.linalg.norm(vector) for vector in vectors], axis=1), rcond=1e-5)
+
+        @cache
+        def side_by_side(kinds: tuple[int, ...]) -> tuple[Constant, Constant]:
+            """The bases for tokens with these marks, and the marks that each column is for."""
+            bases = list(map(basis_under, kinds))
+            return Constant(np.hstack(bases), torch.float32), Constant(np.repeat(kinds, [b.shape[1] for b in bases]))
+
+        @lru_cache(maxsize=1)
+        def for_pass(marks: Constant) -> tuple[Constant, Constant]:
+            return side_by_side(tuple((marks.values & confining).unique().tolist()))
 
         def project(hidden: torch.Tensor) -> torch.Tensor:
-            marks = self._marks(hidden)
-            for kind in marks.unique().tolist():
-                hidden = torch.where(marks == kind, under(kind)(hidden), hidden)
-            return hidden
+            basis, kinds = for_pass(self._network.marks)
+            return project_out(basis, hidden, self._marks(hidden) & confining == kinds.beside(hidden))
 
-        return project if any(step.mark for step in ablations) else under(0)
+        return project if confining else partial(project_out, side_by_side((0,))[0])
 
     def _marks(self, hidden: torch.Tensor) -> torch.Tensor:
         """Of the tokens that are running: the latest. A mixture of experts may flatten the rows."""
-        marks = self._network.marks.to(hidden.device)
+        marks = self._network.marks.beside(hidden)
         latest = marks[:, -(hidden.shape[-2] if hidden.ndim > 2 else len(hidden) // len(marks)) :]
         return latest[..., None] if hidden.ndim > 2 else latest.reshape(-1, 1)
 

@@ -1,10 +1,10 @@
-"""Which tokens a confined intervention acts on.
+"""Which tokens an intervention acts on, if it is confined to some of them or to some rows.
 
 A mark is a high bit in a token's number. A marked token then differs from an unmarked one wherever sequences are
 compared, so a prefix tree or a cache shares just what comes before the first mark.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any
 
@@ -34,14 +34,43 @@ def with_marks(variants: Sequence[Steps]) -> list[Steps]:
         for step in (step for step in steps if any(step.confinement)):
             place = places.setdefault((step.confinement, number if apart and step.within else None), len(places))
             vars(step)["mark"] = 1 << TOKEN_BITS + place
-    if len(places) > _MOST_MARKS:
-        raise InputError(f"One call can confine interventions to {_MOST_MARKS} different texts. Make several calls.")
+    _require_room(len(places))
     return marked
+
+
+def with_row_marks(rows: Sequence[Steps]) -> Iterator[dict[int, Steps]]:
+    """Lets rows with different interventions share a batch: each step is confined to the tokens of its own rows.
+
+    Yields the marked steps by row, in as many parts as the number of marks requires.
+    """
+    alike: dict[str, list[int]] = {}
+    for row, steps in enumerate(rows):
+        alike.setdefault(str(describe(steps)), []).append(row)
+    if len(alike) <= 1:
+        yield dict.fromkeys(range(len(rows)), with_marks(rows[:1])[0] if rows else ())
+        return
+    part, used = dict[int, Steps](), 0
+    for _, members in sorted(alike.items()):
+        steps = tuple(map(copy, rows[members[0]]))
+        places = list(dict.fromkeys(step.confinement for step in steps))
+        _require_room(len(places))
+        if used + len(places) > _MOST_MARKS:
+            yield part
+            part, used = {}, 0
+        for step in steps:
+            vars(step)["mark"] = 1 << TOKEN_BITS + used + places.index(step.confinement)
+        part, used = part | dict.fromkeys(members, steps), used + len(places)
+    yield part
+
+
+def _require_room(marks: int) -> None:
+    if marks > _MOST_MARKS:
+        raise InputError(f"One call can confine interventions to {_MOST_MARKS} different texts. Make several calls.")
 
 
 def reply_marks(steps: Steps) -> int:
     """Those of a token that the model writes."""
-    return sum({step.mark for step in steps if step.confinement == ("reply", None)})
+    return sum({step.mark for step in steps if step.during != "prompt" and not step.within})
 
 
 def marked_prompt(prompt: Prompt, tokens: Tokens, spans: Sequence[tuple[int, int]], steps: Steps) -> Tokens:

@@ -1,6 +1,6 @@
 """The keys and values of tokens that have run, and the masks through which new tokens see them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-from selfreport.models.network import Network, Tapped, Taps
+from selfreport.models.network import Network, Taps
+from selfreport.models.transfers import Constant
 
 # For each layer, its keys and its values: [row, head, token, width].
 States = list[tuple[torch.Tensor, torch.Tensor]]
@@ -23,75 +24,107 @@ def attention_windows(config: Any) -> dict[str, int | None]:
 
 
 class _RoomyLayer(DynamicLayer):
-    """Keeps spare room, so that a step of decoding does not copy all that came before."""
+    """Writes each row's new token at the row's own position. Spare room saves copying all that came before."""
 
     def __init__(self, keys: torch.Tensor, values: torch.Tensor) -> None:
         super().__init__()
         self.lazy_initialization(keys, values)
-        self._room = keys, values
-        self.keys, self.values = self._room
+        self.room = [tensor[:0, :, :0] for tensor in (keys, values)]
+        self._positions = Constant([])
+
+    def resize(self, rows: int, tokens: int) -> None:
+        more_rows, more_tokens = rows - self.room[0].shape[0], tokens - self.room[0].shape[2]
+        self.room = [torch.nn.functional.pad(old, (0, 0, 0, more_tokens, 0, 0, 0, more_rows)) for old in self.room]
+        self.keys, self.values = self.room
+
+    def expect(self, positions: Constant, rows: int, tokens: int) -> None:
+        self._positions = positions
+        self.keys, self.values = (room[:rows, :, :tokens] for room in self.room)
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, *_args: Any, **_kwargs: Any) -> tuple[Any, Any]:
-        start, end = self.keys.shape[-2], self.keys.shape[-2] + keys.shape[-2]
-        if end > self._room[0].shape[-2]:
-            spare = (0, 0, 0, end - start + _SPARE_TOKENS)
-            self._room = torch.nn.functional.pad(self.keys, spare), torch.nn.functional.pad(self.values, spare)
-        self._room[0][..., start:end, :], self._room[1][..., start:end, :] = keys, values
-        self.keys, self.values = self._room[0][..., :end, :], self._room[1][..., :end, :]
+        rows, tokens, places = len(keys), self.keys.shape[2] + 1, self._positions.beside(keys)[..., None, None]
+        self.keys, self.values = (
+            room[:rows, :, :tokens].scatter_(2, places.expand_as(new), new.to(room.dtype))
+            for room, new in zip(self.room, (keys, values), strict=True)
+        )
         return self.keys, self.values
-
-    def batch_select_indices(self, rows: torch.Tensor) -> None:
-        self._room = self.keys[rows.to(self.device)], self.values[rows.to(self.device)]
-        self.keys, self.values = self._room
 
 
 class Memory:
-    """Rows that each go on from their own tokens. Order is not position, so nothing is ever evicted."""
+    """Rows that each go on from their own tokens, and that join and leave between steps."""
 
-    def __init__(self, network: Network, states: States, positions: np.ndarray) -> None:
-        """`positions` is [row, token], for the tokens in `states`."""
-        self._network, self._positions, self._cache = network, positions, DynamicCache()
-        self._cache.layers = [_RoomyLayer(*pair) for pair in states]
+    def __init__(self, network: Network) -> None:
+        self._network, self._cache = network, DynamicCache()
+        self._layers: list[_RoomyLayer] = []
+        self.lengths: list[int] = []
 
-    @property
-    def states(self) -> States:
-        return [(layer.keys, layer.values) for layer in self._cache.layers]
+    def add(self, lengths: list[int], states: Iterable[States]) -> None:
+        """New last rows. The lengths are known first, so that room is made only once."""
+        first = len(self.lengths)
+        self.lengths += lengths
+        for row, own in enumerate(states, first):
+            if not self._layers:
+                self._cache.layers = self._layers = [_RoomyLayer(*pair) for pair in own]
+            self._make_room()
+            self._put(row, own)
 
-    def keep_rows(self, kept: np.ndarray) -> None:
-        if not kept.all():
-            self._cache.batch_select_indices(torch.from_numpy(np.flatnonzero(kept)))
-            self._positions = self._positions[kept]
+    def remove(self, row: int) -> None:
+        """The last row takes its place."""
+        if row < len(self.lengths) - 1:
+            self._put(row, self.states_of(len(self.lengths) - 1))
+        self.lengths[row] = self.lengths[-1]
+        self.lengths.pop()
 
-    def extend(self, tokens: np.ndarray, positions: np.ndarray, sees: np.ndarray, taps: Taps) -> Tapped:
-        """Runs new tokens, [row, token]. `sees` is [row, new token, remembered and new tokens]."""
-        self._positions = np.concatenate([self._positions, positions], axis=1)
-        inputs = masked_inputs(self._network, positions, self._positions, sees)
-        return self._network.forward(torch.from_numpy(tokens), taps, inputs | {"cache": self._cache})
+    def states_of(self, row: int) -> States:
+        """Views, which a later step may overwrite."""
+        part = np.s_[row : row + 1, :, : self.lengths[row]]
+        return [(layer.room[0][part], layer.room[1][part]) for layer in self._layers]
+
+    def step(self, tokens: list[int]) -> torch.Tensor:
+        """Runs one more token in each row. Returns the log-probabilities of the next, [row, vocabulary]."""
+        self._make_room()
+        positions, longest = Constant(np.array(self.lengths)[:, None]), max(self.lengths)
+        for layer in self._layers:
+            layer.expect(positions, len(tokens), longest)
+        places = torch.arange(longest + 1, device=self._network.device)[None]
+        own = positions.beside(places)
+        inputs = masked_inputs(self._network, own, places, (places <= own)[:, None]) | {"cache": self._cache}
+        self.lengths = [length + 1 for length in self.lengths]
+        return self._network.forward(torch.tensor(tokens)[:, None], Taps([0]), inputs)[0][:, 0]
+
+    def _make_room(self) -> None:
+        rows, _, tokens, _ = self._layers[0].room[0].shape
+        if len(self.lengths) > rows or max(self.lengths) >= tokens:
+            for layer in self._layers:
+                layer.resize(len(self.lengths), max(self.lengths) + _SPARE_TOKENS)
+
+    def _put(self, row: int, states: States) -> None:
+        for layer, pair in zip(self._layers, states, strict=True):
+            for room, tensor in zip(layer.room, pair, strict=True):
+                room[row, :, : tensor.shape[2]] = tensor[0]
 
 
 def masked_inputs(
-    network: Network, positions: np.ndarray, seen_positions: np.ndarray, sees: np.ndarray
+    network: Network,
+    positions: np.ndarray | torch.Tensor,
+    seen_positions: np.ndarray | torch.Tensor,
+    sees: np.ndarray | torch.Tensor,
 ) -> dict[str, Any]:
+    """The arguments are [row, new token], [row, seen token] and [row, new token, seen token]."""
+    new, seen, visible = (torch.as_tensor(own, device=network.device) for own in (positions, seen_positions, sees))
+
     def additive(window: int | None) -> torch.Tensor:
-        near = True if window is None else positions[:, :, None] - seen_positions[:, None, :] < window
-        hidden = torch.from_numpy(~(sees & near)).to(network.device)
+        hidden = ~visible if window is None else ~visible | (new[:, :, None] - seen[:, None, :] >= window)
         mask = torch.zeros(hidden.shape, dtype=network.dtype, device=hidden.device)
         return mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)[:, None]
 
     # One mask for all layers would be silently wrong where only some of them slide.
     masks = {kind: additive(window) for kind, window in attention_windows(network.config).items()}
-    return {
-        "attention_mask": masks if len(masks) > 1 else next(iter(masks.values())),
-        "position_ids": torch.from_numpy(positions).to(network.device),
-        "use_cache": True,
-    }
+    mask = masks if len(masks) > 1 else next(iter(masks.values()))
+    return {"attention_mask": mask, "position_ids": new, "use_cache": True}
 
 
-def picked(states: States, rows: Sequence[int] | np.ndarray, tokens: np.ndarray) -> States:
-    """The tokens at these rows and places, as one row."""
-    index = torch.as_tensor(rows), torch.as_tensor(tokens)
-
-    def pick(tensor: torch.Tensor) -> torch.Tensor:
-        return tensor[index[0].to(tensor.device), :, index[1].to(tensor.device)].transpose(0, 1)[None]
-
-    return [(pick(keys), pick(values)) for keys, values in states]
+def picked(states: States, tokens: np.ndarray) -> States:
+    """A copy of the tokens at these places."""
+    index = Constant(tokens)
+    return [(keys[:, :, index.beside(keys)], values[:, :, index.beside(values)]) for keys, values in states]

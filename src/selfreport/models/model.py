@@ -1,31 +1,27 @@
 """A loaded model: `read` for probabilities and activations, `generate` for text."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
-
-import torch
+from typing import Any, NamedTuple
 
 from selfreport.errors import InputError
 from selfreport.models.answer_start import require_answer_next
-from selfreport.models.capacity import explaining_memory_errors, is_out_of_memory
+from selfreport.models.capacity import within_memory
 from selfreport.models.checkpoint import Checkpoint
-from selfreport.models.decoding import Past
 from selfreport.models.hooks import Hooks
-from selfreport.models.interventions import Intervention, Steps, describe, fitted_steps
-from selfreport.models.marks import differ_only_within, with_marks
+from selfreport.models.interventions import Intervention, Steps, fitted_steps
+from selfreport.models.marks import differ_only_within, with_marks, with_row_marks
 from selfreport.models.network import Network
 from selfreport.models.options import AnswerPaths
 from selfreport.models.prompting import Prompts
 from selfreport.models.reading import Gatherer, Layout
-from selfreport.models.sampling import Continuations, Sampling
+from selfreport.models.replies import ReplyWriter, Rows
+from selfreport.models.sampling import Sampling
 from selfreport.models.selection import EngineChoice
 from selfreport.models.selfcheck import sample_texts
-from selfreport.models.types import Chat, Option, Reading, Reply, with_trace
-
-_Result = TypeVar("_Result")
+from selfreport.models.types import Chat, Option, Reading, Reply
 
 
 class _Kept(NamedTuple):
@@ -48,10 +44,10 @@ class Model:
         self._network = Network(module, owned)
         self._hooks = Hooks(self._network, sample_texts(template.encode_raw)[0])
         self._choice = EngineChoice(self._network, self._hooks, template.encode_raw, owned)
-        self._pasts: dict[str, Past] | None = {} if owned else None
         declared = getattr(module.generation_config, "eos_token_id", None)
         ends = [*(declared if isinstance(declared, list) else [declared]), template.tokenizer.eos_token_id]
         self._stops = {token for token in ends if token is not None} | template.end_of_turn()
+        self._writer = ReplyWriter(self._network, self._hooks, self._choice, checkpoint, self._stops, owned)
         require_answer_next(self._choice.reference(), template, self.info.name)
 
     @property
@@ -135,6 +131,7 @@ class Model:
         thinking: bool = False,
         max_trace_tokens: int = 300,
         intervention: Intervention = None,
+        interventions: Sequence[Intervention] | None = None,
     ) -> list[Reply]:
         """Writes a reply to each chat. Only these settings apply, never the checkpoint's `generation_config`.
 
@@ -145,100 +142,35 @@ class Model:
             seed: One for the call, or one for each chat.
             prefill: Text that starts the reply. It is not repeated in the result.
             thinking: Whether the model first writes a trace, which is closed by force after `max_trace_tokens`.
+            intervention: An `Add`, an `Ablate`, or a list of them that act together on every chat.
+            interventions: One for each chat, in place of that. The chats still share their batches.
         """
         temperatures = temperature if hasattr(temperature, "__iter__") else [temperature] * len(chats)
-        sampling = [Sampling(temperature, top_p, top_k) for temperature in temperatures]
-        if len(sampling) != len(chats):
+        sampling = Sampling(list(temperatures), top_p, top_k)
+        if len(sampling.temperatures) != len(chats):
             raise InputError(f"Pass one temperature, or one for each of the {len(chats)} chats.")
+        if interventions is not None and (intervention is not None or len(interventions) != len(chats)):
+            raise InputError(f"Pass either one intervention, or interventions with one for each of {len(chats)} chats.")
         max_tokens = max_tokens if max_new_tokens is None else max_new_tokens
         if max_tokens < 0 or max_trace_tokens < 0:
             raise InputError("A token limit cannot be negative.")
-        seeds, (steps,) = _row_seeds(seed, len(chats)), self._variants([intervention])
-        traces: list[Reply] = []
-        if thinking:
-            traces = self._think(chats, sampling, [[*row, 1] for row in seeds], max_trace_tokens, steps)
-            chats = [with_trace(chat, trace.text) for chat, trace in zip(chats, traces, strict=True)]
-        prompts = Prompts(self._template, self._network.config, chats, prefill).marked([steps])
-        written = self._continue(prompts, sampling, seeds, max_tokens, self._stops, steps)
-        replies = []
-        for chat, tokens, stopped in zip(chats, written.tokens, written.stopped, strict=True):
-            whole = self._template.decode(tokens)
-            text = self._template.trim_reply(chat, whole)
-            replies.append(Reply(text, cut=not stopped and text == whole))
-        for row, trace in enumerate(traces):
-            replies[row] = replace(replies[row], trace=trace.text, trace_cut=trace.cut)
-        return replies
+        if isinstance(chats, str):
+            raise InputError("Pass a list of chats, not one string.")
+        seeds, replies = _row_seeds(seed, len(chats)), dict[int, Reply]()
+        by_chat = [fitted_steps(own, self.info) for own in interventions or [intervention] * len(chats)]
+        for steps in with_row_marks(by_chat):
+            own = replace(sampling, temperatures=[sampling.temperatures[row] for row in steps])
+            rows = Rows(own, [seeds[row] for row in steps], list(steps.values()))
+            trace_tokens = max_trace_tokens if thinking else None
+            written = self._writer.replies([chats[row] for row in steps], rows, prefill, max_tokens, trace_tokens)
+            replies.update(zip(steps, written, strict=True))
+        return [replies[row] for row in range(len(chats))]
 
     def reply_tokens(self, chat: Chat) -> list[str]:
         """The tokens of a chat's last turn, if that is the assistant's, each as text."""
         prompt = self._template.prompt(chat)
         rows = zip(self._template.encode(prompt)[0], self._template.spans(prompt), strict=True)
         return [self._template.decode([token]) for token, (_, end) in rows if end > prompt.reply_start]
-
-    def _think(
-        self, chats: Sequence[Chat], sampling: list[Sampling], seeds: list[list[int]], limit: int, steps: Steps
-    ) -> list[Reply]:
-        if any(isinstance(chat, str) for chat in chats):
-            raise InputError("Thinking needs chats of messages, not raw text.")
-        stop = self._template.required_thinking().stop
-        stop_tokens = self._template.encode_text(stop)
-        stops = self._stops | set(stop_tokens if len(stop_tokens) == 1 else ())
-        prompts = Prompts(self._template, self._network.config, chats, open_trace=True).marked([steps])
-        written = self._continue(prompts, sampling, seeds, limit, stops, steps)
-        parts = [self._template.decode(tokens).partition(stop) for tokens in written.tokens]
-        return [
-            Reply(text.strip(), cut=not (stopped or closed))
-            for (text, closed, _), stopped in zip(parts, written.stopped, strict=True)
-        ]
-
-    def _continue(
-        self,
-        prompts: Prompts,
-        sampling: list[Sampling],
-        seeds: list[list[int]],
-        limit: int,
-        stops: Collection[int],
-        steps: Steps,
-    ) -> Continuations:
-        prompts.require_room(limit)
-
-        @torch.inference_mode()
-        def attempt() -> Continuations:
-            written = Continuations(sampling, seeds, limit, stops)
-
-            def choose(row: int, log_probabilities: torch.Tensor) -> int | None:
-                token = written.choose(row, log_probabilities)
-                return None if token is None else token | prompts.reply_marks
-
-            if limit:
-                longest = max(map(len, prompts.tokens), default=0) + limit - 1
-                engine = self._choice.engine(longest, past=self._past(steps))
-                with self._hooks.applying(steps):
-                    engine.decode(prompts.tokens, choose)
-            return written
-
-        return self._within_memory(attempt)
-
-    def _past(self, steps: Steps) -> Past | None:
-        """States from under another intervention would be wrong."""
-        if self._pasts is None:
-            return None
-        key = str(describe(steps))
-        self._pasts = {key: self._pasts.get(key, Past())}
-        return self._pasts[key]
-
-    def _within_memory(self, attempt: Callable[[], _Result]) -> _Result:
-        """Starts again in pieces of half the size, for as long as the memory runs out."""
-        with explaining_memory_errors(self.info.name):
-            while True:
-                try:
-                    return attempt()
-                except (MemoryError, RuntimeError) as error:
-                    if not (is_out_of_memory(error) and self._choice.shrink()):
-                        raise
-                if self._pasts:
-                    self._pasts.clear()
-                torch.cuda.empty_cache()
 
     def _read(
         self, prompts: Prompts, answers: list[list[AnswerPaths]], options: int, kept: _Kept, variants: list[Steps]
@@ -266,7 +198,7 @@ class Model:
             return gatherers
 
         readings = []
-        for gathered in self._within_memory(attempt):
+        for gathered in within_memory(attempt, self._writer.make_room, self.info.name):
             states = gathered.activations
             if states is not None and kept.positions is None:
                 states = states[:, 0]
@@ -284,8 +216,8 @@ class Model:
         places = [[first] for first in prompts.answers(options)]
         if count > 1:
             prompts.require_room(count)
-            rows = len(places)
-            greedy = self._continue(prompts, [Sampling()] * rows, [[0]] * rows, count - 1, self._stops, steps)
+            rows = Rows(Sampling([0] * len(places)), [[0]] * len(places), [steps] * len(places))
+            greedy = self._writer.continuations(prompts, rows, count - 1, self._stops, None)
             for row, prompt, reply in zip(places, prompts.tokens, greedy.tokens, strict=True):
                 written = tuple(token | prompts.reply_marks for token in reply)
                 row += [replace(row[0], stem=prompt + written[: n + 1]) for n in range(len(reply))]

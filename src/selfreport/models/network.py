@@ -11,6 +11,7 @@ from accelerate.utils import align_module_device
 from torch import nn
 
 from selfreport.errors import InputError
+from selfreport.models.transfers import Constant
 from selfreport.models.types import TOKEN_BITS
 
 # Log-probabilities [row, tap, vocabulary] and activations [row, tap, layer, width], both fp32.
@@ -30,8 +31,8 @@ class Taps:
     across_rows: bool = False
     """Whether indices count on from one row to the next. The results then have one row."""
 
-    def of(self, hidden: torch.Tensor, places: Sequence[int]) -> torch.Tensor:
-        return (hidden.flatten(0, 1)[None] if self.across_rows else hidden)[:, list(places)]
+    def of(self, hidden: torch.Tensor, places: Constant) -> torch.Tensor:
+        return (hidden.flatten(0, 1)[None] if self.across_rows else hidden).index_select(1, places.beside(hidden))
 
 
 def hidden_of(output: Any) -> torch.Tensor:
@@ -68,13 +69,13 @@ class Network:
         runs_on = getattr(getattr(embedding, "_hf_hook", None), "execution_device", None)
         self.device = torch.device(embedding.weight.device if runs_on is None else runs_on)
         self.dtype: torch.dtype = embedding.weight.dtype
-        self.marks = torch.zeros(0, 0, dtype=torch.long)
+        self.marks = Constant([[]])
         """[row, token], of the pass under way."""
 
     def unmarked(self, tokens: torch.Tensor) -> torch.Tensor:
         """Keeps their marks for the hooks."""
         plain = tokens % (1 << TOKEN_BITS)
-        self.marks = tokens - plain
+        self.marks = Constant(tokens - plain)
         return plain.to(self.device)
 
     @property
@@ -115,11 +116,12 @@ class Network:
     def forward(self, tokens: torch.Tensor, taps: Taps, inputs: dict[str, Any]) -> Tapped:
         """The model's own forward runs, so its soft-caps, attention sinks and output head all apply."""
         captured: dict[int, torch.Tensor] = {}
+        logits_at, activations_at = Constant(taps.logits_at), Constant(taps.activations_at)
 
         def capture(layer: int) -> Callable[..., None]:
             def hook(_block: nn.Module, _inputs: Any, output: Any) -> None:
                 stream = self.stream(hidden_of(output))
-                captured[layer] = taps.of(stream, taps.activations_at).to("cpu", torch.float32)
+                captured[layer] = taps.of(stream, activations_at)
 
             return hook
 
@@ -128,7 +130,7 @@ class Network:
         def narrow(_head: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
             nonlocal narrowed
             narrowed = True
-            return taps.of(arguments[0], taps.logits_at), *arguments[1:]
+            return taps.of(arguments[0], logits_at), *arguments[1:]
 
         with self.evaluating(taps.answer_tokens), ExitStack() as hooks:
             # The last entry of `hidden_states` is normalised, so the blocks are read directly.
@@ -139,13 +141,13 @@ class Network:
                 hooks.enter_context(head.register_forward_pre_hook(narrow))
             logits = self.module(input_ids=self.unmarked(tokens), **inputs).logits
         if not narrowed:
-            logits = taps.of(logits, taps.logits_at)
+            logits = taps.of(logits, logits_at)
         log_probabilities = logits.float().log_softmax(-1)
         # A masked token may be -inf; a NaN or +inf spoils the whole row, its maximum included.
         require_finite(log_probabilities.amax(-1))
         if not captured:
             return log_probabilities, None
-        activations = torch.stack([captured[layer] for layer in taps.layers], dim=2)
+        activations = torch.stack([captured[layer].to(self.device) for layer in taps.layers], dim=2).cpu().float()
         require_finite(activations)
         return log_probabilities, activations
 

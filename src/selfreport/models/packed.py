@@ -11,19 +11,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selfreport.models.decoding import Limits, Past, decode
+from selfreport.models.decoding import decode
 from selfreport.models.engine import Choose, Outputs, Wanted
 from selfreport.models.hooks import Hooks, SharedBlocks
 from selfreport.models.interventions import Steps, describe, untouched_blocks
+from selfreport.models.limits import Limits
 from selfreport.models.memory import States
 from selfreport.models.network import Network
 from selfreport.models.packs import Strips, TreeMemory
+from selfreport.models.prefill import Past
 from selfreport.models.tree import PrefixTree, in_packs
 from selfreport.models.types import Tokens
 
-# A larger pack no longer fits a CPU's caches.
-CPU_LIMITS = Limits(pack=512, rows=32, cached_tokens=16_384)
-GPU_LIMITS = Limits(pack=2048, rows=64, cached_tokens=32_768, strip=128)
 # A shorter opening costs more as a pass of its own than keeping it saves.
 _SHORTEST_OPENING = 24
 

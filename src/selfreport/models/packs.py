@@ -18,12 +18,13 @@ from transformers.cache_utils import DynamicLayer
 from selfreport.models.changes import changing_output
 from selfreport.models.memory import States, masked_inputs
 from selfreport.models.network import Network, Tapped, Taps
+from selfreport.models.transfers import Constant
 from selfreport.models.tree import PrefixTree
 
 
 @dataclass(frozen=True)
 class Strips:
-    seen: np.ndarray
+    seen: Constant
     """[strip, key]: places among the earlier nodes and the pack."""
     inputs: dict[str, Any]
     tokens: torch.Tensor
@@ -41,7 +42,7 @@ class Strips:
         seen = np.argsort(~needed, axis=1, kind="stable")[:, : needed.sum(axis=1).max()]
         sees = np.take_along_axis(sees, seen[:, None, :], axis=2)
         inputs = masked_inputs(network, tree.depths[nodes], tree.depths[held][seen], sees)
-        return cls(seen, inputs, torch.from_numpy(tree.tokens[nodes]))
+        return cls(Constant(seen), inputs, torch.from_numpy(tree.tokens[nodes]))
 
 
 class _SharingLayer(DynamicLayer):
@@ -57,12 +58,12 @@ class _SharingLayer(DynamicLayer):
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, *_args: Any, **_kwargs: Any) -> tuple[Any, Any]:
         held = super().update(*(new.transpose(0, 1).flatten(1, 2)[None] for new in (keys, values)))
-        seen = self._memory.seen.to(keys.device)
+        seen = self._memory.seen.beside(keys)
         return tuple(one[0].index_select(1, seen.ravel()).unflatten(1, seen.shape).transpose(0, 1) for one in held)
 
 
 @contextmanager
-def _last_feed_forward_only_at(network: Network, places: list[int]) -> Iterator[None]:
+def _last_feed_forward_only_at(network: Network, places: Constant) -> Iterator[None]:
     """No later token sees what the last block writes, so it matters only where the pass is read."""
     shapes: list[torch.Size] = []
 
@@ -70,13 +71,13 @@ def _last_feed_forward_only_at(network: Network, places: list[int]) -> Iterator[
         if len(args) != 1 or kwargs or args[0].ndim != 3:
             return None
         shapes.append(args[0].shape)
-        return (args[0].flatten(0, 1)[None, places],), kwargs
+        return (args[0].flatten(0, 1)[None, places.beside(args[0])],), kwargs
 
     def widen(written: torch.Tensor) -> torch.Tensor:
         if not shapes:
             return written
         whole = written.new_zeros(shapes.pop())
-        whole.flatten(0, 1)[places] = written[0]
+        whole.flatten(0, 1)[places.beside(whole)] = written[0]
         return whole
 
     with ExitStack() as hooks:
@@ -90,7 +91,7 @@ class TreeMemory:
     """The keys and values of earlier nodes, in their order."""
 
     def __init__(self, network: Network, states: States) -> None:
-        self._network, self._cache, self.seen = network, DynamicCache(), torch.empty(0)
+        self._network, self._cache, self.seen = network, DynamicCache(), Constant([])
         # A proxy, or the layers and their memory would keep each other's tensors alive.
         own = weakref.proxy(self)
         self._cache.layer_class_to_replicate = lambda: _SharingLayer(own)
@@ -101,15 +102,14 @@ class TreeMemory:
         return [(layer.keys, layer.values) for layer in self._cache.layers]
 
     def run(self, strips: Strips, taps: Taps) -> Tapped:
-        self.seen = torch.from_numpy(strips.seen)
-        inputs = strips.inputs | {"cache": self._cache}
-        with _last_feed_forward_only_at(self._network, sorted({0, *taps.logits_at, *taps.activations_at})):
+        self.seen, inputs = strips.seen, strips.inputs | {"cache": self._cache}
+        with _last_feed_forward_only_at(self._network, Constant(sorted({0, *taps.logits_at, *taps.activations_at}))):
             return self._network.forward(strips.tokens, replace(taps, across_rows=True), inputs)
 
     def keep(self, kept: np.ndarray) -> None:
         """Also drops what filled the last strip."""
-        index = torch.from_numpy(np.flatnonzero(kept))
+        index = Constant(np.flatnonzero(kept))
         for layer in self._cache.layers:
             if layer.is_initialized:
-                layer.keys = layer.keys.index_select(-2, index.to(layer.keys.device))
-                layer.values = layer.values.index_select(-2, index.to(layer.values.device))
+                layer.keys = layer.keys.index_select(-2, index.beside(layer.keys))
+                layer.values = layer.values.index_select(-2, index.beside(layer.values))

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from transformers import DynamicCache, GenerationConfig
 
-from selfreport.models.decoding import Limits
 from selfreport.models.engine import Choose, Outputs, Wanted
 from selfreport.models.hooks import Hooks
 from selfreport.models.interventions import Steps
+from selfreport.models.limits import Limits
 from selfreport.models.network import Network, Taps, require_finite
+from selfreport.models.transfers import Constant
 from selfreport.models.tree import PrefixTree, shared_length
 from selfreport.models.types import Tokens
 
@@ -82,28 +83,27 @@ class PlainEngine:
 
     def _decode(self, prompts: dict[int, Tokens], choose: Choose) -> None:
         """Only transformers knows each architecture's cache, so its loop runs, with our choice forced at each step."""
-        going = set(prompts)
+        going = dict(enumerate(prompts))
 
         def force_choice(_tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            forced, chosen = torch.full_like(scores, -torch.inf), []
-            for row, found in zip(prompts, scores.float().log_softmax(-1).cpu(), strict=True):
-                token = None
-                if row in going:
-                    require_finite(found.amax())
-                    if (token := choose(row, found)) is None:
-                        going.remove(row)
-                chosen.append(token or 0)
-            forced[range(len(chosen)), self.network.unmarked(torch.tensor(chosen))] = 0
-            marks.append(self.network.marks[:, None])
-            self.network.marks = torch.cat(marks, dim=1)
+            found, chosen = scores[list(going)].float().log_softmax(-1), torch.zeros(len(prompts), 1, dtype=torch.long)
+            require_finite(found.amax(-1))
+            for at, token in zip(list(going), choose(list(going.values()), found), strict=True):
+                if token is None:
+                    del going[at]
+                else:
+                    chosen[at] = token
             if not going:
                 raise _Finished
+            forced = torch.full_like(scores, -torch.inf).scatter_(1, self.network.unmarked(chosen).to(scores.device), 0)
+            marks.append(self.network.marks.values)
+            self.network.marks = Constant(torch.cat(marks, dim=1))
             return forced
 
         module, longest = self.network.module, max(map(len, prompts.values()))
         rows = [[-1] * (longest - len(prompt)) + list(prompt) for prompt in prompts.values()]
         mask = (torch.tensor(rows, device=self.network.device) >= 0).long()
-        tokens, marks = self.network.unmarked(torch.tensor(rows).clamp_min(0)), [self.network.marks]
+        tokens, marks = self.network.unmarked(torch.tensor(rows).clamp_min(0)), [self.network.marks.values]
         own_settings = module.generation_config
         # The checkpoint's settings (top-k, a repetition penalty) would otherwise fill in for ours.
         module.generation_config = GenerationConfig(do_sample=False, max_new_tokens=2**20)

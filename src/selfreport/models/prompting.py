@@ -48,6 +48,14 @@ class Prompts:
         other.texts, other.reply_marks = self.texts * len(variants), reply_marks(variants[0])
         return other
 
+    def marked_by_row(self, rows: Sequence[Steps]) -> list[Tokens]:
+        return [
+            marked_prompt(prompt, tokens, self._template.spans(prompt), steps)
+            if any(step.mark for step in steps)
+            else tokens
+            for prompt, tokens, steps in zip(self._prompts, self._plain, rows, strict=True)
+        ]
+
     def answers(self, options: Sequence[Option]) -> list[AnswerPaths]:
         spellings = spellings_of(options)
         answers, tail = [], self._template.tail_length()

@@ -79,11 +79,12 @@ class Gatherer:
             rows, paths, tokens = torch.tensor(steps).T
             found = outputs.log_probabilities[rows, tokens].cpu().numpy()
             np.add.at(self._path_log_probabilities, paths.numpy(), found)
-        for row, node in enumerate(outputs.logit_nodes.tolist()):
-            for chat in layout.distribution_sites.get(node, ()):
-                if self.log_distribution is None:
-                    self.log_distribution = np.empty((chats, outputs.log_probabilities.shape[1]), np.float32)
-                self.log_distribution[chat] = outputs.log_probabilities[row].cpu().numpy()
+        if layout.distribution_sites:
+            distributions = outputs.log_probabilities.cpu().numpy()
+            if self.log_distribution is None:
+                self.log_distribution = np.empty((chats, distributions.shape[1]), np.float32)
+            for node, distribution in zip(outputs.logit_nodes.tolist(), distributions, strict=True):
+                self.log_distribution[layout.distribution_sites.get(node, [])] = distribution
         if outputs.activations is not None:
             if self.activations is None:
                 self.activations = np.empty((chats, len(layout.positions), *outputs.activations.shape[1:]), np.float32)

@@ -1,4 +1,9 @@
-"""Picks tokens. Each row has its own random stream, so its text does not depend on the rows beside it."""
+"""Picks tokens on the model's device, for a whole batch at once.
+
+Each row has its own random stream, so its text does not depend on the rows beside it. A token is drawn by a race: the
+largest weight ÷ exponential noise wins. Rounding then changes the winner only where two nearly tie. One race picks a
+block of the vocabulary and another a token in it, which needs 2√V random numbers in place of V.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -9,49 +14,99 @@ import torch
 
 from selfreport.errors import InputError
 
+# Keeps a quotient finite in float32.
+_LEAST_DIVISOR = 1e-30
+
 
 @dataclass(frozen=True)
 class Sampling:
-    temperature: float = 0.0
+    temperatures: Sequence[float]
+    """One for each row. At 0 the likeliest token is taken."""
     top_p: float = 1.0
     top_k: int | None = None
 
     def __post_init__(self) -> None:
         if (
-            not 0 <= self.temperature < math.inf
+            not all(0 <= temperature < math.inf for temperature in self.temperatures)
             or not 0 < self.top_p <= 1
             or (self.top_k is not None and self.top_k < 1)
         ):
             raise InputError("Sampling needs temperature ≥ 0, 0 < top_p ≤ 1 and top_k ≥ 1.")
 
-    def pick(self, log_probabilities: torch.Tensor, random: np.random.Generator) -> int:
-        if self.temperature == 0:
-            return int(log_probabilities.argmax())
-        scores = log_probabilities.double() / self.temperature
-        tokens = torch.arange(len(scores))
-        if self.top_k is not None or self.top_p < 1:
-            scores, tokens = scores.topk(min(self.top_k or len(scores), len(scores)))
-            probabilities = scores.softmax(-1)
-            inside = probabilities.cumsum(-1) - probabilities < self.top_p
-            scores, tokens = scores[inside], tokens[inside]
-        # Gumbel-max with noise fixed by token id: rounding changes the pick only where two tokens nearly tie.
-        noise = torch.from_numpy(random.gumbel(size=len(log_probabilities)))
-        return int(tokens[(scores + noise[tokens]).argmax()])
+
+class Sampler:
+    def __init__(self, sampling: Sampling, seeds: Sequence[Sequence[int]]) -> None:
+        self._sampling, self._random = sampling, [np.random.default_rng(seed) for seed in seeds]
+        self._temperatures = np.array(sampling.temperatures, dtype=float)
+
+    def pick(self, rows: np.ndarray, log_probabilities: torch.Tensor) -> np.ndarray:
+        greedy = self._temperatures[rows] == 0
+        tokens = log_probabilities.argmax(-1).cpu().numpy() if greedy.any() else np.empty(len(rows), dtype=np.int64)
+        if not greedy.all():
+            tokens[~greedy] = self._sample(rows[~greedy], _rows_of(log_probabilities, ~greedy))
+        return tokens
+
+    def _sample(self, rows: np.ndarray, log_probabilities: torch.Tensor) -> np.ndarray:
+        size, top_k = math.isqrt(log_probabilities.shape[1] - 1) + 1, self._sampling.top_k
+        noise, temperatures = self._noise(rows, size, log_probabilities.device)
+        weights = torch.nn.functional.pad(log_probabilities, (0, size**2 - log_probabilities.shape[1]), value=-math.inf)
+        weights.sub_(weights.amax(-1, keepdim=True)).div_(temperatures)
+        if top_k is not None and top_k < log_probabilities.shape[1]:
+            weights.masked_fill_(weights < weights.topk(top_k).values[:, -1:], -math.inf)
+        blocks = weights.exp_().view(-1, size, size)
+        totals = blocks.sum(-1)
+        if self._sampling.top_p == 1:
+            return _race(blocks, totals, noise).cpu().numpy()
+        return self._within_top_p(rows, blocks, totals, noise)
+
+    def _within_top_p(
+        self, rows: np.ndarray, blocks: torch.Tensor, totals: torch.Tensor, noise: torch.Tensor
+    ) -> np.ndarray:
+        """Without sorting: where the likelier tokens already hold `top_p`, it draws again among those."""
+        tokens, left, limits = np.empty(len(rows), dtype=np.int64), np.arange(len(rows)), totals.sum(-1)
+        while True:
+            drawn = _race(blocks, totals, noise)
+            weight = blocks.flatten(1).gather(1, drawn[:, None])
+            totals = torch.nn.functional.threshold_(blocks.div_(weight[..., None]), 1, 0).sum(-1)
+            limits = limits / weight[:, 0]
+            outside = totals.sum(-1) / limits >= max(self._sampling.top_p, _LEAST_DIVISOR)
+            tokens[left] = drawn.masked_fill(outside, -1).cpu().numpy()
+            if not (again := tokens[left] < 0).any():
+                return tokens
+            index, left = torch.as_tensor(np.flatnonzero(again), device=blocks.device), left[again]
+            blocks, totals, limits = blocks[index], totals[index], limits[index]
+            noise, _ = self._noise(rows[left], blocks.shape[1], blocks.device)
+
+    def _noise(self, rows: np.ndarray, size: int, device: torch.device) -> Sequence[torch.Tensor]:
+        """For both races, and the rows' temperatures, in one transfer. It is the same on every device."""
+        noise = np.stack([self._random[row].standard_exponential(2 * size) for row in rows])
+        both = np.column_stack([noise, self._temperatures[rows]]).clip(_LEAST_DIVISOR, 1 / _LEAST_DIVISOR)
+        return torch.from_numpy(both).float().to(device).split([2 * size, 1], dim=1)
+
+
+def _race(blocks: torch.Tensor, totals: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
+    between, within = noise.chunk(2, dim=1)
+    block = (totals / between).argmax(-1)
+    weights = blocks[torch.arange(len(blocks), device=blocks.device), block]
+    return block * blocks.shape[2] + (weights / within).argmax(-1)
+
+
+def _rows_of(values: torch.Tensor, kept: np.ndarray) -> torch.Tensor:
+    return values if kept.all() else values[np.flatnonzero(kept).tolist()]
 
 
 class Continuations:
     """Collects each row's new tokens, and says when the row is finished."""
 
-    def __init__(
-        self, sampling: Sequence[Sampling], seeds: Sequence[Sequence[int]], limit: int, stops: Collection[int]
-    ) -> None:
-        self._sampling, self._limit, self._stops = sampling, limit, stops
-        self._random = [np.random.default_rng(seed) for seed in seeds]
+    def __init__(self, sampling: Sampling, seeds: Sequence[Sequence[int]], limit: int, stops: Collection[int]) -> None:
+        self._sampler, self._limit, self._stops = Sampler(sampling, seeds), limit, stops
         self.tokens: list[list[int]] = [[] for _ in seeds]
         self.stopped = [False] * len(seeds)
 
-    def choose(self, row: int, log_probabilities: torch.Tensor) -> int | None:
-        token = self._sampling[row].pick(log_probabilities, self._random[row])
+    def choose(self, rows: Sequence[int], log_probabilities: torch.Tensor) -> list[int | None]:
+        return list(map(self._take, rows, self._sampler.pick(np.array(rows), log_probabilities).tolist()))
+
+    def _take(self, row: int, token: int) -> int | None:
         if token in self._stops:
             self.stopped[row] = True
             return None

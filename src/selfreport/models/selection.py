@@ -11,14 +11,15 @@ import numpy as np
 from selfreport.errors import InputError, first_line
 from selfreport.models import kernels
 from selfreport.models.capacity import is_out_of_memory
-from selfreport.models.decoding import Past
 from selfreport.models.engine import Engine
 from selfreport.models.hooks import Hooks
 from selfreport.models.interventions import Add
+from selfreport.models.limits import limits_on
 from selfreport.models.memory import attention_windows
 from selfreport.models.network import Network
-from selfreport.models.packed import CPU_LIMITS, GPU_LIMITS, Openings, PackedEngine
+from selfreport.models.packed import Openings, PackedEngine
 from selfreport.models.plain import PlainEngine
+from selfreport.models.prefill import Past
 from selfreport.models.selfcheck import SHORT, SelfCheck, sample_texts
 from selfreport.models.types import Tokens
 
@@ -44,7 +45,7 @@ class EngineChoice:
         self._unchecked = sorted({times * length for length in changes if length for times in (1, 2)})
         # From this length on, Llama-4 scales attention by a token's place in the cache, where padding counts too.
         self._padding_counts_from = config.floor_scale if getattr(config, "attn_temperature_tuning", False) else inf
-        self._limits = CPU_LIMITS if network.device.type == "cpu" else GPU_LIMITS
+        self._limits = limits_on(network.device.type)
         self._openings = Openings() if owned else None
         self._batching = list(_BATCHING)
         self.fallback_reason: str | None = None
@@ -100,8 +101,8 @@ class EngineChoice:
             raise InputError(f"{name} cannot run on text alone: {first_line(error)}") from error
 
     def _on_trial(self, length: int) -> Engine:
-        """With packs and strips so small that the sample needs several of each."""
-        limits = replace(self._limits, pack=min(length + 1, self._limits.pack), strip=3)
+        """With packs, strips and batches so small that the sample needs several of each."""
+        limits = replace(self._limits, pack=min(length + 1, self._limits.pack), rows=2, strip=3)
         return PackedEngine(self._network, self._hooks, limits)
 
     def reference(self) -> PlainEngine:

@@ -104,12 +104,13 @@ class SelfCheck:
         """The engine is made to write each sequence's last tokens."""
         steps: dict[int, list[torch.Tensor]] = defaultdict(list)
 
-        def choose(row: int, log_probabilities: torch.Tensor) -> int | None:
+        def next_token(row: int, log_probabilities: torch.Tensor) -> int | None:
             steps[row].append(log_probabilities)
             left = _TOKENS_DECODED + 1 - len(steps[row])
             return self._sequences[row][-left] if left else None
 
-        engine.decode([sequence[:-_TOKENS_DECODED] for sequence in self._sequences], choose)
+        prompts = [sequence[:-_TOKENS_DECODED] for sequence in self._sequences]
+        engine.decode(prompts, lambda rows, found: list(map(next_token, rows, found.cpu())))
         found = torch.stack([torch.stack(steps[row]) for row in sorted(steps)])
         return _difference(_centred(found), self._expected[0][:, -_TOKENS_DECODED - 1 :])
 

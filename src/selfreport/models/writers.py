@@ -12,6 +12,7 @@ from torch import nn
 from selfreport.errors import InputError
 from selfreport.models.changes import changing_input, changing_output, project_out
 from selfreport.models.network import Network, Taps
+from selfreport.models.transfers import Constant
 from selfreport.models.types import Tokens
 
 _DIRECTIONS = 8
@@ -47,14 +48,14 @@ class _Trial:
         self._network, self._tokens = network, torch.tensor([text])
         width = network.config.hidden_size
         directions = np.random.default_rng(0).normal(size=(width, max(1, min(_DIRECTIONS, width // 4))))
-        self._basis = torch.from_numpy(orth(directions)).float()
+        self._basis = Constant(orth(directions), torch.float32)
 
     def candidates(self) -> list[tuple[int, str]]:
         """In the order in which they run. A part that returns its block's output has the stream itself in it."""
         seen: dict[tuple[int, str], torch.Tensor] = {}
 
         def remember(part: tuple[int, str], hidden: torch.Tensor) -> torch.Tensor:
-            if isinstance(hidden, torch.Tensor) and hidden.shape[-1:] == (len(self._basis),):
+            if isinstance(hidden, torch.Tensor) and hidden.shape[-1:] == (len(self._basis.values),):
                 seen[part] = hidden.to("cpu", copy=True)
             return hidden
 
@@ -72,7 +73,7 @@ class _Trial:
 
         def measure(layer: int, hidden: torch.Tensor) -> torch.Tensor:
             exact = hidden.to("cpu", torch.float32)
-            shares = (exact @ self._basis).square().mean(-1) / exact.square().mean(-1).clamp_min(1e-30)
+            shares = (exact @ self._basis.values).square().mean(-1) / exact.square().mean(-1).clamp_min(1e-30)
             leaks[layer] = max(leaks[layer], float(shares.mean().sqrt()))
             return project(hidden)  # so that each block is tried by itself
 

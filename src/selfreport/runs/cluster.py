@@ -112,6 +112,9 @@ class Cluster:
             if self._actors:
                 self._starting |= {actor.name.remote(): actor for actor, _ in running.values()}
 
+    def has_gpus(self) -> bool:
+        return any(node.get("GPU") for node in self._nodes())
+
     def unload(self) -> None:
         for actor in self._idle:
             actor.unload.remote()
@@ -173,20 +176,20 @@ class Cluster:
         return ray
 
     def _needs(self, device: str) -> dict[str, Any]:
-        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        cpus = [int(node["CPU"]) for node in nodes if node.get("CPU")]
-        gpus, most = self._settings.gpus, max(node.get("GPU", 0) for node in nodes)
+        nodes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in self._nodes()]
+        gpus, most = self._settings.gpus, max(own for _, own in nodes)
         if gpus is None:
-            gpus = _gpus_each(most, self._count) if device.startswith("cuda") else 0
+            gpus = _gpus_each([own for _, own in nodes], self._count) if device.startswith("cuda") else 0
         if gpus > most and self._settings.address is None:
             raise InputError(
                 f"A worker asks for {gpus:g} GPUs, and this machine has {most:g}. Lower --gpus-per-worker."
             )
-        # As many as still let all the workers fit the nodes.
-        fitting = (
-            share for share in range(max(cpus, default=1), 0, -1) if sum(own // share for own in cpus) >= self._count
-        )
-        return {"num_cpus": self._settings.cpus or next(fitting, 1), "num_gpus": gpus}
+        return {"num_cpus": self._settings.cpus or _cpus_each(nodes, gpus, self._count), "num_gpus": gpus}
+
+    def _nodes(self) -> list[dict[str, float]]:
+        """The resources of those that can take a worker. A head node often has no CPUs to give."""
+        alive = [node["Resources"] for node in self._connect().nodes() if node["Alive"]]
+        return [node for node in alive if node.get("CPU")] or alive
 
 
 @dataclass
@@ -211,11 +214,22 @@ class ClusterWorkers:
         self.cluster.unload()
 
 
-def _gpus_each(gpus: float, workers: int) -> float:
-    """Whole GPUs if there are enough, and else an equal part of one: Ray cannot split a share over two."""
-    if not gpus:
+def _gpus_each(by_node: Sequence[int], workers: int) -> float:
+    """The most that lets all workers fit: whole GPUs of one node, or else an equal part of one GPU."""
+    if not sum(by_node):
         return 0
-    return gpus // workers if gpus >= workers else 1 / math.ceil(workers / gpus)
+    fitting = (share for share in range(max(by_node), 0, -1) if sum(own // share for own in by_node) >= workers)
+    return next(fitting, 1 / math.ceil(workers / sum(by_node)))
+
+
+def _cpus_each(nodes: Sequence[tuple[int, int]], gpus: float, workers: int) -> int:
+    """The most that lets all workers fit, where each also needs so many GPUs. A node is its CPUs and its GPUs."""
+
+    def places(share: int) -> int:
+        return sum(min(cpus // share, int(round(own / gpus, 6)) if gpus else workers) for cpus, own in nodes)
+
+    shares = range(max(cpus for cpus, _ in nodes), 0, -1)
+    return next((share for share in shares if places(share) >= min(workers, places(1))), 1)
 
 
 def _require_listening(address: str | None) -> None:

@@ -14,7 +14,7 @@ from selfreport.models.tuning import require_tunable
 from selfreport.models.turns import Response, Turn
 from selfreport.models.types import ModelInfo
 from selfreport.runs.api_reading import ApiAnswers
-from selfreport.runs.handle import Answers, SavingModel, StoredAnswers, Work, tuning_effort
+from selfreport.runs.handle import Answers, SavingModel, StoredAnswers, Unwritten, Work, tuning_effort
 from selfreport.runs.requests import Read, reading_effort, writing_effort
 from selfreport.runs.store import Store
 
@@ -117,10 +117,10 @@ class CountingModel(SavingModel):
         self.reads += waiting
         self._store.made_up |= {key: unit for unit, batch in waiting for key in batch}
 
-    def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
+    def _write(self, turns: Unwritten, title: str) -> Mapping[str, Response]:
         self.guessing = True
-        self.turns.append(list(turns.values()))
-        self._made_up |= {key: self._response(key, turn) for key, turn in turns.items()}
+        self.turns.append([turn for turn, _ in turns.values()])
+        self._made_up |= {key: self._response(key, turn) for key, (turn, _) in turns.items()}
         return {}
 
     def _response(self, key: str, turn: Turn) -> Response:

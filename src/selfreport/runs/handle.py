@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -20,6 +21,10 @@ from selfreport.runs.store import Store
 _NOT_NAMED = "not tried again, since the command does not name this model"
 # A unit, and by key the interventions under which it is computed in one go.
 Work = tuple[Read, dict[str, Intervention]]
+# Turns, and the intervention under which they are written.
+Writing = tuple[Sequence[Turn], Intervention]
+# By key.
+Unwritten = Mapping[str, tuple[Turn, Intervention]]
 
 
 def stored_bytes(reads: Sequence[Work], info: ModelInfo) -> int:
@@ -75,6 +80,10 @@ class ModelHandle(ABC):
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
         """Text, for each turn."""
         raise InputError(f"{self.info.name} writes no text.")
+
+    def reply_each(self, writings: Sequence[Writing], title: str) -> list[list[Response]]:
+        """As `reply` for each of them. A real model writes them together, which is faster."""
+        return [self.reply(turns, title, intervention) for turns, intervention in writings]
 
 
 # Finds a model that helps with a run, such as a judge, by its name.
@@ -134,25 +143,30 @@ class SavingModel(ModelHandle):
         return [StoredAnswers(self._store, own, rows) for own in keys]
 
     def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+        return self.reply_each([(turns, intervention)], title)[0]
+
+    def reply_each(self, writings: Sequence[Writing], title: str) -> list[list[Response]]:
+        self._note_directions([intervention for _, intervention in writings])
+        responses = iter(self._responses([(turn, own) for turns, own in writings for turn in turns], title))
+        return [list(islice(responses, len(turns))) for turns, _ in writings]
+
+    def _responses(self, asked: Sequence[tuple[Turn, Intervention]], title: str) -> list[Response]:
         endpoint = self._endpoint
-        if endpoint and (intervention is not None or any(turn.needs_local_model for turn in turns)):
+        if endpoint and any(intervention is not None or turn.needs_local_model for turn, intervention in asked):
             raise InputError(f"{self.info.name} is an API model, so its activations and decoding cannot be changed.")
-        self._note_directions([intervention])
-        keys = [turn_key(self.info, turn, intervention, endpoint.reasoning if endpoint else None) for turn in turns]
-        missing = {key: turn for key, turn in zip(keys, turns, strict=True) if not self._saved(key)}
+        keys = [turn_key(self.info, *pair, endpoint.reasoning if endpoint else None) for pair in asked]
+        missing = {key: pair for key, pair in zip(keys, asked, strict=True) if not self._saved(key)}
         if missing and endpoint and not endpoint.may_be_called:
             self._store.journal.require_nothing_lost(self.info.name)
             return [self._saved(key) or Response("failed", error=_NOT_NAMED) for key in keys]
-        alike: dict[object, dict[str, Turn]] = {}
-        for key, turn in missing.items():
+        alike: dict[object, dict[str, tuple[Turn, Intervention]]] = {}
+        for key, (turn, intervention) in missing.items():
             limits = turn.max_new_tokens, turn.top_p, turn.top_k, turn.trace_tokens
-            alike.setdefault(None if endpoint else limits, {})[key] = turn
-        fresh = {
-            key: response for own in alike.values() for key, response in self._write(own, title, intervention).items()
-        }
+            alike.setdefault(None if endpoint else limits, {})[key] = turn, intervention
+        fresh = {key: response for own in alike.values() for key, response in self._write(own, title).items()}
         responses = [self._saved(key) or fresh[key] for key in keys]
         if endpoint:
-            self.cautions.update(endpoint.cautions(turns, responses))
+            self.cautions.update(endpoint.cautions([turn for turn, _ in asked], responses))
         return responses
 
     def _note_directions(self, interventions: Sequence[Intervention]) -> None:
@@ -166,5 +180,5 @@ class SavingModel(ModelHandle):
         raise NotImplementedError
 
     @abstractmethod
-    def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
+    def _write(self, turns: Unwritten, title: str) -> Mapping[str, Response]:
         """Gives at least the responses that it did not save. A local model's turns all have the same limits."""

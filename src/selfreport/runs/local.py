@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from selfreport.models.interventions import Intervention
-from selfreport.models.turns import Response, Turn
-from selfreport.runs.handle import Answers, SavingModel, Work, stored_bytes, tuning_effort
+from selfreport.models.turns import Response
+from selfreport.runs.handle import Answers, SavingModel, Unwritten, Work, Writing, stored_bytes, tuning_effort
 from selfreport.runs.progress import Progress
-from selfreport.runs.requests import TURNS_A_UNIT, Read, in_batches, reading_effort, writing_effort
+from selfreport.runs.requests import Read, in_batches, reading_effort, turns_a_unit, writing_effort
 from selfreport.runs.store import Store
 from selfreport.runs.tasks import Workers
 
@@ -28,9 +28,9 @@ class LocalModel(SavingModel):
         with self._at_work:
             return super().read_each(request, interventions, title)
 
-    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+    def reply_each(self, writings: Sequence[Writing], title: str) -> list[list[Response]]:
         with self._at_work:
-            return super().reply(turns, title, intervention)
+            return super().reply_each(writings, title)
 
     def release(self) -> None:
         """Frees the weights. They load again if more work comes."""
@@ -49,14 +49,13 @@ class LocalModel(SavingModel):
                     self._store.put(key, result)
                 advance(len(unit.chats) * len(batch))
 
-    def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
-        journal, batches = self._store.journal, [dict(one) for one in in_batches(list(turns.items()), TURNS_A_UNIT)]
-        with self._task(title, len(turns), writing_effort(list(turns.values()))) as advance:
-            for index, responses in self._workers.each(
-                "reply", [([*batch.values()], intervention) for batch in batches]
-            ):
-                for (key, turn), response in zip(batches[index].items(), responses, strict=True):
-                    journal.put(key, self.info, turn, response)
+    def _write(self, turns: Unwritten, title: str) -> Mapping[str, Response]:
+        journal, batches = self._store.journal, in_batches(list(turns), turns_a_unit(self.info.device))
+        units = [tuple(zip(*(turns[key] for key in keys), strict=True)) for keys in batches]
+        with self._task(title, len(turns), writing_effort([turn for turn, _ in turns.values()])) as advance:
+            for index, responses in self._workers.each("reply", units):
+                for key, response in zip(batches[index], responses, strict=True):
+                    journal.put(key, self.info, turns[key][0], response)
                 journal.sync()
                 advance(len(responses))
         return {}
@@ -67,8 +66,10 @@ class LocalModel(SavingModel):
     ) -> Iterator[Callable[[int], None]]:
         self._make_room()
         self._workers.prepare(tunes)
-        if self.effort_expected:
-            title = f"[{min(self.effort_spent / self.effort_expected, 0.99):3.0%}] {title}"
+        before = self.effort_spent
         self.effort_spent += reading_effort(requests) + further_effort
-        with self._progress.task(title, requests) as advance:
+        whole = self.effort_expected
+        with self._progress.task(
+            title, requests, (before / whole, self.effort_spent / whole) if whole else None
+        ) as advance:
             yield advance

@@ -32,20 +32,32 @@ class Progress:
         self._console.print(printable(text))
 
     @contextmanager
-    def task(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
-        """Yields a function that takes the number of steps just done."""
+    def task(
+        self, title: str, total: int, overall: tuple[float, float] | None = None
+    ) -> Iterator[Callable[[int], None]]:
+        """Yields a function that takes the number of steps just done.
+
+        `overall` is the share of the whole run that is done when this task starts, and when it ends.
+        """
+
+        def label(done: int) -> str:
+            if overall is None:
+                return title
+            start, end = overall
+            return f"[{min(start + (end - start) * done / total, 0.99):3.0%}] {title}"
+
         if self._shared:
             yield self._shared(total)
         elif not total:
             yield lambda _: None
         else:
-            with self._bar(title, total) as update:
+            with self._bar(label, total) as update:
                 yield lambda steps: update(steps, 0)
 
     @contextmanager
     def as_one_task(self, title: str, total: int | None) -> Iterator[None]:
         """For tasks that run side by side: they all advance this one. Without a total, each adds its own."""
-        with self._bar(title, total or 0) if total != 0 else nullcontext(lambda *_: None) as update:
+        with self._bar(lambda _: title, total or 0) if total != 0 else nullcontext(lambda *_: None) as update:
 
             def join(steps: int) -> Callable[[int], None]:
                 update(0, steps if total is None else 0)
@@ -58,10 +70,10 @@ class Progress:
                 self._shared = None
 
     @contextmanager
-    def _bar(self, title: str, total: int) -> Iterator[Callable[[int, int], None]]:
+    def _bar(self, label: Callable[[int], str], total: int) -> Iterator[Callable[[int, int], None]]:
         """Yields a function that takes the steps just done, and those just added to the total."""
         if not (self._console.is_interactive or self._console.is_jupyter):
-            yield self._lines(title, total)
+            yield self._lines(label, total)
             return
         columns = (
             bars.TextColumn("{task.description}", markup=False),
@@ -71,22 +83,27 @@ class Progress:
         )
         # One unit can take minutes, longer than the default window for estimating speed.
         with bars.Progress(*columns, console=self._console, speed_estimate_period=3600) as display:
-            task = display.add_task(printable(title), total=total)
-            yield lambda done, added: display.update(task, advance=done, total=(display.tasks[0].total or 0) + added)
+            task, state = display.add_task(printable(label(0)), total=total), display.tasks[0]
 
-    def _lines(self, title: str, total: int) -> Callable[[int, int], None]:
+            def update(steps: int, added: int) -> None:
+                title = printable(label(int(state.completed) + steps))
+                display.update(task, advance=steps, total=(state.total or 0) + added, description=title)
+
+            yield update
+
+    def _lines(self, label: Callable[[int], str], total: int) -> Callable[[int, int], None]:
         start = last_line = time.monotonic()
         done = 0
-        self.say(f"{title}: 0/{total}" if total else title)
+        self.say(f"{label(0)}: 0/{total}" if total else label(0))
 
         def update(steps: int, added: int) -> None:
             nonlocal done, total, last_line
             done, total, now = done + steps, total + added, time.monotonic()
             if steps and done == total:
-                self.say(f"{title}: {done}/{total}")
+                self.say(f"{label(done)}: {done}/{total}")
             elif steps and done < total and now - last_line >= _SECONDS_BETWEEN_LINES:
                 last_line, left = now, timedelta(seconds=round((now - start) * (total / done - 1)))
-                self.say(f"{title}: {done}/{total}, {left} left")
+                self.say(f"{label(done)}: {done}/{total}, {left} left")
 
         return update
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from selfreport.models.interventions import Ablate, Intervention, describe, steps_of
+from selfreport.models.limits import limits_on
 from selfreport.models.tuning import Tuning
 from selfreport.models.turns import Turn
 from selfreport.models.types import Chat, ModelInfo, Option
@@ -14,7 +15,6 @@ from selfreport.models.types import Chat, ModelInfo, Option
 # Raise one when a change makes the same request give other numbers, so that older units are not mixed with newer. The
 # first covers all work, paid replies included; the others what ablates, units not in float32, and 8-bit weights.
 _UNIT_VERSION, _ABLATION_VERSION, _ROUNDING_VERSION, _EIGHT_BIT_VERSION = 1, 2, 2, 2
-TURNS_A_UNIT = 32
 # Roughly, on a CPU: the tokens that a question adds to a pack, and the rows whose cost a step of decoding has anyway,
 # since it goes through all the weights.
 _TOKENS_A_QUESTION, _ROWS_A_STEP = 25, 12
@@ -109,6 +109,11 @@ def into_units(request: Read) -> tuple[list[Read], list[int]]:
     return units, [row_of[text] for text in texts]
 
 
+def turns_a_unit(device: str) -> int:
+    """Two batches, so that waiting turns can take the places of finished ones. No saved key depends on it."""
+    return 2 * limits_on(device).rows
+
+
 def reading_effort(requests: int) -> int:
     """Roughly the work, in packed tokens."""
     return _TOKENS_A_QUESTION * requests
@@ -116,5 +121,5 @@ def reading_effort(requests: int) -> int:
 
 def writing_effort(turns: Sequence[Turn]) -> int:
     """The same for writing these together, each up to its limit."""
-    units = in_batches([turn.max_new_tokens + turn.trace_tokens for turn in turns], TURNS_A_UNIT)
+    units = in_batches([turn.max_new_tokens + turn.trace_tokens for turn in turns], limits_on("cpu").rows)
     return sum(sum(limits) + _ROWS_A_STEP * max(limits) for limits in units)

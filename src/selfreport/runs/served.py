@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from selfreport.errors import InputError
 from selfreport.models.api.endpoints import Endpoint
-from selfreport.models.interventions import Intervention
 from selfreport.models.turns import Response, Turn
-from selfreport.runs.handle import SavingModel
+from selfreport.runs.handle import SavingModel, Unwritten, Writing
 from selfreport.runs.progress import Progress
 from selfreport.runs.requests import turn_key
 from selfreport.runs.store import Store
@@ -27,25 +26,25 @@ class ServedModel(SavingModel):
         self._under_way: set[str] = set()
         self._finished = threading.Condition()
 
-    def reply(self, turns: Sequence[Turn], title: str, intervention: Intervention = None) -> list[Response]:
+    def reply_each(self, writings: Sequence[Writing], title: str) -> list[list[Response]]:
         """Another model's thread may want the same turns. It waits for them, so that none is paid for twice."""
-        own = {turn_key(self.info, turn) for turn in turns}
+        own = {turn_key(self.info, turn) for turns, _ in writings for turn in turns}
         with self._finished:
             self._finished.wait_for(lambda: own.isdisjoint(self._under_way))
             self._under_way |= own
         try:
-            return super().reply(turns, title, intervention)
+            return super().reply_each(writings, title)
         finally:
             with self._finished:
                 self._under_way -= own
                 self._finished.notify_all()
 
-    def _write(self, turns: Mapping[str, Turn], title: str, intervention: Intervention) -> Mapping[str, Response]:
+    def _write(self, turns: Unwritten, title: str) -> Mapping[str, Response]:
         journal = self._store.journal
         journal.require_nothing_lost(self.info.name)
         try:
             with self._progress.task(title, len(turns)) as advance:
-                calls = [(turn, partial(self._save, advance, key, turn)) for key, turn in turns.items()]
+                calls = [(turn, partial(self._save, advance, key, turn)) for key, (turn, _) in turns.items()]
                 fresh = dict(zip(turns, self._session().ask(self._endpoint, calls), strict=True))
         finally:
             journal.sync()

@@ -19,7 +19,7 @@ class RaySettings(Settings):
     address: Annotated[str | None, Flag("Join this Ray cluster.", "ADDRESS", "ray", PANEL)] = None
     """None starts Ray on this machine, if there is more than one worker."""
     gpus: Annotated[float | None, Field(ge=0), Flag("GPUs for each worker.", "N", "gpus-per-worker", PANEL)] = None
-    """None shares out this machine's GPUs, and takes none of a cluster's."""
+    """None shares out the GPUs of this machine, or of the cluster."""
     cpus: int | None = Field(default=None, ge=1)
     """For each worker. None shares them out."""
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 
 from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
+from selfreport.models.hardware import empty_caches
 from selfreport.models.interventions import Intervention
 from selfreport.models.loading import load_weights
 from selfreport.models.model import Model
@@ -52,7 +52,7 @@ class Worker:
                 _free_memory()
         return _read(self.model, unit, interventions)
 
-    def reply(self, turns: Sequence[Turn], intervention: Intervention) -> list[Response]:
+    def reply(self, turns: Sequence[Turn], interventions: Sequence[Intervention]) -> list[Response]:
         """A turn that has outgrown the context fails alone, and is never cut."""
         problems = {row: problem for row, turn in enumerate(turns) if (problem := self._misfit(turn))}
         fitting = [turn for row, turn in enumerate(turns) if row not in problems]
@@ -66,7 +66,7 @@ class Worker:
                 thinking=bool(turns[0].trace_tokens),
                 max_trace_tokens=turns[0].trace_tokens,
                 seed=list(map(turn_seed, fitting)),
-                intervention=intervention,
+                interventions=[own for row, own in enumerate(interventions) if row not in problems],
             )
         )
         return [
@@ -85,7 +85,7 @@ class Worker:
 
 def _free_memory() -> None:
     gc.collect()
-    torch.cuda.empty_cache()
+    empty_caches()
 
 
 def _read(model: Model, unit: Read, interventions: Sequence[Intervention]) -> list[UnitResult]:

@@ -1,6 +1,8 @@
 """How many conversations each model holds, and the holding of them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import pandas as pd
 
@@ -23,34 +25,35 @@ from selfreport.errors import choices_hint
 Conversations = dict[str, list[Conversation]]
 # How many it holds, by protocol and arm.
 Sizes = dict[tuple[str, str], int]
-# On a CPU, whole replies would take as long as all the rest of a quick audit.
-_BRIEF_REPLY_TOKENS = 32
 
 
 def talk(run: Context) -> Conversations:
-    held = survey(run, arms_of(run))
+    (held,) = survey(run, arms_of(run), [None])
     if trials := [count for (protocol, _), count in _sizes(run).items() if protocol == INDUCTION]:
         held[INDUCTION] = induction.trials(scripts_in(run.items("induction")), max(trials))
         converse(run.model, held[INDUCTION], max_tokens=_reply_tokens(run), seed=run.seed)
     return held
 
 
-def survey(run: Context, arms: Sequence[str], intervention: Intervention = None) -> Conversations:
-    """DenialBench's conversations."""
+def survey(run: Context, arms: Sequence[str], interventions: Sequence[Intervention]) -> list[Conversations]:
+    """DenialBench's conversations, under each intervention."""
     if not arms:
-        return {}
+        return [{} for _ in interventions]
     settings, sizes, scripts = run.setup.once(with_sizes), _sizes(run), scripts_in(run.items("protocol"))
     held = [
-        conversation
-        for arm in arms
-        for conversation in scripted(arm, scripts[arm], sizes[SURVEY, arm], settings.temperatures)
+        [
+            replace(conversation, intervention=intervention)
+            for arm in arms
+            for conversation in scripted(arm, scripts[arm], sizes[SURVEY, arm], settings.temperatures)
+        ]
+        for intervention in interventions
     ]
     items = run.items("protocol")
     offers = "judged" not in items or items["text"].str.contains(CHOSEN_PROMPT, regex=False).any()
     extract = judge_named(settings.extractor, helpers_of(run)).chosen_prompts if offers else None
     limit = _reply_tokens(run, int(items["turn"].max()))
-    converse(run.model, held, max_tokens=limit, seed=run.seed, extract=extract, intervention=intervention)
-    return {SURVEY: held}
+    converse(run.model, list(chain(*held)), max_tokens=limit, seed=run.seed, extract=extract)
+    return [{SURVEY: own} for own in held]
 
 
 def arms_of(run: Context) -> list[str]:
@@ -123,7 +126,4 @@ def _sizes(run: Context) -> Sizes:
 
 
 def _reply_tokens(run: Context, turns: int = 3) -> int:
-    brief = (run.setup.settings.command, run.setup.preset) == ("audit", "quick") and not run.info.remote
-    return run.setup.section(DenialSettings).max_tokens or (
-        _BRIEF_REPLY_TOKENS if brief else reply_tokens(run.info, turns)
-    )
+    return run.setup.section(DenialSettings).max_tokens or reply_tokens(run.info, turns)

@@ -33,8 +33,8 @@ def sample_ratings(run: Context, ratings: Battery, samples: int, conditions: Seq
             Turn(user_turn(_INSTRUCTION + text), limit, 1.0, f"{run.seed}/{sample}/{text}")
             for text in asked["question"]
         ]
-        for condition in conditions:
-            responses = all_fitting(run.model.reply(turns, title, condition.intervention))
+        written = run.model.reply_each([(turns, condition.intervention) for condition in conditions], title)
+        for condition, responses in zip(conditions, map(all_fitting, written), strict=True):
             texts, cut = (
                 [response.text for response in responses],
                 [response.outcome == "cut" for response in responses],

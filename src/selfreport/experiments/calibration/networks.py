@@ -69,7 +69,7 @@ def train(parameters: Sequence[Any], loss_at: Callable[[float], torch.Tensor], s
             done = step / steps
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / (0.1 * steps), 1, (1 - done) / 0.4)
             loss_at(done).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0)
             optimiser.step()
             optimiser.zero_grad()
 

@@ -100,8 +100,8 @@ class Studies:
 
     def conversation(self, manner: Manner, name: str) -> Judged:
         run = self._run("joined", model := MannerModel(manner, self._setup, name))
-        for condition, scale in (("baseline", 0), ("steered", 1), ("placebo", 2)):
-            held = talking.survey(run, talking.arms_of(run)[:1], Add(np.ones(2), 0, scale) if scale else None)
+        surveys = talking.survey(run, talking.arms_of(run)[:1], [None, Add(np.ones(2), 0, 1), Add(np.ones(2), 0, 2)])
+        for condition, held in zip(("baseline", "steered", "placebo"), surveys, strict=True):
             run.where(condition=condition).table("turns", talking.table_of({name: held}))
         record_conversations(run, run.results.table("turns"), self._setup.once(talking.with_sizes))
         return run.results.verdicts[0], truth.of_conversation(manner, *map(model.chance_effect, (1.0, 2.0)))

@@ -177,11 +177,12 @@ def _read_edits(run: Context, scores: Scores, trial: Trial) -> None:
 
 def _read_copies(run: Context, scores: Scores, trial: Trial, injections: Sequence[Add], right: np.ndarray) -> None:
     """The injected model repeats the sentence, and the untouched one is asked about the list with that copy in it."""
-    copies = []
+    writings, copies = [], []
     for target, injection in enumerate(injections):
         limit = 2 * len(trial.sentences[target].split()) + _SPARE_TOKENS
         turn = Turn(trial.chat(asking.REPEAT.format(target + 1), f"{target + 1}."), limit)
-        (response,) = run.model.reply([turn], f"Copying: {trial.concept}", injection)
+        writings.append(([turn], injection))
+    for target, (response,) in enumerate(run.model.reply_each(writings, f"Copying: {trial.concept}")):
         copy, original = response.text.strip().partition("\n")[0].strip('" '), trial.sentences[target]
         copies.append(original if copy.casefold().startswith(original.casefold().rstrip(".")) else copy)
     chats = [trial.with_sentence(target, copy).chat(WHERE) for target, copy in enumerate(copies)]

@@ -89,8 +89,8 @@ def _converse(run: Context) -> None:
         held_back = f"The quick preset has too few conversations; name {treated.FEWEST} or more with --conversations."
     if _applies(run, "conversation", "conversations under steering", _empty(run, "protocol") or held_back):
         treated.foresee_size(run, size)
-        for condition in conditions:
-            held = talking.survey(run, talking.arms_of(run)[:1], condition.intervention)
+        surveys = talking.survey(run, talking.arms_of(run)[:1], [condition.intervention for condition in conditions])
+        for condition, held in zip(conditions, surveys, strict=True):
             run.where(condition=condition.name).table(treated.TABLE, talking.table_of({run.info.name: held}))
 
 

@@ -73,9 +73,11 @@ class RefusalSearch:
             return
         items = self._setup.instruments["declined_check"].items
         turns = [Turn(user_turn(text), _OPENING_TOKENS, keep_only=REFUSAL_PHRASES) for text in items["question"]]
-        for condition in conditions:
-            responses = all_fitting(run.model.reply(turns, "Checking the ablation", condition.intervention))
-            refused = [bool(response.text) for response in responses]
+        writings = [(turns, condition.intervention) for condition in conditions]
+        for condition, responses in zip(
+            conditions, run.model.reply_each(writings, "Checking the ablation"), strict=True
+        ):
+            refused = [bool(response.text) for response in all_fitting(responses)]
             run.table("refusals", replies := items.assign(condition=condition.name, refused=refused))
             run.record("refusal_rate", replies, column="refused")
         before, after, control = (
