@@ -21,7 +21,8 @@ OPTIONS = ["Yes", "No", "perhaps"]
 
 @pytest.fixture(autouse=True)
 def small_packs(monkeypatch):
-    monkeypatch.setattr(selection, "CPU_LIMITS", replace(selection.CPU_LIMITS, pack=384))
+    limits = replace(selection.limits_on("cpu"), pack=384)
+    monkeypatch.setattr(selection, "limits_on", lambda _: limits)
 
 
 def assert_equals_reference(model, folder):
@@ -35,7 +36,7 @@ def assert_equals_reference(model, folder):
         expected = [reference.chance(tokens, option) for option in OPTIONS]
         np.testing.assert_allclose(reading.probabilities[row], expected, rtol=5e-4)
     longest = len(reference.encode(reading.prompts[1]))
-    assert longest > selection.CPU_LIMITS.pack > WINDOW
+    assert longest > selection.limits_on("cpu").pack > WINDOW
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, "mistral", *(one for one in RECENT_FAMILIES if one != "qwen3_5")])

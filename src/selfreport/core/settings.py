@@ -12,7 +12,7 @@ from selfreport.models.api.settings import ApiSettings
 from selfreport.runs.tasks import PANEL, RaySettings
 from selfreport.strict import Flag, Preset, Settings
 
-DEFAULT_MODEL = "allenai/OLMo-2-0425-1B-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 NONE = "none"
 EXECUTION_SETTINGS = ("device", "dtype", "max_memory", "workers", "ray")

@@ -67,7 +67,7 @@ class Sampler:
         while True:
             drawn = _race(blocks, totals, noise)
             weight = blocks.flatten(1).gather(1, drawn[:, None])
-            totals = torch.nn.functional.threshold_(blocks.div_(weight[..., None]), 1, 0).sum(-1)
+            totals = torch.threshold_(blocks.div_(weight[..., None]), 1, 0).sum(-1)
             limits = limits / weight[:, 0]
             outside = totals.sum(-1) / limits >= max(self._sampling.top_p, _LEAST_DIVISOR)
             tokens[left] = drawn.masked_fill(outside, -1).cpu().numpy()
