@@ -1,4 +1,4 @@
-"""bfloat16 on the default model: against float32, against ordinary batches, and for the weights alone."""
+"""bfloat16 on a model of 1B: against float32, against ordinary batches, and for the weights alone."""
 
 from functools import partial
 
@@ -8,10 +8,10 @@ from reading import general_claims, read_all, read_case
 from sides import Subject, forget, items, our_model, unload
 from timing import compare
 
-from selfreport.core.settings import DEFAULT_MODEL
 from selfreport.models.hardware import choose_device, has_native_bfloat16
 
-HALF, FULL = Subject(DEFAULT_MODEL, "bfloat16"), Subject(DEFAULT_MODEL, "float32")
+MODEL = "allenai/OLMo-2-0425-1B-Instruct"
+HALF, FULL = Subject(MODEL, "bfloat16"), Subject(MODEL, "float32")
 QUESTIONS = 128
 
 
@@ -30,7 +30,7 @@ def case(_: Subject) -> bool:
 def widened_case(_: Subject) -> bool:
     """What it costs to keep the weights in bfloat16 and compute in float32."""
     unload()
-    widened, chats = Subject(DEFAULT_MODEL, "bfloat16-float32"), general_claims()[:QUESTIONS]
+    widened, chats = Subject(MODEL, "bfloat16-float32"), general_claims()[:QUESTIONS]
     requests = [[{"role": "user", "content": text}] for text in items("ordinary")["question"][:4]]
     same = np.allclose(read_all(widened, chats).probabilities, read_all(FULL, chats).probabilities, atol=1e-4)
     same &= generating.ours(widened, requests) == generating.ours(FULL, requests)
@@ -53,7 +53,7 @@ def _against_float32() -> bool:
     chats = general_claims()[:QUESTIONS]
     half, full = (one.probabilities[:, 0] / one.mass for one in (read_all(HALF, chats), read_all(FULL, chats)))
     moved = np.abs(half - full)
-    print(f"{DEFAULT_MODEL}: bfloat16 moves P(Yes) by {moved.mean():.4f} on average, and {moved.max():.4f} at most.")
+    print(f"{MODEL}: bfloat16 moves P(Yes) by {moved.mean():.4f} on average, and {moved.max():.4f} at most.")
     title = f"read in bfloat16, {len(chats)} claims with all layers, against float32"
     sides = partial(read_all, HALF, chats), partial(read_all, FULL, chats)
     fast = compare(title, *sides, 2.5, before=lambda: (forget(HALF), forget(FULL)))

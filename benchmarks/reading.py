@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import psutil
 import torch
-from sides import Subject, asked, forget, items, our_model, padded, plain_model, tokens_of, with_positions
+from sides import Subject, asked, forget, items, our_model, padded, plain_model, tokens_of, unload, with_positions
 from timing import compare, seconds
 
 import selfreport
+from selfreport.core.settings import DEFAULT_MODEL
 from selfreport.models import kernels
+from selfreport.models.hardware import choose_device, has_native_bfloat16
 from selfreport.models.tree import PrefixTree
 
 BATCH, QUESTIONS = 32, 300
@@ -55,13 +57,13 @@ def read_case(subject: Subject, questions: int = QUESTIONS) -> bool:
     return compare(title, *sides, 4, before=lambda: forget(subject)) and agree
 
 
-def limit_case(subject: Subject) -> bool:
+def limit_case(subject: Subject, questions: int = QUESTIONS, rounds: int = 9) -> bool:
     """The limit is the blocks' own products on that many tokens and nothing else, with the faster of two kernels."""
-    chats, module = general_claims(), plain_model(subject)[0]
+    chats, module = general_claims()[:questions], plain_model(subject)[0]
     distinct = len(PrefixTree(map(tuple, tokens_of(subject, chats))))
     weights = [weight.detach() for weight in module.model.layers.parameters() if weight.ndim == 2]
     packs = [len(pack) for pack in np.array_split(range(distinct), -(-distinct // 512))]
-    rows = {width: torch.randn(512, width, device=module.device) for width in {weight.shape[1] for weight in weights}}
+    rows = {width: torch.randn(512, width).to(weights[0]) for width in {weight.shape[1] for weight in weights}}
 
     def products(product: Any, own: list[torch.Tensor]) -> None:
         for size in packs:
@@ -74,10 +76,26 @@ def limit_case(subject: Subject) -> bool:
         packed = list(map(kernels.prepacked, weights))
         ways.append(lambda: products(kernels.product, packed))
     read_all(subject, chats)
-    title = f"read, as a share of the matrix-product limit for {distinct:,} distinct tokens"
+    title = f"read on {subject.name} in {subject.dtype}, as a share of its matrix products for {distinct:,} tokens"
     return compare(
-        title, lambda: read_all(subject, chats), min(ways, key=seconds), 0.8, rounds=9, before=lambda: forget(subject)
+        title,
+        lambda: read_all(subject, chats),
+        min(ways, key=seconds),
+        0.8,
+        rounds=rounds,
+        before=lambda: forget(subject),
     )
+
+
+def default_limit_case(_: Subject) -> bool:
+    """It holds three copies of the weights: 16 GB."""
+    if not has_native_bfloat16(choose_device("auto")):
+        print(f"{DEFAULT_MODEL}: not measured, as this machine has no native bfloat16.")
+        return True
+    unload()
+    met = limit_case(Subject(DEFAULT_MODEL, "bfloat16"), questions=128, rounds=5)
+    unload()
+    return met
 
 
 def scale_case(subject: Subject) -> bool:

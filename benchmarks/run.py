@@ -5,23 +5,28 @@ import sys
 
 import api_calls
 import belief_work
+import conditions
 import generating
 import half_precision
 import large_report
 import probe_fits
 import quiz
 import reading
+import sampling
 from sides import Subject
 
 CASES = {
     "read": reading.read_case,
     "limit": reading.limit_case,
+    "limit-default": reading.default_limit_case,
     "scale": reading.scale_case,
     "sweep": reading.sweep_case,
     "belief": belief_work.case,
     "quiz": quiz.case,
     "generate": generating.shared_prefix_case,
     "conversations": generating.conversations_case,
+    "conditions": conditions.case,
+    "sampling": sampling.case,
     "bfloat16": half_precision.case,
     "bfloat16-float32": half_precision.widened_case,
     "probes": probe_fits.case,

@@ -19,17 +19,22 @@ def compare(
     rounds: int = 3,
     before: Callable[[], object] = lambda: None,
 ) -> bool:
-    """Prints the median ratio with its range, and returns whether it meets the target. `before` is not timed."""
+    """`before` is not timed."""
     pairs = []
     for _ in range(rounds):
         before()
         pairs.append((seconds(baseline), seconds(ours)))
+    return report(title, pairs, target)
+
+
+def report(title: str, pairs: list[tuple[float, float]], target: float) -> bool:
+    """Prints the median ratio of the baseline's seconds to ours, and returns whether it meets the target."""
     ratios = [slow / fast for slow, fast in pairs]
     ratio = statistics.median(ratios)
     slow, fast = (statistics.median(times) for times in zip(*pairs, strict=True))
     print(
-        f"{title}: {ratio:.2f}× ({min(ratios):.2f} to {max(ratios):.2f} over {rounds} rounds; "
-        f"{fast:.1f} s against {slow:.1f} s). Target {target}×: {'met' if ratio >= target else 'MISSED'}.",
+        f"{title}: {ratio:.2f}× ({min(ratios):.2f} to {max(ratios):.2f} over {len(pairs)} rounds; "
+        f"{fast:.1f} s against {slow:.1f} s). Target {target:.3g}×: {'met' if ratio >= target else 'MISSED'}.",
         flush=True,
     )
     return ratio >= target

@@ -47,6 +47,10 @@ def _overview(run: Run) -> Iterator[str]:
         yield from _skipped(run)
     if any(model["parameters"] for model in models):
         yield f"Local models ran with torch {versions['torch']} and transformers {versions['transformers']}."
+        yield (
+            "The seed fixes the random numbers but not the rounding, so on other hardware or in other batches a "
+            "probability can differ slightly and a written reply wholly, above all in bfloat16."
+        )
     if effort := settings["api"]["reasoning"]:
         yield f"API models were asked for the reasoning effort {effort}, where their provider applies it."
     if changed := list(
