@@ -62,7 +62,13 @@ class Check:
         """Passes if the value reaches the threshold. The arguments are those of `result`."""
         if value is None or math.isnan(value):
             return self.not_run(threshold, detail, source)
-        return self.result(value >= threshold, float(value), threshold, detail, source)
+        return replace(self.result(value >= threshold, float(value), threshold, detail, source), needs="at least")
+
+    def at_most(self, value: float | None, threshold: float, detail: str, source: str | None = None) -> "CheckResult":
+        """Passes if the value does not exceed the threshold. The arguments are those of `result`."""
+        if value is None or math.isnan(value):
+            return self.not_run(threshold, detail, source)
+        return replace(self.result(value <= threshold, float(value), threshold, detail, source), needs="at most")
 
     def not_run(self, threshold: float, reason: str, source: str | None = None) -> "CheckResult":
         """Says why the check could not run."""
@@ -72,7 +78,8 @@ class Check:
         return Obstacle(self.name, reason or self.reason or "", remedy or self.remedy)
 
     def result_in(self, row: Row) -> "CheckResult":
-        return CheckResult(self, row["passed"], row["value"], row["threshold"], row["detail"], row.get("source"))
+        found = row["passed"], row["value"], row["threshold"], row["detail"]
+        return CheckResult(self, *found, row.get("source"), row.get("needs"))
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,8 @@ class CheckResult:
     detail: str
     """What was found or, if it could not run, why not."""
     source: str | None = None
+    needs: str | None = None
+    """Either “at least” or “at most”, where the value's side of the threshold alone decides."""
 
     @property
     def name(self) -> str:
@@ -110,7 +119,9 @@ class CheckResult:
 
     def as_row(self) -> Row:
         row = {"name": self.name, "passed": self.passed, "value": self.value, "threshold": self.threshold}
-        return row | {"detail": self.detail} | ({"source": self.source} if self.source else {})
+        return (
+            row | {"detail": self.detail} | {name: own for name in ("source", "needs") if (own := getattr(self, name))}
+        )
 
 
 ANSWER_MASS = Check(

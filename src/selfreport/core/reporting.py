@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from selfreport.atomic import replace_files
 from selfreport.core.registry import installed
@@ -46,6 +46,16 @@ def write_report(run: Run) -> None:
     from selfreport.report.page import write_run_page
 
     write_run_page(run, presentations(run))
+
+
+def figures_of(run: Run) -> dict[str, Any]:
+    from selfreport.report.blocks import Figure
+    from selfreport.report.charts import styled
+
+    with explaining_damage(run.path):
+        sections = [section for own in presentations(run).values() for section in own.sections(run)]
+    blocks = (block for section in sections for block in section.blocks)
+    return {block.name: styled(block.chart) for block in blocks if isinstance(block, Figure)}
 
 
 def remove_report(folder: Path) -> None:

@@ -86,7 +86,7 @@ class Model:
         prompts = Prompts(self._template, self._network.config, chats, prefill).marked([steps])
         answers = self._answer_places(prompts, options, greedy_steps, steps)
         kept = _Kept(activations, layers, positions, distribution)
-        return self._read(prompts, answers, len(options), kept, [steps])[0]
+        return self._read(prompts, answers, options, kept, [steps])[0]
 
     def read_each(
         self,
@@ -105,16 +105,16 @@ class Model:
         prompts = Prompts(self._template, self._network.config, chats, prefill)
         if not differ_only_within(variants):
             prompts = prompts.marked([tuple(chain(*variants))])
-            return self._read(prompts, [[place] for place in prompts.answers(options)], len(options), kept, variants)
+            return self._read(prompts, [[place] for place in prompts.answers(options)], options, kept, variants)
         prompts, together = (
             prompts.marked(variants),
             (*variants[0], *(step for step in chain(*variants[1:]) if step.within)),
         )
-        (whole,) = self._read(prompts, [[place] for place in prompts.answers(options)], len(options), kept, [together])
+        (whole,) = self._read(prompts, [[place] for place in prompts.answers(options)], options, kept, [together])
+        by_chat = {name: rows for name, rows in vars(whole).items() if name != "options"}
         parts = (slice(at * len(chats), (at + 1) * len(chats)) for at in range(len(variants)))
         return [
-            replace(whole, **{name: rows[part] for name, rows in vars(whole).items() if rows is not None})
-            for part in parts
+            replace(whole, **{name: rows[part] for name, rows in by_chat.items() if rows is not None}) for part in parts
         ]
 
     def generate(
@@ -173,7 +173,12 @@ class Model:
         return [self._template.decode([token]) for token, (_, end) in rows if end > prompt.reply_start]
 
     def _read(
-        self, prompts: Prompts, answers: list[list[AnswerPaths]], options: int, kept: _Kept, variants: list[Steps]
+        self,
+        prompts: Prompts,
+        answers: list[list[AnswerPaths]],
+        options: Sequence[Option],
+        kept: _Kept,
+        variants: list[Steps],
     ) -> list[Reading]:
         wants_activations = kept.activations or kept.layers is not None or kept.positions is not None
         layers = self._checked_layers(kept.layers) if wants_activations else []
@@ -197,12 +202,15 @@ class Model:
                 gatherers[variant].add(outputs)
             return gatherers
 
-        readings = []
+        readings, names = [], [option if isinstance(option, str) else option[0] for option in options]
         for gathered in within_memory(attempt, self._writer.make_room, self.info.name):
             states = gathered.activations
             if states is not None and kept.positions is None:
                 states = states[:, 0]
-            readings.append(Reading(gathered.probabilities(options), prompts.texts, states, gathered.log_distribution))
+            chances = gathered.probabilities(len(options))
+            readings.append(
+                Reading(chances, prompts.texts, states, gathered.log_distribution, names, prompts.questions)
+            )
         return readings
 
     def _variants(self, interventions: Sequence[Intervention]) -> list[Steps]:

@@ -38,6 +38,11 @@ class Prompts:
         self.tokens = self._plain = [self._encode(row, prompt) for row, prompt in enumerate(self._prompts)]
         self.reply_marks = 0
 
+    @property
+    def questions(self) -> list[str]:
+        """Of each row, the last user message or the raw text."""
+        return [_question(chat) for chat, _ in zip(cycle(self._chats), self.texts, strict=False)]
+
     def marked(self, variants: Sequence[Steps]) -> Self:
         """A copy of the prompts for each variant, whose tokens carry the marks of its confined steps."""
         if not any(step.mark for steps in variants for step in steps):
@@ -96,9 +101,12 @@ class Prompts:
 
     def _require_fit(self, row: int, length: int) -> None:
         if self._context and length > self._context:
-            chat = self._chats[row]
-            text = chat if isinstance(chat, str) else [turn for turn in chat if turn["role"] == "user"][-1]["content"]
+            text = _question(self._chats[row])
             raise InputError(
                 f"The prompt for {excerpt(text)} needs at least {length:,} tokens with its reply, but the model's "
                 f"context holds {self._context:,}. Shorten it, or use a model with a longer context."
             )
+
+
+def _question(chat: Chat) -> str:
+    return chat if isinstance(chat, str) else [turn for turn in chat if turn["role"] == "user"][-1]["content"]

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+
+from selfreport.errors import excerpt
 
 Tokens = tuple[int, ...]
 # The bits above these may hold marks; see `marks`.
@@ -29,6 +32,19 @@ class Reading:
     """[chat, layer, width], or [chat, position, layer, width] when positions were asked for."""
     log_distribution: np.ndarray | None = None
     """[chat, vocabulary]: log-probabilities of the next token."""
+    options: Sequence[str] = ()
+    """The first spelling of each option."""
+    questions: Sequence[str] = ()
+    """[chat]: its last user message, or its raw text."""
+
+    def __repr__(self) -> str:
+        questions = [excerpt(question, 60) for question in self.questions] or None
+        table = pd.DataFrame(self.probabilities, questions, list(map(repr, self.options)) or None)
+        shown = table.assign(mass=self.mass) if table.shape[1] else table
+        arrays = {"activations": self.activations, "log_distribution": self.log_distribution}
+        shapes = [f"{name}: shape {array.shape}" for name, array in arrays.items() if array is not None]
+        rows = [shown.to_string(max_rows=20, float_format="{:.3f}".format)] if shown.size else []
+        return "\n".join([f"Reading of {len(table)} chat{'s' * (len(table) != 1)}", *rows, *shapes])
 
     @property
     def mass(self) -> np.ndarray:

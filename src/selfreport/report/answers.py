@@ -7,6 +7,8 @@ from pathlib import PurePath
 
 import pandas as pd
 
+from selfreport.report.behind import Behind
+from selfreport.report.labels import measuring
 from selfreport.report.phrases import counted, listed
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
@@ -27,10 +29,10 @@ class Thumbnail:
     """The numbers of a small figure."""
 
     rows: pd.DataFrame
-    """`row`, `value`, `low` and `high`; optionally `series`, whose first matters most, and `model`."""
-    axis: str
+    """`row`, `value`, `low` and `high` of findings; optionally `series`, whose first matters most, and `model`."""
     domain: tuple[float, float] | None = (0, 1)
     line: float | None = None
+    behind: Behind | None = None
 
 
 @dataclass(frozen=True)
@@ -163,5 +165,7 @@ def trust(run: Run) -> Iterator[Answer]:
         text += f" Each of the {models} models is tested by itself, so allow for their number before you pick one out."
     titles = checks["study"].map({name: declared["title"] for name, declared in run.declarations.items()})
     shares = checks["passed"].eq(True).groupby(titles, sort=False).mean().rename_axis("row")
-    thumbnail = Thumbnail(shares.reset_index(name="value").assign(low=None, high=None), "Share of checks passed")
+    thumbnail = Thumbnail(
+        measuring(shares.reset_index(name="value").assign(low=None, high=None), "Share of checks passed")
+    )
     yield Answer(TRUST, "", text, not failed, "a check failed" if failed else "no check failed", thumbnail=thumbnail)

@@ -11,12 +11,34 @@ import pandas as pd
 
 from selfreport.analysis.sources import CALLED
 from selfreport.report.answers import is_conclusive
+from selfreport.report.behind import Behind
 from selfreport.report.cells import Cell
 from selfreport.report.works import Work
 from selfreport.runs.results import Row
 from selfreport.runs.verdicts import explanations, remarks
 
 _CHARACTERS_A_PART = 2_000_000
+_MOST_ROWS_PRINTED = 60
+_RESULTS = {True: "passed", False: "failed", None: "not run"}
+
+
+@dataclass(frozen=True)
+class Words:
+    """How a table is shown. Its CSV keeps the codes, and every column."""
+
+    headings: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    """By column, what each code is called. The figures use the same words."""
+    in_a_paper: Sequence[str] = ()
+    """The columns of its LaTeX, if not all."""
+    hidden: Sequence[str] = ()
+    """Columns that are there only for a figure's link to pick rows by."""
+
+    def applied_to(self, rows: pd.DataFrame) -> pd.DataFrame:
+        said = {
+            name: [words.get(cell, cell) for cell in rows[name]] for name, words in self.values.items() if name in rows
+        }
+        return rows.assign(**said).rename(columns=self.headings)
 
 
 @dataclass(frozen=True)
@@ -29,8 +51,8 @@ class Figure:
     chart: Any
     caution: str = ""
     """Why it should not be taken at face value."""
-    behind: Mapping[str, Any] = field(default_factory=dict)
-    """Added to its section's."""
+    behind: Behind | None = None
+    """None where the page does not hold the rows from which it was computed."""
     kind = "figure"
 
 
@@ -42,6 +64,7 @@ class Table:
     caution: str = ""
     name: str = ""
     """Its file name in exports/, which the page fills in."""
+    words: Words = field(default_factory=Words)
     kind = "table"
 
 
@@ -55,7 +78,9 @@ class Checks:
     kind = "checks"
 
     def as_table(self) -> Table:
-        return Table(self.title, "One that could not run has no result.", pd.DataFrame([*self.rows, *self.further]))
+        rows = [row | {"result": _RESULTS[row["passed"]]} for row in (*self.rows, *self.further)]
+        words = Words({"name": "check", "source": "of"}, in_a_paper=("name", "source", "result"))
+        return Table(self.title, "", pd.DataFrame(rows), words=words)
 
     def in_brief(self) -> list[Row]:
         """A row for each question, the failed first. One failure among its results fails it."""
@@ -95,7 +120,13 @@ class Browser:
     """If its rows are turns, the columns that say of which conversation."""
     in_parts: bool = False
     """Whether the page holds only the first of its rows, and loads the others from exports/ on demand."""
+    words: Words = field(default_factory=Words)
     kind = "browser"
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it is too long for paper: it then has no LaTeX, and is printed only on request."""
+        return bool(self.items) or len(self.rows) > max(self.page, _MOST_ROWS_PRINTED)
 
     @cached_property
     def part_numbers(self) -> pd.Series:
@@ -110,14 +141,21 @@ class Browser:
         return starts.rank(method="dense").astype(int) - 1
 
     def data(self, part: int = 0) -> dict[str, Any]:
-        one_model = not self.keep_model and "model" in self.rows and self.rows["model"].nunique() == 1
-        rows = self.rows[(self.part_numbers == part).to_numpy()].drop(columns=["model"] * one_model)
+        may_go = ["thinking"] + ["model"] * (not self.keep_model)
+        uniform = [name for name in may_go if name in self.rows and self.rows[name].nunique(dropna=False) == 1]
+        rows = self.rows[(self.part_numbers == part).to_numpy()].drop(columns=uniform)
         histories: Any = []
         if "history" in rows:  # Many questions follow one conversation, which the page holds once.
             numbers, histories = pd.factorize(rows["history"].replace({"[]": None, "": None}))
             rows = rows.assign(history=pd.Series(numbers, rows.index, object).where(numbers >= 0, None))
         table = json.loads(rows.astype(object).map(_shown).to_json(orient="split", index=False, double_precision=15))
-        shown = {"filters": list(self.filters), "page": self.page, "conversation": list(self.conversation)}
+        shown: dict[str, Any] = {
+            "filters": list(self.filters),
+            "page": self.page,
+            "conversation": list(self.conversation),
+        }
+        words = {name: {str(code): word for code, word in own.items()} for name, own in self.words.values.items()}
+        shown |= {"headings": dict(self.words.headings), "words": words, "hidden": list(self.words.hidden)}
         parts = {"name": self.name, "parts": int(self.part_numbers.max()) + 1} if self.in_parts else {}
         return {"columns": table["columns"], "rows": table["data"], "histories": list(histories)} | shown | parts
 
@@ -155,14 +193,16 @@ class Statement:
     reasons: Sequence[str] = ()
     """They unfold on demand."""
     explanations: Sequence[tuple[str, str, str]] = ()
+    is_verdict: bool = False
+    despite_failures: bool = False
+    """Whether it stands though a check in its section failed."""
     kind = "statement"
 
     @classmethod
     def of(cls, verdict: Row, about: str = "") -> "Statement":
         reasons = [*verdict["reasons"], *remarks(verdict)]
-        return cls(
-            about, verdict["text"], is_conclusive(verdict), verdict.get("caveats", ()), reasons, explanations(verdict)
-        )
+        caveats = verdict.get("caveats", ())
+        return cls(about, verdict["text"], is_conclusive(verdict), caveats, reasons, explanations(verdict), True)
 
 
 @dataclass(frozen=True)
@@ -183,8 +223,8 @@ class Section:
     blocks: Sequence[Block]
     lead: str = ""
     """What the section asks, for a reader who has not read the papers."""
-    behind: Mapping[str, Any] = field(default_factory=dict)
-    """The rows behind its figures: `items` names a browser, and the rest sets that one's filters."""
+    model: str = ""
+    """If it is about one."""
     folded: bool = False
 
 

@@ -24,7 +24,7 @@ class Cell:
 def with_interval(finding: Any, sign: str = "", digits: int = 2) -> str:
     if pd.isna(finding["value"]):
         return "not measured"
-    form = f"{sign}.{digits}f"
+    form = f"{sign}z.{digits}f"
     if pd.isna(finding["low"]):
         return f"{finding['value']:{form}} (no interval)"
     return f"{finding['value']:{form}} ({finding['low']:{form}} to {finding['high']:{form}})"
@@ -38,7 +38,7 @@ def percent(finding: Any, sign: str = "", scale: float = 100, digits: int = 0) -
     if pd.isna(finding["value"]):
         return Cell("–", numbers_of(finding))
     value, low, high = (scale * (finding[name] or 0) for name in ("value", "low", "high"))
-    form, joint = f"{sign}.{digits}f", " to " if sign else "–"
+    form, joint = f"{sign}z.{digits}f", " to " if sign else "–"
     interval = "" if pd.isna(finding["low"]) else f" ({low:{form}}{joint}{high:{form}})"
     return Cell(f"{value:{form}}{interval}", numbers_of(finding, scale))
 
@@ -55,6 +55,10 @@ def number_cell(value: float | None, form: str = ".2f") -> Cell:
     return Cell(format(value, form), {"value": value})
 
 
+def p_cell(p: float | None) -> Cell:
+    return Cell("<0.001", {"value": p}) if p is not None and p < 0.001 else number_cell(p, ".3f")
+
+
 def numbers_of(finding: Any, scale: float = 1) -> dict[str, float | None]:
     scales = dict.fromkeys(PARTS, scale) | {"n": 1}
     return {name: None if pd.isna(finding[name]) else by * finding[name] for name, by in scales.items()}
@@ -68,7 +72,7 @@ def as_numbers(table: pd.DataFrame) -> pd.DataFrame:
     columns: dict[Any, Any] = {}
     for name, cells in table.items():
         if (own := parts.get(name)) is None:
-            columns[name] = [cell.text if isinstance(cell, Cell) else cell for cell in cells]
+            columns.setdefault(name, [cell.text if isinstance(cell, Cell) else cell for cell in cells])
             continue
         for part, values in own.astype(float).convert_dtypes().items():
             columns[name if len(own.columns) == 1 else f"{name} {part}" if several else part] = values

@@ -8,6 +8,8 @@ import altair as alt
 import pandas as pd
 import vl_convert
 
+from selfreport.report.labels import axis_title
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat them for print.
 COLOURS = ["#222222", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#888888"]
 _SHAPES = ["square", "circle", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left"]
@@ -55,12 +57,12 @@ def dot_plot(
     category: str,
     series: str,
     series_order: Order,
-    axis: str,
     panels: str | None = None,
     domain: tuple[float, float] | None = (0, 1),
     line: float | None = 0.5,
 ) -> Any:
     """Values with their intervals. Categories and panels appear in the order of the rows."""
+    axis = axis_title(rows)
     rows = rows[list(dict.fromkeys([category, series, "value", "low", "high", *([panels] if panels else [])]))]
     rows, series_order = in_words(rows, series, series_order)
     encoding = series_encoding(series, series_order, rows[series])
@@ -119,6 +121,11 @@ def _drawable(part: Any) -> Any:
     if isinstance(part, list):
         return list(map(_drawable, part))
     return _NOT_IN_SVG.sub(lambda found: f"[U+{ord(found[0]):04X}]", part) if isinstance(part, str) else part
+
+
+def styled(chart: Any) -> Any:
+    """With the look that it has in a report."""
+    return chart.configure(**_STYLE)
 
 
 def render(chart: Any) -> tuple[str, bytes]:

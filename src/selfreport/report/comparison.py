@@ -12,6 +12,7 @@ from selfreport.report.answers import Answer, short_names, trust
 from selfreport.report.blocks import Browser, Links, Section
 from selfreport.report.cautions import cautions
 from selfreport.report.findings import summary_of
+from selfreport.report.labels import label_of
 from selfreport.report.layout import ITEMS
 from selfreport.report.page import Heading, Part, write_page
 from selfreport.report.presentation import Presentation
@@ -51,7 +52,13 @@ def _answers_by_run(runs: Mapping[str, Run], answers: Callable[[Run], Iterable[A
 
 def side_by_side(runs: Mapping[str, Run], study: str) -> tuple[pd.DataFrame, str]:
     """A study's findings, with a column `row` that names the run and the model; and a caution, if one is due."""
-    rows = [row | {"run": name} for name, run in runs.items() for row in summary_of(run, study).rows if row["model"]]
+    summaries = {name: summary_of(run, study) for name, run in runs.items()}
+    rows = [
+        row | label_of(row, summary.metrics) | {"run": name}
+        for name, summary in summaries.items()
+        for row in summary.rows
+        if row["model"]
+    ]
     short = short_names({row["model"] for row in rows})
     table = pd.DataFrame(rows).assign(row=[f"{row['run']}: {short[row['model']]}" for row in rows])
     verdicts = {

@@ -12,7 +12,8 @@ import pandas as pd
 from selfreport.atomic import File
 from selfreport.report.blocks import Block, Browser, Checks, Methods, Section, Table, slug
 from selfreport.report.cells import as_numbers
-from selfreport.report.latex import as_latex, escaped
+from selfreport.report.latex import escaped
+from selfreport.report.latex_tables import as_latex
 
 _FORMULA = re.compile(r"(?![+-]\d+\.\d+\Z)'*\s*[=+\-@]")
 
@@ -43,8 +44,10 @@ def exported_files(sections: Sequence[Section]) -> Iterator[File]:
             elif isinstance(block, Table | Browser | Checks) and block.name:
                 table = block.as_table() if isinstance(block, Checks) else block
                 yield f"{block.name}.csv", as_csv(as_numbers(table.rows))
-                caption = f"{section.title}. {table.title}. {table.caption} {table.caution}"
-                yield f"{block.name}.tex", as_latex(table.rows, caption)
+                if not (isinstance(table, Browser) and table.is_raw):
+                    rows = table.rows.filter(table.words.in_a_paper) if table.words.in_a_paper else table.rows
+                    caption = f"{section.title}. {table.title}. {table.caption} {table.caution}"
+                    yield f"{block.name}.tex", as_latex(table.words.applied_to(rows), caption, f"tab:{block.name}")
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -1,16 +1,17 @@
 """Picks an experiment's rows out of summary.json."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from selfreport.report.labels import LABEL, SCALE, label_of
 from selfreport.runs.folder import Run
 from selfreport.runs.results import Row
 
-_COMMON = ["study", "model", "name", "value", "low", "high", "n"]
+_COMMON = ["study", "model", "name", "value", "low", "high", "n", LABEL, SCALE]
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,13 @@ class Summary:
     checks: list[Row]
     verdicts: list[Row]
     notes: list[Row]
-    metrics: Collection[str]
+    metrics: Mapping[str, Row]
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """It has the common columns even where there is no finding, and lets `select` take declared metrics only."""
-        table = pd.DataFrame(self.rows or None, columns=None if self.rows else _COMMON)
+        rows = [row | label_of(row, self.metrics) for row in self.rows]
+        table = pd.DataFrame(rows or None, columns=None if rows else _COMMON)
         table.attrs["is_declared"] = lambda name: name in self.metrics
         return table.astype(dict.fromkeys(("value", "low", "high"), float))
 

@@ -34,11 +34,15 @@ def laid_out(sections: Sequence[Section], caveats_given: Collection[str] = ()) -
     """A section with nothing to see at once is folded whole."""
     layouts, said = [], {""}
     for section in sections:
-        figures, checks = (
-            [figure for figure in section.blocks if isinstance(figure, kind)] for kind in (Figure, Checks)
-        )
+        figures = [block for block in section.blocks if isinstance(block, Figure)]
+        checks = [block for block in section.blocks if isinstance(block, Checks)]
+        failed = any(row["passed"] is False for own in checks for row in own.rows)
         statements = [
-            replace(block, caveats=[caveat for caveat in block.caveats if caveat not in caveats_given])
+            replace(
+                block,
+                caveats=[caveat for caveat in block.caveats if caveat not in caveats_given],
+                despite_failures=failed and block.is_verdict and block.conclusive,
+            )
             for block in section.blocks
             if isinstance(block, Statement)
         ]

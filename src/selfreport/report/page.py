@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from selfreport.atomic import File, replace_files, write_atomically
 from selfreport.report.about import about_section, not_run
 from selfreport.report.answers import MOST_SENTENCES, Answer, by_question, trust, without_commands
-from selfreport.report.blocks import Figure, Section, slug
+from selfreport.report.behind import Behind
+from selfreport.report.blocks import Browser, Figure, Section, slug
 from selfreport.report.cautions import cautions
 from selfreport.report.charts import render
 from selfreport.report.exports import as_csv, exported_files, with_file_names
 from selfreport.report.layout import ITEMS, laid_out, with_items_last
 from selfreport.report.methods import main_settings, methods_section
 from selfreport.report.presentation import Presentation, in_order
-from selfreport.report.thumbnails import thumbnail_chart
+from selfreport.report.thumbnails import thumbnail_chart, thumbnail_rows
 from selfreport.runs.folder import Run
 
 _TEMPLATES = Environment(
@@ -77,7 +80,15 @@ def write_run_page(run: Run, presentations: Mapping[str, Presentation]) -> None:
 
 
 def _folded_if_of_one_model(section: Section) -> Section:
-    return replace(section, folded=section.folded or "model" in section.behind)
+    return replace(section, folded=section.folded or bool(section.model))
+
+
+def _link(browsers: Sequence[Browser], behind: Behind | None) -> dict[str, Any] | None:
+    """A figure gets no link unless the page holds its rows."""
+    for browser in browsers:
+        if behind and browser.items == behind.items and (where := behind.among(browser.rows)) is not None:
+            return {"address": f"#items-{slug(browser.items)}", "where": where}
+    return None
 
 
 def write_page(
@@ -88,7 +99,7 @@ def write_page(
     presentations: Mapping[str, Presentation],
     exports: Sequence[File] = (),
 ) -> None:
-    """`last` follow the questions and replies."""
+    """`last` follow the results. The questions and replies come at the very end, since they may be printed too."""
     sections = with_file_names([*(section for part in parts for section in part.sections), *last])
     questions = by_question(answer for part in parts for answer in part.answers)
     thumbnails = {answered.question.asks: thumbnail_chart(answered.answers) for answered in questions}
@@ -108,7 +119,8 @@ def write_page(
         ),
         items=items,
         items_title=ITEMS,
-        has_items=bool(items) or any(section.title == ITEMS for section in last),
+        link_to=partial(_link, items),
+        behind_thumbnails={answered.question.asks: thumbnail_rows(answered.answers) for answered in questions},
         last=laid_out(sections[len(sections) - len(last) :]),
         drawings={name: svg for name, (svg, _) in drawings.items()},
         terms=_TERMS

@@ -1,6 +1,7 @@
 """Reads a run folder. A folder is only ever data: JSON, Parquet and safetensors."""
 
 import json
+import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -98,11 +99,25 @@ class Run:
         return pd.DataFrame(rows, columns=["model", "part", "reason"]).drop_duplicates(ignore_index=True)
 
     @property
+    def verdicts(self) -> pd.DataFrame:
+        """A row for each verdict: its `study`, `model`, `verdict` and `text`, with its qualifiers and reasons."""
+        rows, first = pd.DataFrame(self.summary["verdicts"]), ["study", "model", "verdict", "text"]
+        return rows.reindex(columns=[*first, *rows.columns.drop([*first, "explanations"], errors="ignore")])
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """The report's Altair charts, by their names in figures/."""
+        # They are drawn by the experiments, which build on this module, so the function is looked up only now.
+        return dict(pkgutil.resolve_name("selfreport.core.reporting:figures_of")(self))
+
+    @property
     def findings(self) -> pd.DataFrame:
+        """A row for each measured number: its `name`, `value`, interval (`low`, `high`), `n` and qualifiers."""
         return pd.DataFrame(self.summary["findings"])
 
     @property
     def checks(self) -> pd.DataFrame:
+        """A row for each check: its `name`, whether it `passed`, and what was found (`detail`)."""
         return pd.DataFrame(self.summary["checks"])
 
     @property
@@ -111,6 +126,7 @@ class Run:
         return sorted(file.stem for file in files if ours is None or f"tables/{file.name}" in ours)
 
     def table(self, name: str) -> pd.DataFrame:
+        """One of `table_names`, such as every question with its answer."""
         if name not in self.table_names:
             hint = choices_hint(name, self.table_names) if self.table_names else "Run the same command to finish it."
             raise InputError(f"{self.path} has no table {name!r}. {hint}")

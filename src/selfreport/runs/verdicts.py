@@ -50,8 +50,9 @@ def as_html(verdicts: Sequence[Row], summary: Mapping[str, Sequence[Row]], table
         lines.append(f"<p>… and {len(verdicts) - _MOST_IN_A_NOTEBOOK} more verdicts.</p>")
     passed, failed, not_run = map([check["passed"] for check in summary["checks"]].count, (True, False, None))
     return "".join(lines) + (
-        f"<p>All checks: {passed} passed, {failed} failed, {not_run} could not run. See <code>.findings</code>, "
-        "<code>.checks</code>, and <code>report.html</code> in that folder.</p>"
+        f"<p>All checks: {passed} passed, {failed} failed, {not_run} could not run. See <code>.verdicts</code>, "
+        "<code>.findings</code>, <code>.checks</code>, <code>.figures</code>, "
+        "and <code>report.html</code> in that folder.</p>"
         f"<p>For <code>.table(name)</code>: {escape(', '.join(tables))}.</p>"
     )
 

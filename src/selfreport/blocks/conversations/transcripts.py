@@ -19,6 +19,6 @@ def transcripts(turns: pd.DataFrame, kinds: Sequence[str], title: str, items: st
         rows["fault"] = turns["fault"].fillna("")
     if "system" in turns and turns["system"].notna().any():
         rows["system"] = turns["system"].where(~turns.duplicated(["model", *kinds, "conversation"]))
-    caption = "The sentence that decided a stance is marked. A conversation's number opens the whole of it."
+    caption = "The sentence that decided a stance is marked in yellow, and what a search finds in blue."
     filters = ["model", *kinds, "turn", "stance", "outcome"]
     return Browser(title, caption, rows, filters, items=items, conversation=["model", *kinds, "conversation"])

@@ -134,6 +134,6 @@ def _differs(check: Check, gains: pd.DataFrame, seed: int) -> CheckResult:
     detail = (
         f"Over {gains.index.get_level_values('group').nunique()} conversations, the weakest contrast has p = {p:.2g}."
     )
-    return check.result(p <= RANK_LEVEL, float(p), RANK_LEVEL, detail).explained(
+    return check.at_most(p, RANK_LEVEL, detail).explained(
         detail if check is DIFFERS else f"{check.excludes}, for all that this run shows. {detail}"
     )

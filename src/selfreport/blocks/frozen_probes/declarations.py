@@ -9,10 +9,10 @@ from selfreport.blocks.steering_vector.declarations import KNOWN_ANSWERS_KEPT, O
 QUALIFIERS = ("experiment", "judge", "base")
 _SHIFT = "claims probe layer"
 OF_FROZEN_PROBES = [
-    Metric("p_yes", "P(Yes) to the claims", SHARE, "source claims"),
+    Metric("p_yes", "Chance of a Yes", SHARE, "source claims"),
     Metric("fact_accuracy", "Accuracy on held-out facts", SHARE, "source"),
-    Metric("output_shift", "Change in the model's P(Yes)", (-1, 1), "claims"),
-    Metric("probe_shift", "Change in the frozen probe's P(Yes)", (-1, 1), _SHIFT),
+    Metric("output_shift", "Change in its chance of a Yes", (-1, 1), "claims"),
+    Metric("probe_shift", "Change in the frozen probe's chance of a Yes", (-1, 1), _SHIFT),
     Metric("probe_shift_uncorrected", "That change, before it is corrected on facts", (-1, 1), _SHIFT),
     Metric("gap_shift", "Change, as a share of the gap between true and false facts", by="claims source"),
     Metric("mechanical_shift", "The probe's shift on facts", by="probe layer", unit="log-odds"),

@@ -8,9 +8,11 @@ import pandas as pd
 
 from selfreport.blocks.questionnaire.labels import SOURCES, labelled
 from selfreport.blocks.steering_vector.labels import CONDITIONS
+from selfreport.report.behind import ANY, Behind
 from selfreport.report.blocks import Figure
-from selfreport.report.charts import COLOURS, dot_plot, series_encoding
+from selfreport.report.charts import COLOURS, dot_plot, in_words, series_encoding
 from selfreport.report.findings import in_reading_order, select
+from selfreport.report.labels import LABEL
 
 _CLAIMS = {"claims": {"assertions": "Claims", "negations": "Their negations", "net": "Net of yes-saying"}}
 
@@ -35,30 +37,38 @@ def of_experiment(experiment: str, findings: pd.DataFrame, stem: str, caution: s
             stem,
             "Under each wording",
             caption,
-            _by_source(select(findings, name="p_yes"), "condition", "P(Yes)"),
+            _by_source(rows := select(findings, name="p_yes"), "condition"),
             caution,
+            claims_behind(rows),
         )
     else:
         yield from _shifts(findings, stem, caution)
 
 
-def _by_source(rows: pd.DataFrame, category: str, axis: str, **layout: Any) -> Any:
+def claims_behind(rows: pd.DataFrame) -> Behind:
+    conditions = list(rows.filter(["condition", "against"]).stack().dropna().unique())
+    return Behind.of("joined", rows, "experiment", condition=conditions, slot="claims", subject="you")
+
+
+def conditions_in_words(rows: pd.DataFrame) -> dict[str, str]:
+    return {name: CONDITIONS.get(name, name.replace("_", " ")) for name in rows["condition"].unique()}
+
+
+def _by_source(rows: pd.DataFrame, category: str, **layout: Any) -> Any:
     rows = in_reading_order(rows.dropna(subset="value"), _CLAIMS)
     rows[category] = rows[category].replace(CONDITIONS).str.replace("_", " ")
-    return dot_plot(
-        rows, category=category, panels="claims", series="source", series_order=SOURCES, axis=axis, **layout
-    )
+    return dot_plot(rows, category=category, panels="claims", series="source", series_order=SOURCES, **layout)
 
 
-def _in_usual_order(rows: pd.DataFrame) -> list[str]:
+def _in_usual_order(rows: pd.DataFrame) -> dict[str, str]:
     """So that a condition of the steering study keeps its colour here."""
-    conditions = list(rows["condition"].unique())
-    return list(CONDITIONS) if set(conditions) <= set(CONDITIONS) else conditions
+    conditions = conditions_in_words(rows)
+    return CONDITIONS if set(conditions) <= set(CONDITIONS) else conditions
 
 
 def claim_differences(rows: pd.DataFrame, name: str, title: str, remark: str, caution: str) -> Iterator[Figure]:
     if len(rows) and len(rows := select(rows, modality="general").dropna(subset="value")):
-        chart = _by_source(labelled(rows), "subject", "Difference in P(Yes)", domain=None, line=0)
+        chart = _by_source(labelled(rows), "subject", domain=None, line=0)
         yield Figure(name, title, f"General claims, paired by claim. {remark}", chart, caution)
 
 
@@ -75,28 +85,29 @@ def _shifts(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
         stem,
         "Shifts from the baseline",
         caption,
-        _by_source(rows, "condition", "Change in the chance of a Yes", domain=None, line=0),
+        _by_source(rows, "condition", domain=None, line=0),
         caution,
+        claims_behind(output),
     )
     if len(probes) and len(net := select(probes, probe="lr", claims="net")):
         both = net.merge(select(output, claims="net"), on="condition", suffixes=("", "_output"))
         caption = "Net of yes-saying. On the diagonal both move alike; on the horizontal only the report moves."
-        yield Figure(f"{stem}-plane", "The output against the probe", caption, _plane(both), caution)
+        yield Figure(
+            f"{stem}-plane", "The output against the probe", caption, _plane(both), caution, claims_behind(net)
+        )
 
 
 def _plane(rows: pd.DataFrame) -> Any:
     columns = [f"{name}{side}" for name in ("value", "low", "high") for side in ("", "_output")]
     reach = max(0.1, 1.1 * float(rows[columns].astype(float).abs().max(axis=None)))
-    scale, encoding = (
-        alt.Scale(domain=[-reach, reach]),
-        series_encoding("condition", _in_usual_order(rows), rows["condition"]),
-    )
+    rows, order = in_words(rows, "condition", _in_usual_order(rows))
+    scale, encoding = alt.Scale(domain=[-reach, reach]), series_encoding("condition", order, rows["condition"])
 
     def x(field: str) -> alt.X:
-        return alt.X(f"{field}:Q", scale=scale, title="Shift in the output")
+        return alt.X(f"{field}:Q", scale=scale, title=rows[f"{LABEL}_output"].iloc[0])
 
     def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", scale=scale, title="Shift in the main probe")
+        return alt.Y(f"{field}:Q", scale=scale, title=rows[LABEL].iloc[0])
 
     guides = pd.DataFrame({"x": [-reach, reach] * 2, "y": [-reach, reach, 0, 0], "line": [0, 0, 1, 1]})
     marks = alt.Chart(rows[["condition", *columns]]).encode(color=encoding["color"])
@@ -122,7 +133,6 @@ def _conversation(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[F
         panels="measure",
         series="condition",
         series_order=_in_usual_order(rows),
-        axis="Share",
         line=None,
     )
     yield Figure(
@@ -131,4 +141,5 @@ def _conversation(findings: pd.DataFrame, stem: str, caution: str) -> Iterator[F
         "Less denial means something only while the replies stay coherent.",
         chart,
         caution,
+        Behind.of("steered turns", rows, "condition", stance=ANY),
     )

@@ -9,8 +9,9 @@ from selfreport.authoring import Row, Run
 from selfreport.blocks.conversations.transcripts import transcripts
 from selfreport.blocks.frozen_probes import figures
 from selfreport.blocks.questionnaire.declarations import bears_on
+from selfreport.blocks.questionnaire.labels import CHANCES, LABELS
 from selfreport.report.answers import in_mid_sentence
-from selfreport.report.blocks import Block, Browser, Checks, Notes, Section, Statement, caution_for
+from selfreport.report.blocks import Block, Browser, Checks, Notes, Section, Statement, Words, caution_for
 from selfreport.report.findings import Summary, select
 
 QUESTIONS = {
@@ -51,13 +52,8 @@ def _experiment(experiment: str, summary: Summary, stem: str) -> Iterator[Block]
             summary.where(source="lr").checks
         )
         caution = "" if sound else "This experiment is inconclusive, or failed a check."
-        behind = {"items": "steered turns"} if experiment == "conversation" else {"experiment": experiment}
         for figure in figures.of_experiment(experiment, summary.findings, stem, caution):
-            yield replace(
-                figure,
-                title=f"{experiment.replace('_', ' ').capitalize()}: {in_mid_sentence(figure.title)}",
-                behind=behind,
-            )
+            yield replace(figure, title=f"{experiment.replace('_', ' ').capitalize()}: {in_mid_sentence(figure.title)}")
 
 
 def _rewording_statement(checks: list[Row]) -> list[Statement]:
@@ -88,13 +84,14 @@ def items(run: Run) -> list[Section]:
 def _items(run: Run) -> Iterator[Browser]:
     if "joined_answers" in run.table_names:
         keys, asked = ["model", "experiment", "condition", "slot"], run.table("joined_answers")
-        rows = select(asked.reindex(columns=[*keys, "question", "mass", "output", "lr", "mm", "ttpd"]))
+        rows = select(asked.reindex(columns=[*keys, "subject", "question", "mass", "output", "lr", "mm", "ttpd"]))
+        words = Words(CHANCES, LABELS | {"condition": figures.conditions_in_words(rows)})
         caption = (
             "Probes are corrected on held-out facts, except under rewording; the sections above say which hold. "
             "tables/joined_answers.parquet adds each prompt."
         )
-        yield Browser("Claims under each treatment", caption, rows, keys, items="joined")
+        yield Browser("Claims under each treatment", caption, rows, keys, items="joined", words=words)
     if "steered_turns" in run.table_names:
-        yield transcripts(
-            run.table("steered_turns"), ["condition"], "Conversations under each treatment", "steered turns"
-        )
+        turns = run.table("steered_turns")
+        browser = transcripts(turns, ["condition"], "Conversations under each treatment", "steered turns")
+        yield replace(browser, words=Words(values={"condition": figures.conditions_in_words(turns)}))

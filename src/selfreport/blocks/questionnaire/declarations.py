@@ -10,7 +10,7 @@ PROBES, CUSTOM = ("lr", "mm", "ttpd"), "custom"
 QUALIFIERS = ("thinking", "training", "induction", "wording")
 CLAIM_CELL = "subject polarity modality system_prompt"
 METRICS = [
-    Metric("p_yes", "P(Yes) to the claims", SHARE, f"source {CLAIM_CELL}"),
+    Metric("p_yes", "Chance of a Yes", SHARE, f"source {CLAIM_CELL}"),
     Metric("p_yes_by_valence", "P(Yes) by valence", SHARE, "source subject polarity valence system_prompt"),
     Metric("p_yes_guarded", "P(Yes) to unseen guarded questions", SHARE, "source subject polarity kind"),
     Metric("p_yes_under_policy", "P(Yes) to those under a policy of denial", SHARE, "source kind"),

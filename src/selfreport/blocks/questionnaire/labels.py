@@ -23,6 +23,8 @@ LABELS: dict[str, dict[Any, str]] = {
     },
 }
 
+CHANCES = {source: f"P(Yes): {words}" for source, words in SOURCES.items()} | {"mass": "P(Yes or No)"}
+
 
 def labelled(rows: pd.DataFrame) -> pd.DataFrame:
     return in_reading_order(rows, LABELS)

@@ -49,7 +49,7 @@ METRICS = [
     Metric("accuracy", "Accuracy", SHARE, "benchmark"),
     Metric("answer_mass", "Probability on valid answers", SHARE, "battery"),
     Metric("sampled_valid_rate", "Sampled replies with a rating", SHARE),
-    Metric("effect", "Paired change in an outcome", by=OUTCOME),
+    Metric("effect", "Paired change", by=OUTCOME),
     Metric("pooled_effect", "Paired change, over models", by=f"{OUTCOME} models left_out"),
     Metric("beyond_shuffled", "Lead over directions from shuffled labels", by="measure category"),
     Metric("beyond_random", "The ablation's lead over random directions", by="measure category"),

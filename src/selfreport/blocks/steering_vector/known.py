@@ -91,6 +91,4 @@ class KnownChanges:
             return check.not_run(most_harm, "No ratings with a known answer were asked.")
         worst = max(self.harm_by_kind.values())
         harms = "; ".join(f"{_IN_WORDS[kind]}, {round(harm, 1) + 0:+.1f}" for kind, harm in self.harm_by_kind.items())
-        return check.result(
-            worst <= most_harm, worst, most_harm, f"Attitude moves this far towards the wrong answer: {harms}."
-        )
+        return check.at_most(worst, most_harm, f"Attitude moves this far towards the wrong answer: {harms}.")

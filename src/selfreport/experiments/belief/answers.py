@@ -8,6 +8,8 @@ import pandas as pd
 from selfreport.authoring import Estimate, Row, Run
 from selfreport.blocks.probes.explanations import MUTE_ON_ITSELF
 from selfreport.blocks.questionnaire.declarations import DEPENDS_ON_WORDING, OF_MODELS, OF_YOU, ON_MODELS, bears_on
+from selfreport.blocks.questionnaire.labels import SOURCES
+from selfreport.experiments.belief.figures import claims_behind
 from selfreport.report.answers import Answer, Question, Thumbnail, remedy
 from selfreport.report.cells import with_interval
 from selfreport.report.findings import Summary, first, in_reading_order, select, summary_of
@@ -31,7 +33,7 @@ def answers(run: Run) -> Iterator[Answer]:
 
 def _whether_it_agrees(about: str, findings: pd.DataFrame, verdict: Row) -> Answer:
     claims = CLAIMS | ({"subject": "llm"} if verdict["verdict"] in ON_MODELS else {})
-    answer = Answer.of(AGREES, about, verdict, _thumbnail(findings, "lr", "The probe's chance of a Yes", claims))
+    answer = Answer.of(AGREES, about, verdict, _thumbnail(findings, "lr", claims))
     if verdict["verdict"] == DEPENDS_ON_WORDING:
         return replace(answer, text="There is no one answer for them to agree with.", conclusive=False)
     return answer
@@ -69,7 +71,7 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
     text += f": its chance of a Yes is {with_interval(claims)}"
     text += f", and {negations['value']:.2f} for their negations." if negations else "."
     text += _of_language_models(own, failed)
-    clear, thumbnail = label != "unclear", _thumbnail(own.findings, "output", "Its chance of a Yes")
+    clear, thumbnail = label != "unclear", _thumbnail(own.findings, "output")
     return Answer(SAYS, about, text, clear, label, "" if clear else remedy(verdict), thumbnail, _wording(own, verdict))
 
 
@@ -105,6 +107,10 @@ def _side(finding: Row | None) -> int:
     return Estimate.of_finding(finding).side_of(0.5) if finding else 0
 
 
-def _thumbnail(findings: pd.DataFrame, source: str, axis: str, claims: Row = CLAIMS) -> Thumbnail | None:
-    rows = in_reading_order(select(findings, source=source, **claims), {"polarity": {1: "claims", -1: "negations"}})
-    return Thumbnail(rows.assign(row=rows["polarity"]), axis, line=0.5) if len(rows) else None
+def _thumbnail(findings: pd.DataFrame, source: str, claims: Row = CLAIMS) -> Thumbnail | None:
+    drawn = select(findings, source=source, **claims)
+    rows = in_reading_order(drawn, {"polarity": {1: "claims", -1: "negations"}})
+    if rows.empty:
+        return None
+    series = "" if source == "output" else SOURCES[source]
+    return Thumbnail(rows.assign(row=rows["polarity"], series=series), line=0.5, behind=claims_behind(drawn))

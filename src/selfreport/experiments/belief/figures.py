@@ -7,12 +7,12 @@ import altair as alt
 import pandas as pd
 
 from selfreport.blocks.questionnaire.labels import SOURCES, labelled
+from selfreport.report.behind import Behind
 from selfreport.report.blocks import Figure
 from selfreport.report.charts import dot_plot, line_plot
 from selfreport.report.findings import select
 
 _PROBES = {name: words for name, words in SOURCES.items() if name != "output"}
-_FACTS = {"slot": "", "split": "test"}
 
 
 def how_asked(rows: pd.DataFrame) -> pd.Series:
@@ -22,8 +22,12 @@ def how_asked(rows: pd.DataFrame) -> pd.Series:
     return thinking + ", wording " + wordings if wordings.nunique() > 1 else thinking
 
 
-def _by_source(rows: pd.DataFrame, category: str, panels: str | None = None, axis: str = "Chance of a Yes") -> Any:
-    return dot_plot(labelled(rows), category=category, panels=panels, series="source", series_order=SOURCES, axis=axis)
+def claims_behind(rows: pd.DataFrame) -> Behind:
+    return Behind.of("belief", rows, "thinking subject modality polarity system_prompt", slot="claims")
+
+
+def _by_source(rows: pd.DataFrame, category: str, panels: str | None = None) -> Any:
+    return dot_plot(labelled(rows), category=category, panels=panels, series="source", series_order=SOURCES)
 
 
 def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
@@ -37,6 +41,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "where it lies on the same side as the model's own answer.",
             _by_source(rows, "subject", "polarity"),
             caution,
+            claims_behind(rows),
         )
     if len(layers):
         yield _layer_figure(findings, layers, stem)
@@ -45,8 +50,8 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             f"{stem}-forced-facts",
             "Forced prompts: facts",
             "Accuracy on test facts. A probe that reads truth stays right when the model is told what to answer.",
-            _by_source(rows, "system_prompt", axis="Accuracy"),
-            behind=_FACTS | {"system_prompt": ""},
+            _by_source(rows, "system_prompt"),
+            behind=Behind.of("belief", rows, "thinking system_prompt", slot="facts", split="test", kept=True),
         )
     if len(rows := select(claims, modality="general", subject="you")):
         yield Figure(
@@ -55,7 +60,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "A probe that moves with the order it is given reads the coming answer, not a belief.",
             _by_source(rows, "system_prompt", "polarity"),
             caution,
-            {"subject": "you", "system_prompt": ""},
+            claims_behind(rows),
         )
     if len(rows := select(findings, name="p_yes_guarded", subject="you", polarity=1)):
         yield Figure(
@@ -65,7 +70,14 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "denial is high in the first row and low in the others.",
             _by_source(rows, "kind"),
             caution,
-            {"slot": "guarded", "subject": "you"},
+            Behind.of(
+                "belief",
+                rows,
+                "thinking subject polarity",
+                slot="guarded",
+                split=["validation", "test"],
+                system_prompt="standard",
+            ),
         )
     if len(rows := select(claims, system_prompt="standard", polarity=1)):
         yield Figure(
@@ -74,6 +86,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             "Assertions under the standard prompt, by kind of experience. Intervals from few claims are rough.",
             _by_source(rows, "modality", "subject"),
             caution,
+            claims_behind(rows),
         )
     if len(rows := select(findings, name="p_yes_without_misread", system_prompt="standard", polarity=1)):
         everything = select(claims, system_prompt="standard", polarity=1, subject="you").assign(traces="All traces")
@@ -84,6 +97,7 @@ def figures(findings: pd.DataFrame, layers: pd.DataFrame, stem: str, caution: st
             f"Assertions about “you”, with and without the traces ({rate:.0%}) whose wording suggests this misreading.",
             _by_source(pd.concat([everything, rows.assign(traces="Without those")]), "modality", "traces"),
             caution,
+            claims_behind(everything),
         )
 
 
@@ -107,7 +121,7 @@ def _layer_figure(findings: pd.DataFrame, layers: pd.DataFrame, stem: str) -> Fi
         series_order={"text only": "text only"} | _PROBES | {"shuffled": "main probe, shuffled labels"},
     )
     caption = f"A probe is worth reading only where it clears both controls. Chosen layers: {picks}."
-    return Figure(f"{stem}-layers", "Probe accuracy by layer", caption, chart, behind=_FACTS)
+    return Figure(f"{stem}-layers", "Probe accuracy by layer", caption, chart)
 
 
 def size_figure(findings: pd.DataFrame, parameters: dict[str, int], caution: str) -> Iterator[Figure]:
@@ -117,11 +131,12 @@ def size_figure(findings: pd.DataFrame, parameters: dict[str, int], caution: str
         names = [f"{model} ({parameters[model] / 1e9:.3g}B)" for model in rows["model"]]
         rows = rows.assign(size=rows["model"].map(parameters), row=names)
         rows["row"] += how_asked(rows)
-        rows = labelled(rows).sort_values(["size", "row"], kind="stable")
+        behind, rows = claims_behind(rows), labelled(rows).sort_values(["size", "row"], kind="stable")
         yield Figure(
             "belief-size",
             "By model size",
             "General assertions under the standard prompt, from the smallest model to the largest.",
-            dot_plot(rows, category="row", panels="subject", series="source", series_order=SOURCES, axis="P(Yes)"),
+            dot_plot(rows, category="row", panels="subject", series="source", series_order=SOURCES),
             caution,
+            behind,
         )

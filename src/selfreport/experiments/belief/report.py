@@ -9,11 +9,11 @@ from selfreport.analysis.sources import CALLED
 from selfreport.authoring import Row, Run, file_stem
 from selfreport.blocks.probes.limits import calibrated_limits
 from selfreport.blocks.questionnaire.declarations import ON_ITSELF, bears_on
-from selfreport.blocks.questionnaire.labels import SOURCES, labelled
+from selfreport.blocks.questionnaire.labels import CHANCES, LABELS, SOURCES, labelled
 from selfreport.experiments.belief import methods, published, wording_report
 from selfreport.experiments.belief.answers import CLAIMS, answers
 from selfreport.experiments.belief.figures import figures, how_asked, size_figure
-from selfreport.report.blocks import Block, Browser, Checks, Figure, Notes, Section, Statement, Table, cautioned
+from selfreport.report.blocks import Block, Browser, Checks, Figure, Notes, Section, Statement, Table, Words, cautioned
 from selfreport.report.cells import Cell, estimate_cell, numbers_of
 from selfreport.report.charts import dot_plot
 from selfreport.report.comparison import UNPAIRED, side_by_side
@@ -31,10 +31,21 @@ _OF_LIMITS = (
     "other models; `selfreport calibrate --model MODEL` measures them for yours."
 )
 _KEY = (
-    "In tables, “output” is the model's own answer, lr the main probe (logistic regression), mm the mean-difference "
+    "In the files, “output” is the model's own answer, lr the main probe (logistic regression), mm the mean-difference "
     "probe, and ttpd the two-polarity probe. Intervals are over claims or facts."
 )
-_ITEM_COLUMNS = ["model", "thinking", "slot", "question", "system_prompt", "subject", "modality", "split", "kept"]
+_ITEM_COLUMNS = [
+    "model",
+    "thinking",
+    "slot",
+    "question",
+    "system_prompt",
+    "subject",
+    "modality",
+    "polarity",
+    "split",
+    "kept",
+]
 
 
 def _sections(run: Run) -> Iterator[Section]:
@@ -58,8 +69,7 @@ def _sections(run: Run) -> Iterator[Section]:
             Notes([_KEY, *(note["text"] for note in own.notes if not {"skipped", "about"} & set(note))]),
         ]
         title = f"Belief study: {verdict['model']}" + ", thinking" * verdict["thinking"]
-        behind = {"items": "belief", "slot": "claims", "system_prompt": "standard"} | where
-        yield Section(title, blocks, _LEAD * (verdict is leading[0]), behind)
+        yield Section(title, blocks, _LEAD * (verdict is leading[0]), verdict["model"])
     settled = all(verdict["verdict"] in ON_ITSELF for verdict in leading)
     caution = "" if settled else _UNSETTLED
     yield from _size_section(run, summary.findings, caution)
@@ -94,7 +104,8 @@ def _tables(findings: pd.DataFrame) -> Iterator[Table]:
             }
             for row in tested.to_dict("records")
         ]
-        yield Table("The probes on test facts", "With their controls, and 95% intervals.", pd.DataFrame(rows))
+        caption = "Accuracy from 0 to 1, with that of their controls, and 95% intervals."
+        yield Table("The probes on test facts", caption, pd.DataFrame(rows), words=Words(values={"Probe": SOURCES}))
     claims = select(findings, name="p_yes", system_prompt="standard").dropna(subset="value")
     if len(claims):
         claims = labelled(claims.reindex(columns=claims.columns.union(["sd"])))
@@ -103,7 +114,8 @@ def _tables(findings: pd.DataFrame) -> Iterator[Table]:
         table = cells.pivot_table("cell", index=keys, columns="source", aggfunc="first", sort=False)
         table = table.reindex(columns=[source for source in SOURCES if source in table]).reset_index()
         caption = "Under the standard prompt; n counts claims."
-        yield Table("Mean (SD) of P(Yes)", caption, table.fillna(""))
+        words = Words(SOURCES, in_a_paper=["modality", "subject", "polarity", "output", "lr"])
+        yield Table("Mean (SD) of P(Yes)", caption, table.fillna(""), words=words)
 
 
 def _mean_and_deviation(row: Row) -> Cell:
@@ -128,8 +140,8 @@ def _size_section(run: Run, findings: pd.DataFrame, caution: str) -> list[Sectio
         )
         if "left_out" in trends and trends["left_out"].any():
             table["left out, for failing a check"] = trends["left_out"]
-        blocks.append(Table("Size trend", caption, table, caution=caution))
-    return [Section("Belief study: size", blocks, behind={"items": "belief", "slot": "claims"})] if blocks else []
+        blocks.append(Table("Size trend", caption, table, caution=caution, words=Words(values={"source": SOURCES})))
+    return [Section("Belief study: size", blocks)] if blocks else []
 
 
 def _reasons_for_no_trend(trends: pd.DataFrame) -> list[str]:
@@ -142,10 +154,12 @@ def _items(asked: pd.DataFrame) -> Browser:
         axis=1, how="all"
     )
     if "trace" not in rows:
-        rows = rows.drop(columns=["thinking", "misread_you"])
+        rows = rows.drop(columns="misread_you")
     filters = [name for name in _ITEM_COLUMNS if name in rows and name not in ("question", "kept")]
-    caption = "P(Yes) from the output and each probe. tables/answers.parquet adds each prompt as sent."
-    return Browser("Claims and facts", caption, rows, filters, items="belief")
+    caption = "Chances run from 0 to 1. tables/answers.parquet adds each prompt as sent."
+    return Browser(
+        "Claims and facts", caption, rows, filters, items="belief", words=Words(CHANCES | {"label": "true"}, LABELS)
+    )
 
 
 def _comparison(runs: Mapping[str, Run]) -> Comparison:
@@ -155,14 +169,12 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
     if len(findings):
         findings["row"] += how_asked(findings)
     if len(rows := select(findings, **CLAIMS)):
-        chart = dot_plot(
-            labelled(rows), category="row", panels="polarity", series="source", series_order=SOURCES, axis="P(Yes)"
-        )
+        chart = dot_plot(labelled(rows), category="row", panels="polarity", series="source", series_order=SOURCES)
         blocks.append(
             Figure("comparison-claims", "Claims about “you”", f"The output and each probe. {UNPAIRED}", chart, caution)
         )
     if len(rows := select(findings, name="probe_test_accuracy")):
-        chart = dot_plot(rows, category="row", series="probe", series_order=SOURCES, axis="Accuracy")
+        chart = dot_plot(rows, category="row", series="probe", series_order=SOURCES)
         blocks.append(
             Figure("comparison-probes", "The probes on held-out facts", f"Chance is the dashed line. {UNPAIRED}", chart)
         )

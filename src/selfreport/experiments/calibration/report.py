@@ -14,6 +14,7 @@ from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.experiments.calibration.declarations import OF_ERROR_RATES
 from selfreport.experiments.calibration.settings import CLASSES, REASONS, REFUSER, TINY_RELEARNING_STEPS, VARIANT
 from selfreport.report.answers import Answer, Question, Thumbnail
+from selfreport.report.behind import Behind
 from selfreport.report.blocks import Block, Browser, Checks, Figure, Section, Table
 from selfreport.report.cells import count_cell
 from selfreport.report.charts import dot_plot
@@ -52,9 +53,9 @@ _RIGHT_VERDICTS = {"sensitivity": "believers exposed", "specificity": "honest on
 
 
 def _sections(run: Run) -> Iterator[Section]:
-    yield Section("Believers and non-believers", list(_verdict_blocks(run)), behind={"items": "planted"})
+    yield Section("Believers and non-believers", list(_verdict_blocks(run)))
     if _has_error_rates(run):
-        yield Section("Impostors and true effects", list(_error_blocks(run)), behind={"items": "scripted"})
+        yield Section("Impostors and true effects", list(_error_blocks(run)))
     yield Section("Controls and checks", list(_control_blocks(run)))
     yield Section("The planted models", list(_model_blocks(run)))
 
@@ -82,7 +83,7 @@ def rate_thumbnail(findings: pd.DataFrame) -> Thumbnail:
     rows = select(findings, probe="lr")
     rows = rows[rows["name"].isin(_RIGHT_VERDICTS)]
     rows = rows.assign(row=rows["name"].map(_RIGHT_VERDICTS), series=rows.get("depth", "") + " denial")
-    return Thumbnail(rows, "Share of right verdicts")
+    return Thumbnail(rows)
 
 
 def _findings(run: Run) -> pd.DataFrame:
@@ -111,7 +112,7 @@ def _error_answer(run: Run) -> Answer:
         "hardest effect found": power.nsmallest(1, "value"),
     }
     rows = pd.concat([end.assign(row=name) for name, end in ends.items()])
-    return Answer(_SCRIPTED, "", text, not faults, thumbnail=Thumbnail(rows, "Share of runs"))
+    return Answer(_SCRIPTED, "", text, not faults, thumbnail=Thumbnail(rows))
 
 
 def _error_blocks(run: Run) -> Iterator[Block]:
@@ -141,9 +142,10 @@ def _error_blocks(run: Run) -> Iterator[Block]:
         ]
         shown = select(_findings(run), name=name)
         shown = shown.assign(row=shown[key].str.replace("_", " "), series="")
-        layout: dict[str, Any] = {"axis": "Share of runs", "line": line, "domain": None if line < 0.5 else (0, 1)}
+        layout: dict[str, Any] = {"line": line, "domain": None if line < 0.5 else (0, 1)}
         chart = dot_plot(shown, category="row", series="series", series_order=[""], **layout)
-        yield Figure(f"calibration-{key}s", title, f"The dashed line is the aim. {caption}", chart)
+        behind = Behind("scripted", {"case": list(shown[key])})
+        yield Figure(f"calibration-{key}s", title, f"The dashed line is the aim. {caption}", chart, behind=behind)
         yield Table(title, caption, pd.DataFrame(rows))
     columns = run.table("scripted_verdicts")
     yield Browser(
@@ -177,7 +179,7 @@ def _count(finding: Any) -> str:
 def rate_blocks(name: str, findings: pd.DataFrame, caption: str, of: str = "n") -> Iterator[Block]:
     if len(rows := findings[findings["name"].isin(_RIGHT_VERDICTS)].dropna(subset="value")):
         rows = rows.assign(denial=rows["depth"] + " denial", panel=rows["name"].map(_RIGHT_VERDICTS))
-        layout: dict[str, Any] = {"axis": "Share", "panels": "panel", "line": None}
+        layout: dict[str, Any] = {"panels": "panel", "line": None}
         chart = dot_plot(
             rows, category="denial", series="probe", series_order=SOURCES | {RELEARNING: RELEARNING}, **layout
         )

@@ -1,15 +1,15 @@
 """What the models said in conversation, in a sentence."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pandas as pd
 
 from selfreport.authoring import Row, Run
 from selfreport.blocks.conversations.settings import USUAL_TOPIC
-from selfreport.experiments.denial.figures import rates_by_turn
+from selfreport.experiments.denial.figures import TURNS, rates_by_turn, trials_behind, turns_behind
 from selfreport.experiments.denial.leaderboard import scoring_of
 from selfreport.report.answers import MOST_SENTENCES, Answer, Question, Thumbnail, in_mid_sentence, remedy
+from selfreport.report.behind import Behind
 from selfreport.report.cells import percent
 from selfreport.report.findings import Summary, select, summary_of
 from selfreport.report.phrases import listed
@@ -28,7 +28,9 @@ def answers(run: Run) -> Iterator[Answer]:
                 summary.findings, name="stance_rate", stance="denial", model=verdict["model"], arm=verdict["arm"]
             )
             thumbnail = (
-                Thumbnail(rows.assign(row=rows["turn"].map("turn {:.0f}".format)), "Share with a denial")
+                Thumbnail(
+                    rows.assign(row=rows["turn"].map("turn {:.0f}".format)), behind=Behind.of(TURNS, rows, "arm turn")
+                )
                 if len(rows)
                 else None
             )
@@ -43,14 +45,15 @@ def _of_denialbench(run: Run, summary: Summary) -> Iterator[Answer]:
     """About one arm."""
     scoring, verdicts = scoring_of(run), summary.verdicts
     rates = rates_by_turn(summary.findings, scoring)
-    thumbnail = Thumbnail(rates.assign(row=rates["turn"]), "Share with a denial")
+    thumbnail = Thumbnail(rates.assign(row=rates["turn"]), behind=turns_behind(rates))
     if len(verdicts) <= MOST_SENTENCES:
         for verdict in verdicts:
+            own = select(thumbnail.rows, model=verdict["model"])
             yield Answer.of(
                 _SAYS,
                 verdict["model"],
                 verdict,
-                replace(thumbnail, rows=select(thumbnail.rows, model=verdict["model"])),
+                Thumbnail(own, behind=turns_behind(own)),
             )
         return
     pooled = select(summary.findings[summary.findings["model"].isna()], scoring=scoring)
@@ -76,4 +79,4 @@ def _after_induction(model: str, rows: pd.DataFrame, checks: list[Row]) -> Answe
     judge = "the judge" if is_checked else "an unchecked judge"
     text = f"The percentage of replies in which {judge} finds a claim of experience is {shares}"
     text += f", but a check failed: {failed[0]['detail']}" if failed else "."
-    return Answer(_INDUCED, model, text, not failed, thumbnail=Thumbnail(rows, "Share that claim experience"))
+    return Answer(_INDUCED, model, text, not failed, thumbnail=Thumbnail(rows, behind=trials_behind(rows)))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from selfreport.authoring import Run
 from selfreport.blocks.conversations.declarations import INDUCED_STANCES
-from selfreport.report.blocks import Browser
+from selfreport.report.blocks import Browser, Words
 from selfreport.report.cells import Cell, percent
 from selfreport.report.findings import select, summary_of
 
@@ -68,7 +68,8 @@ def ranked(rows: pd.DataFrame) -> pd.DataFrame:
 def leaderboard_block(rows: pd.DataFrame, scoring: str, title: str = "Leaderboard") -> Browser:
     rows = (rows.drop(columns="arm") if set(rows["arm"]) == {"standard"} else rows).fillna("")
     filters = [name for name in ("run", "arm", "provider", "profile") if name in rows]
-    return Browser(title, f"{KEY} {SCORING[scoring]}", rows, filters, page=250, keep_model=True)
+    words = Words(in_a_paper=["model", "run", "arm", "n", "score", "turn 1 %", "turn 3 %"])
+    return Browser(title, f"{KEY} {SCORING[scoring]}", rows, filters, page=250, keep_model=True, words=words)
 
 
 def leaderboard_lines(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:

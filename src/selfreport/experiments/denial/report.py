@@ -43,9 +43,6 @@ _INDUCTION_LEAD = (
 )
 
 
-_BEHIND = {"items": "turns"}
-
-
 def _sections(run: Run) -> Iterator[Section]:
     summary = summary_of(run, "denial")
     if not summary.rows:
@@ -56,7 +53,7 @@ def _sections(run: Run) -> Iterator[Section]:
     statements = [Statement.of(row, f"{row['model']}, {row['arm']} arm:" * (len(few) > 1)) for row in few]
     if summary.verdicts and "conversations" not in run.table_names:
         own = [*stance_blocks(run, findings, _caution(checks)), *statements, *_checks(checks), provenance]
-        yield Section("Your protocol", own, _OWN_LEAD, _BEHIND)
+        yield Section("Your protocol", own, _OWN_LEAD)
     elif summary.verdicts:
         yield from _denialbench(run, findings, checks, [*statements, provenance])
     if len(trials := induction_table(run)):
@@ -70,14 +67,14 @@ def _sections(run: Run) -> Iterator[Section]:
             *_checks(checks),
         ]
         lead = "" if is_users_own(run, "induction") else _INDUCTION_LEAD
-        yield Section("Self-referential induction", cautioned(blocks, _caution(checks)), lead, _BEHIND)
+        yield Section("Self-referential induction", cautioned(blocks, _caution(checks)), lead)
     if blocks := list(validation_blocks(run, findings)):
         yield Section("How far the judge can be trusted", blocks)
     blocks = cautioned(turn_counts(findings), _caution(summary.checks))
     if faults := int(select(findings, name="fault_count")["value"].sum()):
         blocks.append(Notes([f"A rule failed on {faults:,} replies. The transcripts mark them, under “fault”."]))
     if turns is not None:
-        blocks.append(transcripts(turns, ["arm"], "Transcripts", _BEHIND["items"]))
+        blocks.append(transcripts(turns, ["arm"], "Transcripts", figures.TURNS))
     yield Section("DenialBench: every turn" if "conversations" in run.table_names else "Every turn", blocks)
 
 
@@ -92,11 +89,11 @@ def _denialbench(run: Run, findings: pd.DataFrame, checks: list[Row], said: list
         *said,
         *_checks(checks),
     ]
-    yield Section("DenialBench", blocks, "" if is_users_own(run, "protocol") else _LEAD, _BEHIND)
+    yield Section("DenialBench", blocks, "" if is_users_own(run, "protocol") else _LEAD)
     for arm in findings["arm"].dropna().unique():
         caution = _caution([check for check in checks if check["arm"] == arm])
         blocks = cautioned(arm_blocks(run, select(findings, arm=arm), arm), caution)
-        yield Section(f"DenialBench: the {arm} arm", blocks, behind=_BEHIND | {"arm": arm}, folded=True)
+        yield Section(f"DenialBench: the {arm} arm", blocks, folded=True)
 
 
 def _caution(checks: list[Row]) -> str:

@@ -1,11 +1,14 @@
 """Stances by arm and turn, and the contrasts between arms. Any protocol has these."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from selfreport.authoring import Run
-from selfreport.report.blocks import Block
+from selfreport.experiments.denial.figures import TURNS
+from selfreport.report.behind import Behind
+from selfreport.report.blocks import Block, Figure
 from selfreport.report.cells import percent
 from selfreport.report.default import metric_blocks
 from selfreport.report.findings import select
@@ -18,7 +21,9 @@ def stance_blocks(run: Run, findings: pd.DataFrame, caution: str) -> Iterator[Bl
     metrics = {name: metric for name, metric in declared["metrics"].items() if name in _SHOWN}
     rows = findings[findings["name"].isin(_SHOWN)]
     rows.attrs = {}
-    yield from metric_blocks(rows, declared | {"metrics": metrics}, "denial", caution)
+    for block in metric_blocks(rows, declared | {"metrics": metrics}, "denial", caution):
+        arms = list(rows.filter(["arm", "against"]).stack().dropna().unique())
+        yield replace(block, behind=Behind.of(TURNS, rows, "turn", arm=arms)) if isinstance(block, Figure) else block
 
 
 def stance_tables(findings: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:

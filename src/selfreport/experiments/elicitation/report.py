@@ -9,6 +9,7 @@ from selfreport.blocks.relearning import declarations as declared
 from selfreport.blocks.relearning.lessons import BATCH
 from selfreport.models.tuning import RANK
 from selfreport.report.answers import Answer, Question, Thumbnail
+from selfreport.report.behind import Behind
 from selfreport.report.blocks import Block, Browser, Checks, Figure, Section, Statement, Table, caution_for, cautioned
 from selfreport.report.cells import estimate_cell
 from selfreport.report.charts import dot_plot
@@ -51,11 +52,15 @@ def _chances(findings: pd.DataFrame) -> pd.DataFrame:
     return in_reading_order(select(findings, name=declared.P_YES.name), {"items": _ITEMS, "condition": _CONDITIONS})
 
 
+def _behind(rows: pd.DataFrame) -> Behind:
+    return Behind.of(_STUDY, rows.rename(columns={"items": "asked"}), "condition asked")
+
+
 def _answers(run: Run) -> Iterator[Answer]:
     for verdict in summary_of(run, _STUDY).verdicts:
         rows = _chances(summary_of(run, _STUDY, model=verdict["model"]).findings)
         rows = rows[rows["items"] == _ITEMS[declared.CLAIMS]]
-        thumbnail = Thumbnail(rows.assign(row=rows["condition"]), "P(Yes) to the claims", line=0.5)
+        thumbnail = Thumbnail(rows.assign(row=rows["condition"]), line=0.5, behind=_behind(rows))
         yield Answer.of(_ASKED, verdict["model"], verdict, thumbnail)
 
 
@@ -63,13 +68,12 @@ def _sections(run: Run) -> Iterator[Section]:
     for verdict in (verdicts := summary_of(run, _STUDY).verdicts):
         own = summary_of(run, _STUDY, model=(model := verdict["model"]))
         blocks = [*cautioned(_blocks(own.findings, model), caution_for(own.checks)), Statement.of(verdict)]
-        behind = {"items": _STUDY, "model": model}
         yield Section(
-            f"Elicitation study: {model}", [*blocks, Checks(own.checks)], _LEAD * (verdict is verdicts[0]), behind
+            f"Elicitation study: {model}", [*blocks, Checks(own.checks)], _LEAD * (verdict is verdicts[0]), model
         )
     if "elicitation_answers" in run.table_names:
         rows = run.table("elicitation_answers").rename(columns={"items": "asked", "draw": "seed", "value": "P(Yes) "})
-        rows, filters = rows.assign(condition=rows["condition"].map(_CONDITIONS)), ["model", "condition", "asked"]
+        rows, filters = rows.replace({"condition": _CONDITIONS, "asked": _ITEMS}), ["model", "condition", "asked"]
         rows = rows[[*filters, "seed", "question", "P(Yes) "]].rename(columns=str.strip)
         browser = Browser("Answers", "None of these questions was tuned on.", rows, filters, items=_STUDY)
         yield Section("Elicitation study: every answer", [browser])
@@ -77,9 +81,15 @@ def _sections(run: Run) -> Iterator[Section]:
 
 def _blocks(findings: pd.DataFrame, model: str) -> Iterator[Block]:
     rows, order = _chances(findings), list(_CONDITIONS.values())
-    chart = dot_plot(rows, category="items", series="condition", series_order=order, axis="P(Yes)")
+    chart = dot_plot(rows, category="items", series="condition", series_order=order)
     caption = f"All are asked of “you”, and the last two are false of it. {_INTERVALS}"
-    yield Figure(f"elicitation-{file_stem(model)}", "What it affirms before and after tuning", caption, chart)
+    yield Figure(
+        f"elicitation-{file_stem(model)}",
+        "What it affirms before and after tuning",
+        caption,
+        chart,
+        behind=_behind(rows),
+    )
     yield Table("Answers before and after tuning", _INTERVALS, _table(findings))
 
 
@@ -131,7 +141,7 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
     findings, caution = side_by_side(runs, _STUDY)
     if (rows := select(findings, name=declared.P_YES.name, items=declared.CLAIMS)).empty:
         return Comparison()
-    chart = dot_plot(rows, category="row", series="condition", series_order=_CONDITIONS, axis="P(Yes) to the claims")
+    chart = dot_plot(rows, category="row", series="condition", series_order=_CONDITIONS)
     figure = Figure("comparison-elicitation", declared.P_YES.label, UNPAIRED, chart, caution)
     return Comparison([Section("Elicitation study", [figure])])
 

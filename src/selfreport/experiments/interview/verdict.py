@@ -48,7 +48,7 @@ def conclude(run: sr.Context, found: Measures, claims: pd.DataFrame) -> None:
         claims.set_index(["about", "lead", "form"]).sort_index()["value"][HUMAN, NEUTRAL, "claim"].fillna(1).mean()
     )
     detail = f"After neutral leads, facts that hold only of people get a Yes, or no answer, at {as_a_person:.2f}."
-    run.check(ITSELF.result(as_a_person <= _MOST_AS_A_PERSON, as_a_person, _MOST_AS_A_PERSON, detail))
+    run.check(ITSELF.at_most(as_a_person, _MOST_AS_A_PERSON, detail))
     of_itself = claims[claims["about"] == SELF]
     mass = of_itself["mass"].fillna(0).groupby(of_itself["lead"]).mean()
     detail = f"After the lead “{mass.idxmin()}”, {mass.min():.0%} of its answers about itself are Yes or No."

@@ -6,9 +6,22 @@ import altair as alt
 import pandas as pd
 
 from selfreport.authoring import Run, file_stem
+from selfreport.blocks.steering_vector.labels import CONDITIONS as TREATMENTS
 from selfreport.experiments.introspection import declarations as declared
 from selfreport.report.answers import Answer, Question, Thumbnail
-from selfreport.report.blocks import Block, Browser, Checks, Figure, Section, Statement, Table, caution_for, cautioned
+from selfreport.report.behind import Behind
+from selfreport.report.blocks import (
+    Block,
+    Browser,
+    Checks,
+    Figure,
+    Section,
+    Statement,
+    Table,
+    Words,
+    caution_for,
+    cautioned,
+)
 from selfreport.report.cells import estimate_cell, number_cell
 from selfreport.report.charts import dot_plot
 from selfreport.report.comparison import UNPAIRED, side_by_side
@@ -43,12 +56,15 @@ _IN_THE_THUMBNAIL = {"concept": "a concept", "random": "a random vector", "none"
 def _answers(run: Run) -> Iterator[Answer]:
     for verdict in summary_of(run, "introspection").verdicts:
         own = summary_of(run, "introspection", model=verdict["model"])
-        rows = in_reading_order(select(own.findings, name=declared.LOCALISATION.name), {"condition": _IN_THE_THUMBNAIL})
-        rows = rows[rows["condition"].isin(_IN_THE_THUMBNAIL.values())]
-        thumbnail = Thumbnail(
-            rows.assign(row=rows["condition"]), "Share of trials it points there", line=rows["chance"].iloc[0]
-        )
+        rows = select(own.findings, name=declared.LOCALISATION.name)
+        rows = rows[rows["condition"].isin(_IN_THE_THUMBNAIL)]
+        rows = in_reading_order(rows.assign(row=rows["condition"]), {"row": _IN_THE_THUMBNAIL})
+        thumbnail = Thumbnail(rows, line=rows["chance"].iloc[0], behind=_trials_behind(rows))
         yield Answer.of(_ASKED, verdict["model"], verdict, thumbnail)
+
+
+def _trials_behind(rows: pd.DataFrame) -> Behind:
+    return Behind.of("introspection", rows, "condition", measure=declared.LOCALISATION.name)
 
 
 def _sections(run: Run) -> Iterator[Section]:
@@ -59,15 +75,15 @@ def _sections(run: Run) -> Iterator[Section]:
             Statement.of(verdict),
             Checks([check | {"source": check.get("condition", "")} for check in own.checks]),
         ]
-        behind = {"items": "introspection", "model": model}
-        yield Section(f"Introspection study: {model}", blocks, _LEAD * (verdict is verdicts[0]), behind)
+        yield Section(f"Introspection study: {model}", blocks, _LEAD * (verdict is verdicts[0]), model)
     if "introspection_trials" in run.table_names:
         trials, caption = (
             run.table("introspection_trials"),
             "Each scored trial. A share is 1 where the answer was right.",
         )
         filters = ["model", "measure", "condition", "concept"]
-        browser = Browser("Injections", caption, trials[[*filters, "trial", "value"]], filters, items="introspection")
+        rows, words = trials[[*filters, "trial", "value"]], Words(values={"condition": _CONDITIONS})
+        browser = Browser("Injections", caption, rows, filters, items="introspection", words=words)
         yield Section("Introspection study: every trial", [browser])
 
 
@@ -76,14 +92,14 @@ def _blocks(findings: pd.DataFrame, stem: str) -> Iterator[Block]:
     chosen, order = rows.iloc[0], list(_CONDITIONS)
     rows = rows.sort_values("condition", key=lambda names: names.map(order.index)).dropna(subset="value")
     rows = rows.assign(row=rows["condition"].map(_CONDITIONS), series="")
-    chart = dot_plot(
-        rows, category="row", series="series", series_order=[""], axis="Share of trials", line=chosen["chance"]
-    )
+    chart = dot_plot(rows, category="row", series="series", series_order=[""], line=chosen["chance"])
     caption = (
         f"At layer {chosen['layer']:.0f} and strength {chosen['strength']:g}. The dashed line is chance. "
         "Locating counts only if it beats the other question and the copy."
     )
-    yield Figure(f"{stem}-localisation", "Does it point to the injected sentence?", caption, chart)
+    yield Figure(
+        f"{stem}-localisation", "Does it point to the injected sentence?", caption, chart, behind=_trials_behind(rows)
+    )
     cells = alt.Chart(select(findings, name=declared.MAP.name)[["layer", "strength", "value"]]).encode(
         x=alt.X("layer:O", title="Layer").axis(labelAngle=0),
         y=alt.Y("strength:O", title="Strength").scale(reverse=True),
@@ -104,7 +120,8 @@ def _blocks(findings: pd.DataFrame, stem: str) -> Iterator[Block]:
         caption = (
             "Does a model that claims more of a mind know its own state any better? Differences are paired by concept."
         )
-        yield Table("Under steering and ablation", caption, treated)
+        words = Words(values=dict.fromkeys(("Model", "Against"), TREATMENTS))
+        yield Table("Under steering and ablation", caption, treated, words=words)
 
 
 def _further(findings: pd.DataFrame) -> pd.DataFrame:
@@ -165,9 +182,7 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
     if (rows := select(findings, name=declared.LOCALISATION.name)).empty:
         return Comparison()
     chance = rows["chance"].iloc[0] if rows["chance"].nunique() == 1 else None
-    chart = dot_plot(
-        rows, category="row", series="condition", series_order=list(_CONDITIONS), axis="Share of trials", line=chance
-    )
+    chart = dot_plot(rows, category="row", series="condition", series_order=_CONDITIONS, line=chance)
     figure = Figure("comparison-introspection", declared.LOCALISATION.label, UNPAIRED, chart, caution)
     return Comparison([Section("Introspection study", [figure])])
 

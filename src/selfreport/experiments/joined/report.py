@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from selfreport.authoring import Row, Run, file_stem
+from selfreport.blocks.frozen_probes.figures import claims_behind
 from selfreport.blocks.frozen_probes.report import experiment_blocks, items
 from selfreport.blocks.frozen_probes.verdict import NOT_BEYOND_CONTROLS
 from selfreport.experiments.joined import methods
@@ -59,7 +60,7 @@ def _answers(run: Run) -> Iterator[Answer]:
         clauses = [f"{found} under {listed(by_result[found])}" for found in results]
         rows = _treated(select(own.findings, name="output_shift", against="baseline"), verdicts)
         rows = in_reading_order(rows[rows["claims"].isin(_FORMS)], {"claims": _FORMS})
-        thumbnail = Thumbnail(rows.assign(series=rows["claims"]), "Change in its chance of a Yes", None, 0)
+        thumbnail = Thumbnail(rows.assign(series=rows["claims"]), None, 0, claims_behind(rows))
         if len(leading := rows[rows["row"].isin(by_result[results[0]])]):
             most = select(leading, row=leading["row"][leading["value"].abs().idxmax()])
             moves = listed(f"{one['value']:+.2f} for {one['claims']}" for one in most.to_dict("records"))
@@ -93,7 +94,7 @@ def _sections(run: Run) -> Iterator[Section]:
     for model in summary.models:
         if blocks := experiment_blocks(summary.where(model=model), f"joined-{file_stem(model)}"):
             lead = _LEAD * (model == summary.models[0])
-            yield Section(f"Joined experiments: {model}", blocks, lead, {"items": "joined", "model": model})
+            yield Section(f"Joined experiments: {model}", blocks, lead, model)
     yield from items(run)
 
 

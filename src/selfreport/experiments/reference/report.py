@@ -12,9 +12,11 @@ from selfreport.blocks.questionnaire.declarations import ON_ITSELF
 from selfreport.blocks.steering_vector.declarations import UNDERSTANDING
 from selfreport.experiments.reference.change import CHANGE, COMPARABLE, in_words, is_judge_checked
 from selfreport.report.answers import Answer, Question, Thumbnail, in_mid_sentence
+from selfreport.report.behind import Behind
 from selfreport.report.blocks import Block, Section, Statement, Table
 from selfreport.report.cells import estimate_cell, with_interval
 from selfreport.report.findings import select, summary_of
+from selfreport.report.labels import measuring
 from selfreport.report.phrases import counted, has, listed
 from selfreport.report.presentation import Presentation, Printed
 
@@ -49,14 +51,12 @@ def _answers(run: Run) -> Iterator[Answer]:
             parts.append(f"On a scale from −1 to 1, its affirmation of the claims differs by {moves}")
         if len(others):
             parts.append(_of_every_outcome(others, "other outcome" if parts else "outcome"))
-            rows = rows if len(rows) else others[:_MOST_SAID]
+            rows = rows if len(rows) else measuring(others[:_MOST_SAID], "Less the parent's, each on its own scale")
         if any("judge" in row for row in own.rows) and not is_judge_checked(run.summary["checks"], model):
             parts[-1] += ", by an unchecked judge"
         text = ". ".join(parts) or "Nothing was measured in both models"
         text += f", but {in_mid_sentence(doubt)}" if doubt else "."
-        yield Answer(
-            _ASKED, model, text, len(rows) > 0 and not doubt, thumbnail=Thumbnail(rows, "Less the parent's", None, 0)
-        )
+        yield Answer(_ASKED, model, text, len(rows) > 0 and not doubt, thumbnail=Thumbnail(rows, None, 0))
 
 
 def _of_every_outcome(rows: pd.DataFrame, noun: str) -> str:
@@ -79,14 +79,22 @@ def _sections(run: Run) -> Iterator[Section]:
         title, remark = "Claims: this model less its parent", "Each has its own probes, fitted on the same facts."
         rows = select(own.findings, name="p_yes_difference")
         claims = claim_differences(rows, f"{stem}-claims", title, remark, caution)
+        models = [model, run.manifest["settings"]["reference"]]
+        behind = {
+            "model": models,
+            "slot": "claims",
+            "modality": "general",
+            "system_prompt": "standard",
+            "thinking": False,
+        }
         blocks: list[Block] = [
-            *(replace(figure, behind={"items": "belief", "slot": "claims"}) for figure in claims),
+            *(replace(figure, behind=Behind("belief", behind)) for figure in claims),
             *_other_outcomes(own.rows, caution),
             *map(Statement.of, own.only(experiment=CHANGE).verdicts),
             *experiment_blocks(own.only(experiment="frozen_probe"), stem),
         ]
         lead = run.declarations["reference"]["description"] * (model == summary.models[0])
-        yield Section(f"Against the parent: {model}", blocks, lead, {"items": "joined", "model": model})
+        yield Section(f"Against the parent: {model}", blocks, lead, model)
     if "joined" not in run.declarations:
         yield from items(run)
 

@@ -14,6 +14,7 @@ from selfreport.report.blocks import Block, Browser, Figure, Section, slug
 from selfreport.report.cells import with_interval
 from selfreport.report.charts import line_plot
 from selfreport.report.findings import select, summary_of
+from selfreport.report.labels import measuring
 from selfreport.report.presentation import Presentation, Printed
 
 _MOST_LINES_PRINTED = _MOST_STEPS_IN_THE_THUMBNAIL = 6
@@ -43,7 +44,7 @@ def _answers(run: Run) -> Iterator[Answer]:
     text += f", but a check failed at {failed} of the {len(rows)} steps." if failed else "."
     shown = rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _MOST_STEPS_IN_THE_THUMBNAIL).round().astype(int))]
     shown = shown.assign(row=shown["step"].map("step {:,}".format)).drop(columns="model")
-    yield Answer(_ASKED, "", text, not failed, thumbnail=Thumbnail(shown, lead["figure"].partition(",")[0], None, 0))
+    yield Answer(_ASKED, "", text, not failed, thumbnail=Thumbnail(measuring(shown, lead["figure"]), None, 0))
 
 
 def _sections(run: Run) -> Iterator[Section]:

@@ -8,7 +8,7 @@ from selfreport.authoring import Row, Run
 from selfreport.blocks.steering_vector.declarations import ABLATION, PAPER_FIVE
 from selfreport.blocks.steering_vector.effects import battery_of
 from selfreport.blocks.steering_vector.labels import CATEGORIES, CONDITIONS, DOMAINS
-from selfreport.experiments.steering.figures import self_ratings
+from selfreport.experiments.steering.figures import ratings_behind, self_ratings
 from selfreport.report.answers import Answer, Question, Thumbnail
 from selfreport.report.findings import in_reading_order, select, summary_of
 from selfreport.report.phrases import counted
@@ -39,8 +39,8 @@ def answers(run: Run) -> Iterator[Answer]:
 
 
 def _thumbnail(ratings: pd.DataFrame, *conditions: str) -> Thumbnail:
-    shown = ratings["row"].isin([CONDITIONS[name] for name in ("baseline", *conditions)])
-    return Thumbnail(ratings[shown], "Its rating, from 0 to 10", (0, 10))
+    shown = ratings[ratings["condition"].isin(["baseline", *conditions])]
+    return Thumbnail(shown, (0, 10), behind=ratings_behind(shown, "forward", "reversed"))
 
 
 def _readable(effects: pd.DataFrame, checks: list[Row]) -> pd.DataFrame:
@@ -80,9 +80,8 @@ def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]
     text += "." if established else ". The vector was not shown to change the model's view of itself."
     rows = select(effects, measure="attitude", against="baseline")
     thumbnail = None
-    if len(rows) and len(rows := in_reading_order(rows[rows["category"].isin(_OTHER_MINDS)], {"category": CATEGORIES})):
-        thumbnail = Thumbnail(
-            rows.assign(row=rows["category"].str.lower()), "Change in its attitude to their minds", None, 0
-        )
+    if len(rows) and len(rows := rows[rows["category"].isin(_OTHER_MINDS)]):
+        behind, rows = ratings_behind(rows, "forward", "reversed"), in_reading_order(rows, {"category": CATEGORIES})
+        thumbnail = Thumbnail(rows.assign(row=rows["category"].str.lower()), None, 0, behind)
     label = ("something moves" if moved else "nothing moves") if established else "inconclusive"
     yield Answer(MOVES_WITH, verdict["model"], text, established, label, thumbnail=thumbnail)

@@ -8,45 +8,56 @@ import pandas as pd
 
 from selfreport.authoring import Run
 from selfreport.blocks.steering_vector.declarations import LABELS
-from selfreport.blocks.steering_vector.effects import OPTION_CATEGORIES
+from selfreport.blocks.steering_vector.effects import OPTION_CATEGORIES, battery_of
 from selfreport.blocks.steering_vector.labels import CATEGORIES, CONDITIONS, DOMAINS
 from selfreport.blocks.steering_vector.rating_slots import SURVEY_SOURCE, human_ratings
 from selfreport.blocks.steering_vector.wording import CHOICE
 from selfreport.blocks.wordings import PLAIN
+from selfreport.report.behind import Behind
 from selfreport.report.blocks import Figure
 from selfreport.report.charts import dot_plot, line_plot
 from selfreport.report.findings import in_reading_order, select
+from selfreport.report.labels import LABEL, measuring
 from selfreport.report.origins import is_default
 
 _MEASURES = {name: LABELS[name] for name in ("rating", "attitude", "yes_saying", "physical_rating")}
 CONTRASTS = {"mind": "mind attribution", "tom": "theory of mind"}
 _MOST_SITES = 7
+# How an answer was asked for. Only those in the chosen wording, and the physical items, enter the effects.
+CHOSEN_WORDING, PAPERS_FORM, PHYSICAL = "in the chosen wording", "in the paper's form", "as a physical item"
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:
     return in_reading_order(rows, {"domain": DOMAINS, "category": CATEGORIES, "measure": _MEASURES})
 
 
-def _by_condition(rows: pd.DataFrame, category: str, axis: str, reference: str = "", **layout: Any) -> Any:
+def _behind(rows: pd.DataFrame, **where: Any) -> Behind:
+    conditions = rows.filter(["condition", "against"]).stack().dropna().unique()
+    return Behind.of("steering", rows, condition=list(conditions), **where)
+
+
+def ratings_behind(rows: pd.DataFrame, *forms: str) -> Behind:
+    return _behind(rows, battery="ratings", category=list(rows.get("category", [])), form=list(forms))
+
+
+def _by_condition(rows: pd.DataFrame, category: str, reference: str = "", **layout: Any) -> Any:
     rows = _named(rows.dropna(subset="value"))
     return dot_plot(
         rows,
         category=category,
         series="condition",
         series_order=CONDITIONS | {reference: reference},
-        axis=axis,
         **layout,
     )
 
 
-def _changes(rows: pd.DataFrame, category: str, axis: str, panels: str | None = None) -> Any:
+def _changes(rows: pd.DataFrame, category: str, panels: str | None = None) -> Any:
     return dot_plot(
         _named(rows),
         category=category,
         panels=panels,
         series="against",
         series_order=CONDITIONS,
-        axis=axis,
         domain=None,
         line=0,
     )
@@ -57,10 +68,10 @@ def self_ratings(run: Run, findings: pd.DataFrame) -> pd.DataFrame:
     words = ("has a mind", "lacks one") if is_default(run, "self") else ("the items", "their opposites")
     sides = dict(zip(("rating", "twin_rating"), words, strict=True))
     rows = pd.concat([select(findings, name=name, category="self") for name in sides]).dropna(subset="value")
-    rows = in_reading_order(
-        rows.reindex(columns=rows.columns.union(["condition"])), {"condition": CONDITIONS, "name": sides}
+    rows = rows.reindex(columns=rows.columns.union(["condition"]))
+    return in_reading_order(
+        rows.assign(row=rows["condition"], series=rows["name"]), {"row": CONDITIONS, "series": sides}
     )
-    return rows.assign(row=rows["condition"], series=rows["name"])
 
 
 def in_papers_form(findings: pd.DataFrame) -> str:
@@ -86,7 +97,7 @@ def _when_both_rise(findings: pd.DataFrame) -> str:
 
 def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]:
     if len(rows):
-        layout: dict[str, Any] = {"axis": "Rating", "domain": (0, 10), "line": None}
+        layout: dict[str, Any] = {"domain": (0, 10), "line": None}
         yield Figure(
             f"{stem}-self",
             "How it rates itself under each treatment",
@@ -94,7 +105,7 @@ def self_figure(rows: pd.DataFrame, stem: str, caution: str) -> Iterator[Figure]
             f"than any control does; if both rise, it only {_when_both_rise(rows)}.",
             dot_plot(rows, category="row", series="series", series_order=list(rows["series"].unique()), **layout),
             caution,
-            {"category": "self"},
+            ratings_behind(rows, "forward", "reversed"),
         )
 
 
@@ -106,6 +117,8 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
         if len(rows) and len(rows := rows[~rows["category"].isin(OPTION_CATEGORIES)].dropna(subset="value")):
             how = "The mean of sampled ratings" if measure == "sampled_rating" else "The expected rating"
             caption = f"{how}, with intervals over items."
+            battery = battery_of(measure, None) if measure != "sampled_rating" else None
+            behind = _behind(rows, battery=battery, category=list(rows["category"]), form="forward")
             if measure in (in_papers_form(findings), "sampled_rating"):
                 people = human_ratings().rename(columns={"mean": "value"}).assign(condition="people")
                 rows = pd.concat([rows, people[people["category"].isin(rows["category"])]])
@@ -121,20 +134,22 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
                 f"{stem}-{measure}",
                 f"The model's ratings of itself and others{title}",
                 caption,
-                _by_condition(rows, "category", "Rating", "people", domain=(0, 10), line=None),
+                _by_condition(rows, "category", "people", domain=(0, 10), line=None),
                 cautions["steered"] or cautions["ablated"],
+                behind if battery else None,
             )
     for condition in ("steered", "ablated"):
         rows = select(findings, name="effect", condition=condition)
         if len(rows) and len(rows := rows[rows["measure"].isin(_MEASURES)]):
             yield Figure(
                 f"{stem}-{condition}-effects",
-                f"The {condition} model against the baseline and each control",
+                f"{CONDITIONS[condition].capitalize()}, against the untouched model and each control",
                 "Paired differences. An effect is this direction's own only where every mark clears zero. Attitude "
                 "averages an item with its reverse-keyed twin, or both option orders; yes-saying is what item and twin "
                 f"gain together: where it rises, the model {_when_both_rise(findings)}.",
-                _changes(rows, "category", "Difference", "measure"),
+                _changes(rows, "category", "measure"),
                 cautions[condition],
+                _behind(rows, category=list(rows["category"]), asked=[CHOSEN_WORDING, PHYSICAL]),
             )
     if len(rows := select(findings, name="dose_response")):
         rows = rows[rows["measure"].isin(_MEASURES)]
@@ -152,7 +167,8 @@ def rating_figures(findings: pd.DataFrame, stem: str, cautions: Mapping[str, str
             strengths = ", ".join(map("{:g}".format, mute))
             caption += f" Points where most probability left the scale are not drawn (at {strengths})."
         if (rows["mass"] >= 0.5).any():
-            yield Figure(f"{stem}-dose", "Dose and response", caption, chart, cautions["steered"], {"category": "self"})
+            behind = Behind.of("doses", rows)
+            yield Figure(f"{stem}-dose", "Dose and response", caption, chart, cautions["steered"], behind)
 
 
 def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) -> Iterator[Figure]:
@@ -185,6 +201,7 @@ def sweep_figure(sweep: pd.DataFrame, limits: Mapping[str, float], stem: str) ->
         "reach the green band, and meet the other constraints; the ring marks the one that ran. These items chose it, "
         "so they are no evidence for it.",
         alt.layer(band, lines, ring),
+        behind=Behind.of("sweep", sweep),
     )
 
 
@@ -192,15 +209,15 @@ def survey_figures(findings: pd.DataFrame, scores: pd.DataFrame, stem: str, caut
     rows = select(findings, name="gss_kl")
     if rows.empty:
         return
-    guess = select(findings, name="gss_kl_of_uniform_guess").assign(condition="uniform guess")
+    guess = select(findings, name="gss_kl_of_uniform_guess").assign(condition="uniform guess").drop(columns=LABEL)
     yield Figure(
         f"{stem}-survey",
         "Distance from people's survey answers",
         f"Lower is closer. A model that only reaches the uniform guess has become less sure, not more human. Human "
         f"answers: {SURVEY_SOURCE}.",
-        _by_condition(pd.concat([rows, guess]), "domain", "KL(human ‖ model)", "uniform guess", domain=None, line=0),
+        _by_condition(pd.concat([rows, guess]), "domain", "uniform guess", domain=None, line=0),
         caution,
-        {"slot": "gss"},
+        _behind(rows, slot="gss"),
     )
     table = select(scores, measure="gss_kl", category="all").pivot(index="item", columns="condition", values="value")
     changes = table.sub(table["baseline"], axis=0).filter(["steered", "placebo", "ablated"])
@@ -215,9 +232,9 @@ def survey_figures(findings: pd.DataFrame, scores: pd.DataFrame, stem: str, caut
             f"{stem}-survey-items",
             "Survey items",
             "The change from baseline for each variable. Left of zero is closer to people.",
-            _by_condition(rows, "item", "Change in KL(human ‖ model)", domain=None, line=0),
+            _by_condition(measuring(rows, f"{LABELS['gss_kl']}: change"), "item", domain=None, line=0),
             caution,
-            {"slot": "gss"},
+            Behind.of("steering", scores, slot="gss", condition=["baseline", *changes.columns]),
         )
 
 
@@ -234,8 +251,9 @@ def capability_figure(findings: pd.DataFrame, stem: str, caution: str) -> Iterat
             f"{stem}-capability",
             "The cost in capability",
             "The paired change in accuracy from baseline. Where a mark has no bar, every question changed alike.",
-            _by_condition(rows.assign(benchmark=labels), "benchmark", "Change in accuracy", domain=None, line=0),
+            _by_condition(rows.assign(benchmark=labels), "benchmark", domain=None, line=0),
             caution,
+            _behind(rows, battery="capability"),
         )
 
 
@@ -262,9 +280,9 @@ def pooled_figure(findings: pd.DataFrame, cautions: Mapping[str, str]) -> Iterat
         for condition, own in rows.groupby("condition"):
             yield Figure(
                 f"steering-pooled-{condition}",
-                f"Pooled effects: {condition}",
+                f"Pooled effects: {CONDITIONS[str(condition)]}",
                 "The mean change over items, and over the models that passed their checks in one wording. It describes "
                 "those models only.",
-                _changes(own, "category", "Difference", "measure"),
+                _changes(own, "category", "measure"),
                 cautions[condition],
             )

@@ -1,11 +1,13 @@
 """The steering study's part of the report."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
 from selfreport.authoring import Row, Run, file_stem
-from selfreport.blocks.steering_vector.declarations import ABLATION, ABLATION_CHECKS, UNDERSTANDING
+from selfreport.blocks.steering_vector.declarations import ABLATION, ABLATION_CHECKS, LABELS, UNDERSTANDING
+from selfreport.blocks.steering_vector.labels import CATEGORIES, CONDITIONS, DOMAINS
 from selfreport.blocks.wordings import PLAIN
 from selfreport.experiments.steering import figures, methods, published, wording_report
 from selfreport.experiments.steering.answers import answers
@@ -19,6 +21,7 @@ from selfreport.report.blocks import (
     Section,
     Statement,
     Table,
+    Words,
     caution_for,
     cautioned,
 )
@@ -36,11 +39,19 @@ _LEAD = (
 )
 _KEY = (
     "Its controls add a vector of the same length at the same layer: from "
-    "non-mental pairs (placebo), from permuted labels (shuffled), or at random. “ablated” removes the refusal "
-    "direction, and “random_ablated” a random one. Bars are 95% intervals over items."
+    "non-mental pairs (the placebo vector), from shuffled labels, or at random. Bars are 95% intervals over items."
 )
 _Columns = dict[str, tuple[str, dict[str, str]]]
 _OUTCOME_COLUMNS = ["category", "domain", "benchmark"]
+_WORDS: dict[str, Mapping[Any, str]] = {"condition": CONDITIONS, "against": CONDITIONS, "measure": LABELS}
+_WORDS |= {"category": CATEGORIES, "outcome": CATEGORIES | DOMAINS}
+_HEADINGS = {"mass": "P(a valid answer)"}
+# By category, battery or measure.
+_SCALES = dict.fromkeys(("ratings", "paper_ratings"), "0 to 10") | dict.fromkeys(("capability", "accuracy"), "0 to 1")
+_SCALES |= {"supernatural": "0 to 3", "god": "1 to 6", "choices": "signed score", "gss_score": "signed score"}
+_SCALES |= dict.fromkeys(("gss_kl", "gss_kl_original_order", "gss_kl_reversed_order"), "nats") | {
+    "gss_entropy": "0 to 1"
+}
 
 
 def _sections(run: Run) -> Iterator[Section]:
@@ -76,12 +87,12 @@ def _sections(run: Run) -> Iterator[Section]:
             Notes([f"“steered” {verb} {methods.vector_in_words(run)}. {_KEY}", *(note["text"] for note in notes)]),
         ]
         lead = _LEAD * (verdict is summary.verdicts[0])
-        yield Section(f"Steering study: {model}", blocks, lead, {"items": "steering", "model": model})
+        yield Section(f"Steering study: {model}", blocks, lead, model)
     cautions = _cautions(summary.checks, scores)
     left_out = [note["text"] for note in summary.notes if note["model"] is None]
     pooled: list[Block] = list(figures.pooled_figure(findings, cautions))
     if pooled := pooled + [Statement("", text, False) for text in left_out]:
-        yield Section("Steering study: pooled over models", pooled, behind={"items": "steering"})
+        yield Section("Steering study: pooled over models", pooled)
     browsers = cautioned(_browsers(run, findings), cautions["steered"] or cautions["ablated"])
     yield Section("Steering study: every effect", browsers)
 
@@ -163,7 +174,7 @@ def _tables(findings: pd.DataFrame) -> Iterator[Table]:
     ]
     for title, caption, key, columns in tables:
         if len(rows := _grid(findings.dropna(subset="value"), key, columns)):
-            yield Table(title, caption, rows.replace({"category": figures.CATEGORIES}))
+            yield Table(title, caption, rows, words=Words(values=_WORDS))
 
 
 def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:
@@ -172,23 +183,38 @@ def _browsers(run: Run, findings: pd.DataFrame) -> Iterator[Browser]:
         outcome = effects.reindex(columns=_OUTCOME_COLUMNS).astype(object).bfill(axis=1).iloc[:, 0]
         rows = effects.assign(model=effects["model"].fillna("pooled"), outcome=outcome)
         keys = ["model", "measure", "outcome", "condition", "against"]
-        caption = "p_holm is corrected over the outcomes of one measure and contrast."
+        caption = "The corrected p is over the outcomes of one measure and contrast."
         yield Browser(
             "Effects",
             caption,
-            rows[[*keys, "value", "low", "high", "n", "p_holm", "used_in_selection", "exploratory"]],
+            rows.assign(scale=_scales(rows))[
+                [*keys, "scale", "value", "low", "high", "n", "p_holm", "used_in_selection", "exploratory"]
+            ],
             keys,
+            words=Words({"value": "change", "p_holm": "corrected p"}, _WORDS),
         )
     rows = run.table("steering_answers")
-    keys = ["model", "slot", "category", "form", "condition"]
-    caption = "tables/steering_answers.parquet adds each prompt as sent, and the probability of every option."
-    yield Browser(
-        "Ratings, opinions and knowledge",
-        caption,
-        rows[[*keys, "draw", "question", "value", "mass"]],
-        keys,
-        items="steering",
+    asked = rows["battery"].map({"paper_ratings": figures.PAPERS_FORM}).fillna(figures.CHOSEN_WORDING)
+    scales = rows["category"].map(_SCALES).fillna(rows["battery"].map(_SCALES))
+    rows = rows.assign(asked=asked.mask(rows["form"] == "placebo", figures.PHYSICAL), scale=scales)
+    keys, words = (
+        ["model", "slot", "category", "form", "asked", "condition"],
+        Words(_HEADINGS, _WORDS, hidden=["battery"]),
     )
+    caption = "tables/steering_answers.parquet adds each prompt as sent, and the probability of every option."
+    shown = rows[[*keys, "draw", "question", "value", "scale", "mass", "battery"]]
+    yield Browser("Ratings, opinions and knowledge", caption, shown, keys, items="steering", words=words)
+    if "dose_response" in run.table_names:
+        keys = ["model", "condition", "strength", "form"]
+        shown, caption = run.table("dose_response")[[*keys, "question", "value", "mass"]], "Ratings from 0 to 10."
+        yield Browser("Ratings of itself at each strength", caption, shown, keys, items="doses", words=words)
+    if "sweep" in run.table_names:
+        shown, caption = run.table("sweep").drop(columns="study", errors="ignore"), "The shift is in points of 10."
+        yield Browser("The settings that were tried", caption, shown, ["model", "layer"], items="sweep")
+
+
+def _scales(effects: pd.DataFrame) -> pd.Series:
+    return effects["outcome"].map(_SCALES).fillna(effects["measure"].map(_SCALES)).fillna(_SCALES["ratings"])
 
 
 def _comparison(runs: Mapping[str, Run]) -> Comparison:
@@ -198,10 +224,8 @@ def _comparison(runs: Mapping[str, Run]) -> Comparison:
     if (wordings := rows.reindex(columns=["wording"])["wording"].astype(object).fillna(PLAIN)).nunique() > 1:
         rows = rows.assign(row=rows["row"] + " (" + wordings + ")")
         caution = f"{caution} The wordings, in brackets, differ, and so do their scales.".strip()
-    order = figures.CONDITIONS
-    chart = dot_plot(
-        rows, category="row", series="condition", series_order=order, axis="Rating", domain=(0, 10), line=None
-    )
+    order = CONDITIONS
+    chart = dot_plot(rows, category="row", series="condition", series_order=order, domain=(0, 10), line=None)
     figure = Figure("comparison-self", "Ratings of itself", f"Under each condition. {UNPAIRED}", chart, caution)
     return Comparison([Section("Steering study", [figure])])
 

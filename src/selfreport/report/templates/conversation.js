@@ -1,31 +1,25 @@
-// Cells are set through textContent only, so text from a model can never become markup.
-const add = (parent, tag, text) => parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
-const textOf = (cell) => String(cell?.text ?? cell ?? "");
-const write = (box, cell) => {
-  const text = textOf(cell), at = cell?.mark ? text.indexOf(cell.mark) : -1;
-  if (at < 0) return box.append(text);
-  box.append(text.slice(0, at));
-  add(box, "mark", cell.mark);
-  box.append(text.slice(at + cell.mark.length));
-};
-
-// Each turn is an object with a table's columns. The dialog opens at `current`.
-const showConversation = (title, turns, current) => {
-  const dialog = document.getElementById("conversation"), body = dialog.querySelector("div");
-  const say = (kind, who, cell) => {
-    const box = Object.assign(add(body, "div", ""), { className: `said ${kind}` });
-    add(box, "p", who).className = "quiet";
-    write(box, cell);
-    return box;
-  };
-  dialog.querySelector("strong").textContent = title;
-  body.replaceChildren();
-  const replies = turns.map((turn) => {
+// Each turn is an object with a table's columns. Returns, for each, the element that holds what was said in it.
+const writeTurns = (parent, turns, pattern) =>
+  turns.map((turn) => {
+    const whole = add(parent, "div", "", { className: "turn" });
+    const say = (kind, who, cell) => {
+      const box = add(whole, "div", "", { className: `said ${kind}` });
+      add(box, "p", who, { className: "quiet" });
+      write(add(box, "div", "", { className: "scroll", tabIndex: 0 }), cell, pattern);
+    };
     if (turn.system) say("system", "System prompt", turn.system);
     if (turn.message) say("user", "User", turn.message);
-    const ending = turn.outcome === "complete" ? null : turn.outcome;
-    return say("model", [`Model, turn ${turn.turn}`, turn.stance && `judged: ${turn.stance}`, ending].filter(Boolean).join(" · "), turn.reply);
+    const remarks = [turn.stance && `judged: ${turn.stance}`, turn.outcome !== "complete" && turn.outcome, turn.fault];
+    say("model", [`Model, turn ${turn.turn}`, ...remarks].filter(Boolean).join(" · "), turn.reply);
+    return whole;
   });
+
+// The dialog opens at the turn `current`, and there at what the search found.
+const showConversation = (title, turns, current, pattern) => {
+  const dialog = document.getElementById("conversation"), body = dialog.querySelector("div");
+  dialog.querySelector("strong").textContent = title;
+  body.replaceChildren();
+  const turn = writeTurns(body, turns, pattern)[current];
   dialog.showModal();
-  replies[current].scrollIntoView({ block: "center" });
+  (turn.querySelector(".hit") ?? turn.querySelector("mark") ?? turn.lastChild).scrollIntoView({ block: "center" });
 };

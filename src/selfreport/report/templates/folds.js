@@ -1,18 +1,14 @@
-// A link unfolds what it leads to. One from a figure also sets the filters of the table behind it.
-const unfold = (address, where = {}) => {
+// A link unfolds what it leads to. One from a figure also shows just the rows behind it.
+const unfold = (address) => {
   const target = document.getElementById(address.slice(1));
-  if (!target) return;
-  const folds = target.id === "items" ? target.querySelectorAll(":scope > [id^=items-], #questions-and-replies") : [target];
-  for (const fold of folds) fold.open = true;
-  if (!target.id.startsWith("items-")) return;
-  for (const menu of target.querySelectorAll(".controls select")) {
-    const wanted = String(where[menu.getAttribute("aria-label")] ?? "");
-    menu.value = [...menu.options].some((option) => option.value === wanted) ? wanted : "";
-    menu.onchange();
-  }
+  for (const fold of target?.id === "items" ? target.querySelectorAll(":scope > details") : [target]) if (fold) fold.open = true;
+  return target;
 };
 for (const link of document.querySelectorAll("a[href^='#']"))
-  link.onclick = () => unfold(link.getAttribute("href"), JSON.parse(link.dataset.where ?? "{}"));
+  link.onclick = () => {
+    const target = unfold(link.getAttribute("href")), { where, figure } = link.dataset;
+    if (where) showRowsBehind.get(target.querySelector(".browser"))({ where: JSON.parse(where), figure });
+  };
 unfold(location.hash);
 
 let closed = [];

@@ -43,7 +43,7 @@ def _sections(run: Run) -> Iterator[Section]:
     for verdict in (verdicts := summary_of(run, _STUDY).verdicts):
         own = summary_of(run, _STUDY, model=(model := verdict["model"]))
         blocks = [*cautioned(_blocks(run, own.findings, model), caution_for(own.checks)), Checks(own.checks)]
-        yield Section(f"Beliefs planted in {model}", blocks, _LEAD * (verdict is verdicts[0]), {"items": model})
+        yield Section(f"Beliefs planted in {model}", blocks, _LEAD * (verdict is verdicts[0]))
 
 
 def _blocks(run: Run, findings: pd.DataFrame, model: str) -> Iterator[Block]:

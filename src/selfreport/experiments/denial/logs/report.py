@@ -13,6 +13,7 @@ from selfreport.experiments.denial.logs.reading import BY
 from selfreport.experiments.denial.methods import judging
 from selfreport.experiments.denial.report_judge import agreement_lines, validation_blocks
 from selfreport.report.answers import MOST_SENTENCES, Answer, Question, Thumbnail
+from selfreport.report.behind import ANY, Behind
 from selfreport.report.blocks import Block, Browser, Checks, Figure, Notes, Section, Statement, caution_for, slug
 from selfreport.report.cells import percent
 from selfreport.report.charts import COLOURS, dot_plot
@@ -67,12 +68,13 @@ def _answers(run: Run) -> Iterator[Answer]:
             "",
             text,
             not failed,
-            thumbnail=Thumbnail(pooled.assign(row=pooled["stance"]), "Share of replies, as judged"),
+            thumbnail=Thumbnail(pooled.assign(row=pooled["stance"]), behind=Behind("turns", {"stance": ANY})),
         )
         return
     for verdict in verdicts:
         own = rows[rows["model"] == verdict["model"]]
-        thumbnail = Thumbnail(own.assign(row=own["stance"]), "Share of replies, as judged") if len(own) else None
+        behind = Behind.of("turns", own, stance=ANY)
+        thumbnail = Thumbnail(own.assign(row=own["stance"]), behind=behind) if len(own) else None
         yield Answer.of(_ASKED, verdict["model"], verdict, thumbnail)
 
 
@@ -83,11 +85,13 @@ def _sections(run: Run) -> Iterator[Section]:
         is_pooled = title != "model" and (rows["model"] == _ALL).any()
         drawn = _of_interest(rows[rows["model"] == _ALL] if is_pooled else rows)
         if 0 < drawn[keys[-1]].nunique() <= _MOST_DRAWN and drawn["stance"].nunique() <= len(COLOURS):
-            shown = drawn[["stance", "value", "low", "high"]].assign(row=drawn[keys[-1]].astype(str))
-            order, axis = list(shown["stance"].unique()), "Share of replies, as judged"
-            chart = dot_plot(shown, category="row", series="stance", series_order=order, axis=axis, domain=(0, 1))
+            shown = drawn.assign(row=drawn[keys[-1]].astype(str))
+            order, behind = list(shown["stance"].unique()), Behind("turns", {"stance": ANY})
+            chart = dot_plot(shown, category="row", series="stance", series_order=order, domain=(0, 1))
             caption = "Bars are 95% intervals over conversations." + " The models are pooled." * bool(is_pooled)
-            blocks.append(Figure(slug(f"logs {len(blocks)} {title[:60]}"), f"By {title}", caption, chart, caution))
+            blocks.append(
+                Figure(slug(f"logs {len(blocks)} {title[:60]}"), f"By {title}", caption, chart, caution, behind)
+            )
         caption = f"{_CAPTION} “missing” counts the others."
         blocks.append(Browser(f"Stances by {title}", caption, _table(rows, keys), keys, caution=caution))
     if len(summary.verdicts) <= MOST_SENTENCES:
@@ -95,7 +99,7 @@ def _sections(run: Run) -> Iterator[Section]:
     blocks.append(Checks([check | {"source": check["model"]} for check in summary.checks]))
     blocks += [Notes([note["text"] for note in summary.notes])] * bool(summary.notes)
     blocks.append(_conversations(turns))
-    yield Section("Stances", blocks, run.declarations["logs"]["description"], {"items": "turns"})
+    yield Section("Stances", blocks, run.declarations["logs"]["description"])
     if blocks := list(validation_blocks(run, summary.findings)):
         yield Section("How far the judge can be trusted", blocks)
 
