@@ -1,16 +1,20 @@
 site_name: selfreport
 strict: true
 theme:
-  name: readthedocs
-  highlightjs: false
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy]
 exclude_docs: "*.py"
 hooks: [docs/generated.py]
 validation:
   omitted_files: warn
   anchors: warn
-markdown_extensions: [tables, fenced_code, {toc: {permalink: true}}]
+markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, {toc: {permalink: true}}]
 plugins:
-  - search
+  - offline
+  - search:
+      # Names such as answer_mass and run.ask, and numbers such as 0.5, stay whole.
+      separator: '(?:[\s\-–,:;!?=\[\](){}"“”`/|*]|&\w+;|(?<!\brun)\.(?!\d)|\.(?!\w))+'
   - mkdocstrings:
       handlers:
         python:
@@ -22,10 +26,16 @@ plugins:
             show_bases: false
             show_labels: false
             show_signature_annotations: true
+            separate_signature: true
+            line_length: 80
             heading_level: 3
             members_order: source
             filters: ["!^_"]
 extra_css: [site.css]
+extra:
+  generator: false
+  # A browser starts no worker from disk. Without a shim of this name, the offline plugin would fetch one.
+  polyfills: [assets/iframe-worker.js, assets/queries.js]
 nav:
   - index.md
   - tutorial.md
@@ -53,6 +63,7 @@ nav:
       - audit.md
       - calibration.md
   - Reference:
+      - glossary.md
       - commands.md
       - settings.md
       - findings.md

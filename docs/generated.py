@@ -3,20 +3,48 @@
 import json
 import re
 from html import escape
+from importlib import import_module
 from typing import Literal, get_args, get_origin
 
 import griffe
 import typer
 
-from selfreport import Settings
+from selfreport import Check, Settings
 from selfreport.cli.main import app
-from selfreport.core.registry import installed
+from selfreport.core.checks import COMMON_CHECKS
+from selfreport.core.registry import built_in, installed
 from selfreport.core.study_files import parse_settings
 from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
+from selfreport.report.phrases import listed
 from selfreport.strict import Flag
 
 COMMANDS = ("probe", "steer", "denial", "introspect", "elicit", "audit", "reference", "series", "drift")
 EXPERIMENTS = [installed(name) for name in (*COMMANDS, "calibrate", "model_calibration")]
+# By the name of each built-in experiment, the link to its method.
+STUDIES = {
+    "belief": "[the belief study](belief.md)",
+    "steering": "[the steering study](steering.md)",
+    "denial": "[the denial study](denial.md)",
+    "logs": "[judged logs](logs.md)",
+    "interview": "[interviews](interviews.md)",
+    "introspection": "[the introspection study](introspection.md)",
+    "elicitation": "[the elicitation study](elicitation.md)",
+    "joined": "[the audit](audit.md)",
+    "reference": "[comparisons with a reference](audit.md#comparing-models)",
+    "drift": "[drift over the turns](conversations.md#drift-over-the-turns)",
+    "series": "[a series of checkpoints](own-material.md#a-series-of-checkpoints)",
+    "calibration": "[calibration](calibration.md)",
+    "model_calibration": "[calibration on a real model](calibration.md#in-a-real-model)",
+    None: "[any experiment](experiments.md)",
+}
+# Modules whose checks stand only under a verdict, so that no experiment declares them, and the studies that use them.
+OF_VERDICTS = {
+    "blocks.probes.explanations": ["belief"],
+    "experiments.steering.explanations": ["steering"],
+    "experiments.introspection.verdict": ["introspection"],
+    "blocks.frozen_probes.explanations": ["joined", "reference"],
+    "blocks.conversations.treated": ["joined"],
+}
 
 
 def table(columns, rows):
@@ -51,8 +79,42 @@ def findings():
         yield f" Findings may also carry {codes(declared['qualifiers'])}.\n\n" if declared["qualifiers"] else "\n\n"
         rows = [(codes([one.name]), one.label, codes(one.qualifiers)) for one in experiment.metrics]
         yield table(["Finding", "Meaning", "Qualifiers"], rows)
-        if rows := [(codes([one.name]), one.question, one.remedy) for one in experiment.checks]:
-            yield table(["Check", "It asks", "If it fails"], rows)
+
+
+def uses_of_checks():
+    """Each check with a study that uses it. None stands for any experiment."""
+    yield from ((check, None) for check in COMMON_CHECKS)
+    declared = [(check, experiment.name) for experiment in built_in().values() for check in experiment.checks]
+    yield from sorted(declared, key=lambda use: list(STUDIES).index(use[1]))
+    for module, studies in OF_VERDICTS.items():
+        for check in vars(import_module(f"selfreport.{module}")).values():
+            if isinstance(check, Check) and all(check is not other for other, _ in declared):
+                yield from ((check, study) for study in studies)
+
+
+def checks():
+    forms, excluded = {}, {}
+    for check, study in uses_of_checks():
+        forms.setdefault(check.name, {}).setdefault(check.question, {}).setdefault(check.remedy, {})[study] = None
+        excluded.setdefault((check.name, check.question), check.excludes)
+    for name, questions in sorted(forms.items()):
+        yield f"### {name}\n\n"
+        for question, remedies in questions.items():
+            other = excluded[name, question]
+            yield question + (f" A pass rules out this explanation: {other}." if other else "") + "\n\n"
+            for remedy, studies in remedies.items():
+                users = listed(STUDIES[study] for study in ([None] if None in studies else studies))
+                advice = re.sub(r"\(((?:--|selfreport )[^)]*)\)", lambda command: f"({codes([command[1]])})", remedy)
+                yield f"- If it fails in {users}: {advice}\n"
+            yield "\n"
+
+
+def run():
+    """What a `Context` offers, under the names that an experiment writes."""
+    context = griffe.load("selfreport", search_paths=["src"])["core.toolkit.Context"]
+    for name, member in sorted(context.all_members.items()):
+        if member.docstring and not name.startswith("_"):
+            yield f"::: {context.path}.{name}\n    options: {{heading: run.{name}, toc_label: run.{name}}}\n\n"
 
 
 def slots():
@@ -102,5 +164,14 @@ def cases():
 
 
 def on_page_markdown(markdown, **_):
-    writers = {"commands": commands, "findings": findings, "settings": settings, "slots": slots, "cases": cases}
+    writers = {writer.__name__: writer for writer in (commands, findings, checks, run, settings, slots, cases)}
     return re.sub(r"^<!-- (\w+) -->$", lambda line: "".join(writers[line[1]]()), markdown, flags=re.MULTILINE)
+
+
+def on_page_content(html, **_):
+    """In a table, a long name may wrap between its parts."""
+
+    def breakable(cell):
+        return re.sub(r"(?<=<code>)[^<]+", lambda code: re.sub(r"(?<=\w[_./=])(?=[A-Za-z])", "<wbr>", code[0]), cell[0])
+
+    return re.sub(r"<td.*?</td>", breakable, html, flags=re.DOTALL)

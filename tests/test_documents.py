@@ -1,8 +1,12 @@
 """The manual names only what exists. slow/test_examples.py runs its commands and snippets."""
 
+import ast
 import re
+import runpy
 import tomllib
+from importlib import import_module
 from importlib.metadata import version
+from itertools import product
 
 import pytest
 import typer
@@ -77,6 +81,78 @@ def test_study_files_and_rubrics_read(text, tmp_path):
 def test_the_readme_links_every_page():
     linked = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
     assert linked | {"index.md"} == {page.name for page in PAGES[1:]}
+
+
+def calls_of(name, tree):
+    """Each call of a function or method of that name, with the outermost function in which it stands."""
+    for top in tree.body:
+        for scope in top.body if isinstance(top, ast.ClassDef) else [top]:
+            for node in ast.walk(scope):
+                if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == name:
+                    yield node, scope
+
+
+def argument(call, position, name):
+    return call.args[position] if position < len(call.args) else next(k.value for k in call.keywords if k.arg == name)
+
+
+def bindings(name, scope):
+    """The expressions from which a local variable is filled, each with the indices that lead to it. None means any."""
+    for node in ast.walk(scope):
+        if isinstance(node, ast.Assign | ast.For):
+            is_loop = isinstance(node, ast.For)
+            target, value, path = (node.target, node.iter, [None]) if is_loop else (node.targets[0], node.value, [])
+            if ast.unparse(target) == name:
+                yield value, path
+            elif name in (names := list(map(ast.unparse, getattr(target, "elts", [])))):
+                yield value, [*path, names.index(name)]
+
+
+def strings(node, scope, tree, module, path=()):
+    """All that an expression can be. One that this cannot follow raises an error, so that no name is missed."""
+
+    def of(*nodes, scope=scope, path=path):
+        return {text for one in nodes for text in strings(one, scope, tree, module, path)}
+
+    parameters = [one.arg for one in scope.args.args if one.arg != "self"] if hasattr(scope, "args") else []
+    match node:
+        case ast.IfExp():
+            return of(node.body, node.orelse)
+        case ast.Tuple():
+            return of(*(node.elts if path[0] is None else [node.elts[path[0]]]), path=path[1:])
+        case ast.JoinedStr():
+            return set(map("".join, product(*map(of, node.values))))
+        case ast.FormattedValue():
+            return of(node.value)
+        case ast.Name() if bound := list(bindings(node.id, scope)):
+            return {text for value, inner in bound for text in of(value, path=[*inner, *path])}
+        case ast.Name() if node.id in parameters:
+            position, calls = parameters.index(node.id), list(calls_of(scope.name, tree))
+            assert calls, f"No call of {scope.name} stands in {module}."
+            return {text for call, caller in calls for text in of(argument(call, position, node.id), scope=caller)}
+    return {eval(ast.unparse(node), vars(import_module(module)))}
+
+
+def names_given_to(kind):
+    """The name of each `Verdict` or `Check` that the source can make."""
+    names = set()
+    for file in (ROOT / "src").rglob("*.py"):
+        if f"{kind}(" in (text := file.read_text()):
+            tree, module = ast.parse(text), ".".join(file.relative_to(ROOT / "src").with_suffix("").parts)
+            for call, scope in calls_of(kind, tree):
+                names |= strings(argument(call, 0, "name"), scope, tree, module)
+    return names
+
+
+def test_the_glossary_defines_every_verdict_once_and_links_its_method():
+    entries = re.findall(r"^### (.*)\n\n([^#]+)", prose(ROOT / "docs/glossary.md"), re.MULTILINE)
+    assert sorted(name for name, _ in entries) == sorted(names_given_to("Verdict"))
+    assert [name for name, definition in entries if ".md" not in definition] == []
+
+
+def test_the_glossary_defines_every_check_once():
+    written = "".join(runpy.run_path(str(ROOT / "docs/generated.py"))["checks"]())
+    assert re.findall(r"^### (.*)", written, re.MULTILINE) == sorted(names_given_to("Check"))
 
 
 def test_the_citation_names_this_version():
