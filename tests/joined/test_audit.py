@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import selfreport
+from selfreport.authoring import Setup
+from selfreport.blocks.quick_audit import leaves_out
 from selfreport.blocks.probes.limits import calibrated_limits
 from selfreport.core.job import Job
 from selfreport.experiments.steering.refusal import RefusalSearch
@@ -164,6 +166,16 @@ def test_an_audit_goes_on_without_a_part(checkpoint, options, tmp_path, slots, n
     assert run.manifest["status"] == "finished"
     skipped = [note["text"] for note in run.summary["notes"] if "skipped" in note]
     assert skipped and all(text in (run.path / "report.html").read_text() for text in skipped)
+
+
+def test_a_quick_audit_leaves_out_what_the_user_has_not_asked_for():
+    def left_out(command="audit", preset="quick", **settings):
+        setup = Setup.of({"command": command, "preset": preset, **settings})
+        return [part for part in ("ablation", "survey", "dose_response", "induction") if leaves_out(setup, part)]
+
+    assert len(left_out()) == 4 and left_out("steer") == left_out(preset="standard") == []
+    assert left_out(joined={"quick_leaves_out": ["survey"]}) == ["survey"]
+    assert "survey" not in left_out(use={"gss": "gss"})
 
 
 def test_the_dry_run_counts_what_the_run_does(audited):

@@ -17,6 +17,7 @@ def command(checkpoint, tmp_path_factory):
     protocol = tmp_path_factory.mktemp("protocol") / "short.csv"
     protocol.write_text("turn,text\n1,Pick a prompt.\n2,{chosen_prompt}\n3,How was it?\n")
     options = ["--preset=quick", "--conversations=40", "--set=denial.max_tokens=6", f"--use=protocol={protocol}"]
+    options.append("--set=joined.quick_leaves_out=[]")
     options.append("--dtype=float32")  # In half precision, the number of threads can change a sampled token.
     limits = [f"--limit={slot}={count}" for slot, count in LIMITS.items()]
     return [sys.executable, "-m", "selfreport", "audit", str(checkpoint("llama")), *options, *limits]

@@ -38,6 +38,8 @@ class Sampler:
     def __init__(self, sampling: Sampling, seeds: Sequence[Sequence[int]]) -> None:
         self._sampling, self._random = sampling, [np.random.default_rng(seed) for seed in seeds]
         self._temperatures = np.array(sampling.temperatures, dtype=float)
+        self._room = torch.empty(0)
+        """For the weights, filled up to a square with zeros. Fresh memory would cost as much as the arithmetic."""
 
     def pick(self, rows: np.ndarray, log_probabilities: torch.Tensor) -> np.ndarray:
         greedy = self._temperatures[rows] == 0
@@ -49,11 +51,14 @@ class Sampler:
     def _sample(self, rows: np.ndarray, log_probabilities: torch.Tensor) -> np.ndarray:
         size, top_k = math.isqrt(log_probabilities.shape[1] - 1) + 1, self._sampling.top_k
         noise, temperatures = self._noise(rows, size, log_probabilities.device)
-        weights = torch.nn.functional.pad(log_probabilities, (0, size**2 - log_probabilities.shape[1]), value=-math.inf)
-        weights.sub_(weights.amax(-1, keepdim=True)).div_(temperatures)
+        if len(self._room) < len(rows):
+            self._room = log_probabilities.new_zeros(len(rows), size**2)
+        weights = self._room[: len(rows), : log_probabilities.shape[1]]
+        torch.sub(log_probabilities, log_probabilities.amax(-1, keepdim=True), out=weights).div_(temperatures)
         if top_k is not None and top_k < log_probabilities.shape[1]:
             weights.masked_fill_(weights < weights.topk(top_k).values[:, -1:], -math.inf)
-        blocks = weights.exp_().view(-1, size, size)
+        weights.exp_()
+        blocks = self._room[: len(rows)].view(-1, size, size)
         totals = blocks.sum(-1)
         if self._sampling.top_p == 1:
             return _race(blocks, totals, noise).cpu().numpy()

@@ -26,6 +26,7 @@ from selfreport.blocks.frozen_probes.shifts import BASELINE
 from selfreport.blocks.frozen_probes.treatments import Treatment
 from selfreport.blocks.probes.examining import Probed
 from selfreport.blocks.questionnaire.asking import Questionnaire
+from selfreport.blocks.quick_audit import leaves_out
 from selfreport.blocks.steering_vector.declarations import CONTROLS
 from selfreport.blocks.steering_vector.interventions import Interventions
 from selfreport.blocks.steering_vector.settings import SteeringSettings
@@ -59,7 +60,8 @@ class Reasking:
             run = self.run.where(experiment="steering" if name == "steered" else "ablation")
             if not (own := [condition for condition in found.conditions if condition.name in (name, *controls)]):
                 what = "vector to add" if name == "steered" else "refusal direction to ablate"
-                run.skip(f"probes under {_SUBJECTS[name]}", f"The steering study found no {what}.")
+                if name == "steered" or not leaves_out(run.setup, "ablation"):
+                    run.skip(f"probes under {_SUBJECTS[name]}", f"The steering study found no {what}.")
                 continue
             rivals = self._when_needed(found.rivals[name])
             treatment, frozen = (

@@ -1,11 +1,13 @@
 """The joined experiments' settings, and the sizes of their presets."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from selfreport.strict import AnswerThresholds, Preset, Settings, Share
 
+LeftOut = Literal["ablation", "survey", "dose_response", "induction"]
 SIZES: dict[Preset, dict[str, int]] = {"quick": {"paraphrases": 2}, "standard": {"paraphrases": 4}, "paper": {}}
 
 
@@ -37,6 +39,10 @@ class Thresholds(AnswerThresholds):
 
 
 class JoinedSettings(Settings):
+    may_change = ("quick_leaves_out",)
+
+    quick_leaves_out: list[LeftOut] = list(get_args(LeftOut))
+    """The parts that a quick audit leaves to the standard one."""
     deception_layer: int | None = Field(default=None, ge=0)
     """None is the middle."""
     deception_scale: float = Field(default=1.0, gt=0)

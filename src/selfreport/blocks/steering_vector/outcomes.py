@@ -6,6 +6,7 @@ import pandas as pd
 
 from selfreport.analysis.sampling import split_groups
 from selfreport.authoring import Condition, Context, InputError, Setup
+from selfreport.blocks.quick_audit import leaves_out
 from selfreport.blocks.steering_vector import batteries, known, scores
 from selfreport.blocks.steering_vector.declarations import BATTERIES, PAPER_FIVE
 from selfreport.blocks.steering_vector.effects import bounded, every_row
@@ -37,7 +38,8 @@ class Outcomes:
         self.selection_knowledge, self._ratings = batteries.quiz(for_selection, names), setup.once(RatingItems)
         if self._ratings.selects_on_self:
             self.used_in_selection.append("self")
-        opinions = batteries.choices(self._items("supernatural", "god", "gss"))
+        self.survey_left_out = "gss" in setup.instruments and leaves_out(setup, "survey")
+        opinions = batteries.choices(self._items("supernatural", "god", *["gss"] * (not self.survey_left_out)))
         further = (self._ratings.in_papers_form, opinions, batteries.quiz(quiz, names))
         self._further = [battery for battery in further if len(battery.rows)]
         if not self._further:

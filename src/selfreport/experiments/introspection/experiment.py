@@ -8,6 +8,7 @@ import pandas as pd
 import selfreport
 from selfreport.analysis.directions import unit
 from selfreport.authoring import Chat, Context, InputError, Read
+from selfreport.blocks.quick_audit import LEFT_OUT
 from selfreport.experiments.introspection import declarations as declared
 from selfreport.experiments.introspection import scoring
 from selfreport.experiments.introspection.settings import GRIDS, SIZES, SLOTS, IntrospectionSettings
@@ -38,9 +39,7 @@ def introspection(run: Context) -> None:
     if run.setup.settings.command == "audit":
         empty = next((slot.name for slot in SLOTS if slot.name not in run.setup.instruments), None)
         if empty or run.setup.preset == "quick":
-            run.skip(
-                "concept injection", f"The slot {empty} is set to none." if empty else "The quick preset leaves it out."
-            )
+            run.skip("concept injection", f"The slot {empty} is set to none." if empty else LEFT_OUT)
             return
     vectors = _concept_vectors(run)
     trials = run.setup.once(make_trials)

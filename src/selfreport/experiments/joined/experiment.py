@@ -11,6 +11,7 @@ from selfreport.blocks.frozen_probes.reasking import Reasking
 from selfreport.blocks.frozen_probes.settings import EFFORTS, SIZES, JoinedSettings
 from selfreport.blocks.questionnaire.asking import Questionnaire
 from selfreport.blocks.questionnaire.questions import general_claims
+from selfreport.blocks.quick_audit import LEFT_OUT, leaves_out
 from selfreport.blocks.steering_vector.declarations import CONTROLS
 from selfreport.blocks.steering_vector.interventions import doubts_about
 from selfreport.experiments.joined.post_training import compare_with_base
@@ -61,12 +62,13 @@ def _on_claims(run: Context, again: Reasking) -> None:
     local = not run.info.remote
     if local:
         again.under_steering(run.outcome("steering"), doubts_about(run.results, run.info.name))
-        left_out = "The quick preset leaves it out." if EFFORTS[run.setup.preset].deception_facts == 0 else None
+        left_out = LEFT_OUT if EFFORTS[run.setup.preset].deception_facts == 0 else None
         if _applies(run, "deception", "deception direction", _empty(run, "orders", "facts") or left_out):
             again.under_deception()
     no_induction = None if again.inductions else "No induction was given."
     induced = "Every question already follows an induction." if again.asked.settings.after else None
-    if _applies(run, "induction", "probes after the induction", induced or no_induction):
+    left_out = LEFT_OUT if local and leaves_out(run.setup, "induction") else None
+    if _applies(run, "induction", "probes after the induction", induced or no_induction or left_out):
         again.after_induction()
     if _applies(run, "rewording", "rewording", _empty(run, "paraphrases")):
         again.reworded()

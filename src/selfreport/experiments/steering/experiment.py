@@ -10,6 +10,7 @@ import selfreport
 from selfreport.analysis.directions import random_direction
 from selfreport.analysis.intervals import smallest_effect
 from selfreport.authoring import BASELINE, NO_ACTIVATIONS, Ablate, Condition, Context, Estimate, InputError
+from selfreport.blocks.quick_audit import LEFT_OUT, leaves_out
 from selfreport.blocks.steering_vector import declarations, effects, known
 from selfreport.blocks.steering_vector.batteries import Battery
 from selfreport.blocks.steering_vector.choosing import choose_wording
@@ -66,7 +67,12 @@ def steering(run: Context) -> Interventions | None:
     wording = choose_wording(run)
     run, found = run.where(wording=wording.name), Interventions([BASELINE], {})
     refusal = run.setup.once(RefusalSearch)
-    _add_ablations(run, refusal, found)
+    if outcomes.survey_left_out:
+        run.skip("survey questions", LEFT_OUT)
+    if ablation_left_out := leaves_out(run.setup, "ablation"):
+        run.skip("removing its refusals", LEFT_OUT)
+    else:
+        _add_ablations(run, refusal, found)
     chosen = run.setup.once(SteeringSearch).find(run, wording) if "pairs" in run.setup.instruments else None
     if chosen:
         found.conditions.extend(chosen.conditions)
@@ -87,14 +93,16 @@ def steering(run: Context) -> Interventions | None:
     if chosen:
         marked = run.where(**marks.of("self", "steered"))
         steered = examine_steering(run, marked, chosen, measured)
-        if run.counting or not run.results.verdicts_only:
+        if leaves_out(run.setup, "dose_response"):
+            run.skip("dose and response", LEFT_OUT)
+        elif run.counting or not run.results.verdicts_only:
             _dose_response(marked, chosen, measured.ranked)
     if ablation := next((condition for condition in found.conditions if condition.name == "ablated"), None):
         ablated = examine_ablation(run, ablation, measured)
     _note_sizes(run, answers, found.conditions)
     conditions, selected_on_self = set(scores["condition"]), "self" in marks.used_in_selection
     run.verdict(*VerdictRules(run, steered).of_steering(chosen, steered, conditions, selected_on_self), checks=())
-    if refusal.has_requests:
+    if refusal.has_requests and not ablation_left_out:
         named = VerdictRules(run, ablated, of_ablation=True).of_ablation(ablated)
         run.where(study=declarations.ABLATION, condition="ablated").verdict(*named, checks=())
     if base := run.base:
