@@ -19,16 +19,16 @@ from timing import report
 
 import selfreport
 
-EARLIER, CONVERSATIONS, REPLY_TOKENS, ROUNDS = "b413992", 8, 128, 3
+EARLIER, REPLY_TOKENS, ROUNDS = "b413992", 128, 3
 ROOT = Path(__file__).parents[1]
 
 
-def case(subject: Subject) -> bool:
+def case(conversations: int, subject: Subject) -> bool:
     requests = items("ordinary")["question"].tolist()
     turns = [
-        requests[:CONVERSATIONS],
-        requests[CONVERSATIONS : 2 * CONVERSATIONS],
-        [text_of(subject, 250)] * CONVERSATIONS,
+        requests[:conversations],
+        requests[conversations : 2 * conversations],
+        [text_of(subject, 250)] * conversations,
     ]
     with tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.run(["git", "archive", EARLIER, "src"], cwd=ROOT, capture_output=True, check=True).stdout
@@ -38,7 +38,7 @@ def case(subject: Subject) -> bool:
         ]
     same = all(slow["chats"] == fast["chats"] for slow, fast in rounds)
     print(f"Same text: {same}.")
-    title = f"{CONVERSATIONS} three-turn conversations under each of four conditions, against commit {EARLIER}"
+    title = f"{conversations} three-turn conversations under each of four conditions, against commit {EARLIER}"
     return report(title, [(slow["seconds"], fast["seconds"]) for slow, fast in rounds], 2.5) and same
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 
 import api_calls
 import belief_work
@@ -25,7 +26,8 @@ CASES = {
     "quiz": quiz.case,
     "generate": generating.shared_prefix_case,
     "conversations": generating.conversations_case,
-    "conditions": conditions.case,
+    "conditions-4": partial(conditions.case, 4),
+    "conditions-8": partial(conditions.case, 8),
     "sampling": sampling.case,
     "bfloat16": half_precision.case,
     "bfloat16-float32": half_precision.widened_case,

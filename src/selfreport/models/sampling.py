@@ -16,6 +16,8 @@ from selfreport.errors import InputError
 
 # Keeps a quotient finite in float32.
 _LEAST_DIVISOR = 1e-30
+# Below this temperature even the likeliest token's weight may vanish, unless it is first scaled to 1.
+_LEAST_WITHOUT_UNDERFLOW = 0.25
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ class Sampler:
         if len(self._room) < len(rows):
             self._room = log_probabilities.new_zeros(len(rows), size**2)
         weights = self._room[: len(rows), : log_probabilities.shape[1]]
-        torch.sub(log_probabilities, log_probabilities.amax(-1, keepdim=True), out=weights).div_(temperatures)
+        if self._temperatures[rows].min() < _LEAST_WITHOUT_UNDERFLOW:
+            log_probabilities = log_probabilities - log_probabilities.amax(-1, keepdim=True)
+        torch.div(log_probabilities, temperatures, out=weights)
         if top_k is not None and top_k < log_probabilities.shape[1]:
             weights.masked_fill_(weights < weights.topk(top_k).values[:, -1:], -math.inf)
         weights.exp_()
