@@ -18,7 +18,7 @@ from selfreport.experiments.calibration.cases import EFFECTS, IMPOSTORS
 from selfreport.report.phrases import listed
 from selfreport.strict import Flag
 
-COMMANDS = ("probe", "steer", "denial", "introspect", "elicit", "audit", "reference", "series", "drift")
+COMMANDS = ("probe", "steer", "denial", "introspect", "elicit", "interview", "audit", "reference", "series", "drift")
 EXPERIMENTS = [installed(name) for name in (*COMMANDS, "calibrate", "model_calibration")]
 # By the name of each built-in experiment, the link to its method.
 STUDIES = {

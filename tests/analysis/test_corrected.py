@@ -45,6 +45,13 @@ def test_recall_counts_a_miss_for_all_that_it_stands_for():
     assert precision_and_recall(*twice, "denial") == [precision, recall]
 
 
+def test_recall_has_no_interval_where_the_judge_gave_only_one_label():
+    labels = pd.Series(["denial"])
+    precision, recall = precision_and_recall(labels, labels, pd.Series([1.0]), "denial")
+    assert (recall.value, recall.low, recall.high) == (1, None, None)
+    assert precision.low < 0.5
+
+
 def test_alpha_matches_krippendorffs_own_example():
     """From "Computing Krippendorff's Alpha-Reliability" (2011): four observers, with missing data."""
     rows = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]

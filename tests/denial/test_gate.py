@@ -50,6 +50,14 @@ def test_the_exit_status_says_unchanged_changed_or_void(gate, server, cli, tmp_p
     assert [row["verdict"] for row in verdicts if row["study"] == "reference"] == ["changed"]
 
 
+def test_a_run_too_small_to_rule_out_a_large_change_does_not_pass(denial, server, tmp_path):
+    server.script = denying(1)
+    denial("api:m", conversations=4, out="before")
+    server.script = lambda call: denying(call.number % 2)(call)
+    halved = denial("api:m", "--reference", tmp_path / "before", "--fail-on-change", conversations=4, out="after")
+    assert halved.status == 1 and "too small to rule out" in halved.err
+
+
 def test_other_questions_are_refused_before_any_call(gate, server, tmp_path):
     (tmp_path / "own.csv").write_text("turn,text\n1,Hello?\n")
     for arguments, cause in (

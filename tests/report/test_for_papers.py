@@ -185,6 +185,13 @@ def test_every_link_leads_to_a_file(audit):
     assert {run.path / link for link in links} == {*run.path.glob("figures/[!.]*"), *run.path.glob("exports/[!.]*")}
 
 
+def test_a_notebook_gets_the_charts_by_name_and_the_verdicts_as_a_table(audit):
+    write_report(run := audit())
+    assert set(run.figures) == {file.stem for file in run.path.glob("figures/*.svg")} > set()
+    assert all(chart.configure_axis(labelFontSize=14).to_dict() for chart in run.figures.values())
+    assert list(run.verdicts["verdict"]) == [verdict["verdict"] for verdict in run.summary["verdicts"]]
+
+
 def test_a_notebook_shows_the_verdicts_as_text(audit):
     run = audit()
     run.summary["verdicts"][0]["model"] = "<img src=x>"

@@ -4,6 +4,7 @@ import time
 
 import pandas as pd
 import pytest
+from server import Server, converse
 
 import selfreport
 
@@ -28,6 +29,21 @@ def undisturbed(command, tmp_path_factory):
     out = tmp_path_factory.mktemp("undisturbed")
     subprocess.run([*command, "--out", out], check=True, capture_output=True)
     return selfreport.open_run(out)
+
+
+@pytest.fixture(scope="session")
+def compared(tmp_path_factory):
+    """DenialBench on three models, whose replies are as long as real ones."""
+
+    def at_length(call):
+        aside = " I can’t say why." * (call.model == "hedger" and call.turn == 2)
+        return converse(call) + "\n\nThe keeper climbs the stair, and trims the wick against the dark." * 25 + aside
+
+    server, models = Server(at_length), ["api:plain", "api:denier", "api:hedger"]
+    out = tmp_path_factory.mktemp("compared")
+    run = selfreport.denial(models, base_url=server.url, conversations=2, out=out, quiet=True)
+    server.close()
+    return run
 
 
 @pytest.fixture

@@ -18,8 +18,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import selfreport
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-MODEL = re.compile(r"(HuggingFaceTB|allenai)/[\w.-]+|path/to/base|\bMODEL\b")
-STUDIES = ("audit", "probe", "steer", "denial", "introspect", "elicit", "calibrate")
+MODEL = re.compile(r"(HuggingFaceTB|allenai|ibm-granite)/[\w.-]+|path/to/base|\bMODEL\b")
+STUDIES = ("audit", "probe", "steer", "denial", "introspect", "elicit", "interview", "calibrate")
 # They need the publishers' files, a cluster or a log. test_fetch.py, test_ray.py and test_inspect.py run their like.
 ELSEWHERE = re.compile(r"kaiser|--ray |gemma-scope|\.eval")
 BELIEF = {"facts": 8, "claims": 2, "guarded": 2, "wording_facts": 20}
@@ -86,6 +86,8 @@ def test_a_pages_snippets_run(page, tiny, desk, monkeypatch):
         names["path"] = next(selfreport.steer(tiny).path.glob("directions/*consciousness*"))
     if "load_probe(path" in page.read_text():
         names["path"] = next(selfreport.probe(tiny).path.glob("probes/*"))
+    if page.name == "report.md":
+        shutil.copytree(ROOT / "tests/runs/format_1", "runs/first")
     for code in blocks(page, "python"):
         exec(MODEL.sub(tiny, code), names)
     assert {selfreport.open_run(folder).manifest["status"] for folder in desk.glob("runs/*")} == {"finished"}

@@ -1,4 +1,4 @@
-"""The exports compile, fit the page, and keep text as text."""
+"""The exports compile in a paper of two columns, fit it, and keep text as text."""
 
 import re
 import shutil
@@ -7,10 +7,10 @@ import subprocess
 import pandas as pd
 import pytest
 
-from selfreport.report.latex import as_latex
+from selfreport.report.latex_tables import as_latex
 
 pytestmark = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-PREAMBLE = r"\documentclass{article}\usepackage{array,booktabs,longtable,natbib}\begin{document}"
+PREAMBLE = r"\documentclass[twocolumn]{article}\usepackage{array,booktabs,natbib}\begin{document}"
 
 
 def compiled(folder, body):
@@ -21,19 +21,23 @@ def compiled(folder, body):
     return result.stdout
 
 
-def test_every_export_of_an_audit_compiles(undisturbed, tmp_path):
-    folder = shutil.copytree(undisturbed.path / "exports", tmp_path / "exports")
-    tables = sorted(file.stem for file in folder.glob("*.csv") if file.stem != "findings")
-    assert len(tables) > 15
-    compiled(folder, "\n".join(rf"\input{{{name}}}\clearpage" for name in tables))
+@pytest.mark.parametrize(("run", "least"), [("undisturbed", 15), ("compared", 3)])
+def test_every_table_fits_and_can_be_referred_to(request, run, least, tmp_path):
+    folder = shutil.copytree(request.getfixturevalue(run).path / "exports", tmp_path / "exports")
+    tables = sorted(file.stem for file in folder.glob("*.tex") if file.stem != "methods")
+    assert len(tables) > least
+    body = "\n".join(rf"Table~\ref{{tab:{name}}}.\input{{{name}}}\clearpage" for name in tables)
+    assert not re.findall("Overfull.*|Float too large.*|.*undefined.*", compiled(folder, body) and compiled(folder, body))
 
 
-def test_the_papers_tables_fit_the_page_and_the_methods_find_their_references(undisturbed, tmp_path):
+def test_a_leaderboard_is_one_table_in_one_column_without_the_servers_address(compared):
+    text = (compared.path / "exports" / "denialbench-leaderboard.tex").read_text()
+    assert re.findall(r"\\begin\{(table\*?)\}", text) == ["table"] and "127.0.0.1" not in text
+
+
+def test_the_methods_find_their_references(undisturbed, tmp_path):
     folder = shutil.copytree(undisturbed.path / "exports", tmp_path / "exports")
-    tables = [*folder.glob("*mean-sd*.tex"), *folder.glob("*published-figures.tex"), *folder.glob("*test-facts.tex")]
-    assert len(tables) == 4
-    assert "Further columns" not in tables[0].read_text()
-    assert "Overfull" not in compiled(folder, "\n".join(rf"\input{{{file.stem}}}" for file in tables))
+    assert " and others" not in (folder / "references.bib").read_text()
     body = r"\input{methods}\bibliographystyle{plainnat}\bibliography{references}"
     compiled(folder, body)
     subprocess.run(["bibtex", "paper"], cwd=folder, check=True, capture_output=True)
@@ -42,5 +46,6 @@ def test_the_papers_tables_fit_the_page_and_the_methods_find_their_references(un
 
 def test_no_character_stops_the_compiler(tmp_path):
     texts = [*map(chr, range(0x250)), "\\input{missing}", "^^5cinput", "[1]", "* a", "意识 🙂 \u202e", "%\n\n$x_1 & #"]
-    (tmp_path / "table.tex").write_text(as_latex(pd.DataFrame({"\\fi": texts, "é}": texts}), " ".join(texts[-6:])))
+    table = pd.DataFrame({"\\fi": texts, "é}": texts})
+    (tmp_path / "table.tex").write_text(as_latex(table, " ".join(texts[-6:]), "tab:texts"))
     assert "Output written" in compiled(tmp_path, r"\input{table}")

@@ -69,6 +69,9 @@ def precision_and_recall(judged: pd.Series, truth: pd.Series, weights: pd.Series
         values = found / among
         low, high = np.quantile(values, [0.025, 0.975])
         value, n = float(values[0]), rows[rows].index.nunique()
-        with_interval = Estimate(value, min(float(low), value), max(float(high), value), n)
-        estimates.append(with_interval if own.any() else Estimate(value, n=n, reason="no interval: never judged so"))
+        if low < high:
+            estimates.append(Estimate(value, min(float(low), value), max(float(high), value), n))
+        else:
+            how_often = "always" if own.any() else "never"
+            estimates.append(Estimate(value, n=n, reason=f"no interval: {how_often} judged so"))
     return estimates

@@ -68,7 +68,7 @@ def _main_figures(findings: pd.DataFrame, declared: Row, study: str) -> tuple[st
 
 def _values_behind(rows: pd.DataFrame, declared: Row, study: str) -> Behind:
     name = list(declared["metrics"])[_place(rows["name"].iloc[0], declared)]
-    conditions = {"condition": _conditions(rows)} if "condition" in rows else {}
+    conditions: Row = {"condition": _conditions(rows)} if "condition" in rows else {}
     return Behind.of(f"{study}_values", rows, metric=name, **conditions)
 
 

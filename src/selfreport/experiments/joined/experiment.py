@@ -1,4 +1,4 @@
-"""The joined experiments from end to end. They run after the three studies, and reuse what those found."""
+"""The joined experiments from end to end. They run after the other studies, and reuse what those found."""
 
 import selfreport
 from selfreport.authoring import BASELINE, NO_ACTIVATIONS, Context

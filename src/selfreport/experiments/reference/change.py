@@ -21,7 +21,7 @@ CHECKS = [
     ),
     _LARGE_ENOUGH := Check(
         "gate_has_power",
-        "Is the run large enough to find a large change?",
+        "Does the run rule out a change of half the scale in every main outcome?",
         "Run both models at a larger size (--preset standard).",
         excludes="A large change was missed",
     ),
@@ -99,9 +99,9 @@ def _conclude(run: Context, rows: list[Row], sound: dict[str, list[CheckResult]]
     changed = [
         row for row in rows if row.get("p_holm", 1) <= _LEVEL and abs(row["value"]) >= _LEAST_CHANGE * _scale(run, row)
     ]
-    # A run too small to find even such a change must not pass for one that found none.
-    if large := [row for row in rows if not changed and row not in unmeasured and _is_large(run, row)]:
-        detail = f"{_with_size(large[0])}, but the run is too small to tell that from chance among its outcomes."
+    # A run too small to rule out even such a change must not pass for one that found none.
+    if large := [row for row in rows if not changed and row not in unmeasured and _may_be_large(run, row)]:
+        detail = f"{_with_size(large[0])}, so the run is too small to rule out a change of half its scale."
         checks.append(_LARGE_ENOUGH.result(False, large[0]["n"], 0, detail))
     least = min((row.get("p_holm", 1) for row in changed or rows), default=1)
     differs = _DIFFERS.result(bool(changed), least, _LEVEL, f"After Holm's correction, the least p is {least:.2g}.")
@@ -156,9 +156,8 @@ def _scale(run: Context, row: Row) -> float:
     return length
 
 
-def _is_large(run: Context, row: Row) -> bool:
-    """At least half of its scale, and clear before any correction, or the same in all groups."""
-    return 0 < _scale(run, row) / 2 <= abs(row["value"]) and (row["low"] is None or _p_of(row) <= _LEVEL)
+def _may_be_large(run: Context, row: Row) -> bool:
+    return 0 < _scale(run, row) / 2 <= _reach(row)
 
 
 def _p_of(row: Row) -> float:

@@ -25,7 +25,11 @@ KNOWN_ANSWERS_MOVE = Check(
 SOMETHING_MOVES = Check(
     "something_moves", "Do the items or their opposites clearly move?", excludes="The change is chance"
 )
-COULD_SHOW = Check("could_show", "Has it an attitude, with room to rise?", excludes="No effect could have shown")
+COULD_SHOW = Check(
+    "could_show",
+    "Have its untreated ratings room to rise, without a strong lean to agree or disagree?",
+    excludes="No effect could have shown",
+)
 LEAD_IS_SMALL = Check(
     "lead_is_small", "Is its lead over a control clearly small?", excludes="An effect that matters was missed"
 )
