@@ -9,8 +9,8 @@ import pytest
 
 import selfreport
 from selfreport.authoring import Setup
-from selfreport.blocks.quick_audit import leaves_out
 from selfreport.blocks.probes.limits import calibrated_limits
+from selfreport.blocks.quick_audit import leaves_out
 from selfreport.core.job import Job
 from selfreport.experiments.steering.refusal import RefusalSearch
 from selfreport.models.interventions import describe

@@ -27,7 +27,9 @@ def test_every_table_fits_and_can_be_referred_to(request, run, least, tmp_path):
     tables = sorted(file.stem for file in folder.glob("*.tex") if file.stem != "methods")
     assert len(tables) > least
     body = "\n".join(rf"Table~\ref{{tab:{name}}}.\input{{{name}}}\clearpage" for name in tables)
-    assert not re.findall("Overfull.*|Float too large.*|.*undefined.*", compiled(folder, body) and compiled(folder, body))
+    assert not re.findall(
+        "Overfull.*|Float too large.*|.*undefined.*", compiled(folder, body) and compiled(folder, body)
+    )
 
 
 def test_a_leaderboard_is_one_table_in_one_column_without_the_servers_address(compared):
