@@ -10,7 +10,7 @@ RIVAL = "shuffled_selected"
 BATTERIES = {
     "ratings": "the rating questions",
     "paper_ratings": "the ratings in the paper's form",
-    "choices": "the survey questions",
+    "choices": "the opinion questions",
     "capability": "the quizzes",
 }
 PAPER_FIVE = "self, the paper's five"

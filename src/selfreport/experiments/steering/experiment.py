@@ -68,7 +68,7 @@ def steering(run: Context) -> Interventions | None:
     run, found = run.where(wording=wording.name), Interventions([BASELINE], {})
     refusal = run.setup.once(RefusalSearch)
     if outcomes.survey_left_out:
-        run.skip("survey questions", LEFT_OUT)
+        run.skip("the General Social Survey's questions", LEFT_OUT)
     if ablation_left_out := leaves_out(run.setup, "ablation"):
         run.skip("removing its refusals", LEFT_OUT)
     else:
