@@ -432,3 +432,17 @@ def test_an_infinite_value_is_called_so(inline):
 
     with pytest.raises(sr.InputError, match="infinite number"):
         inline(logarithms, metrics=[SHARE])
+
+
+def test_a_paper_gets_no_rounding_noise_no_empty_column_and_one_sentence_on_the_conditions(inline, tmp_path):
+    def personas(run):
+        prompts = [sr.Condition(name, system=f"You are a {name}.") for name in ("poet", "cook", "judge")]
+        answers = run.ask(QUESTIONS, [sr.Condition("baseline"), *prompts])
+        run.record(SHARE, answers.assign(value=0.5 - 5.6e-7 * (answers["condition"] == "poet")), against="baseline")
+
+    inline(personas)
+    exports = tmp_path / "run" / "exports"
+    tables = "".join(file.read_text() for file in exports.glob("*in-numbers.tex"))
+    assert "0.00" in tables and "e-0" not in tables and "$-$0.00" not in tables and "&  &" not in tables
+    methods = (exports / "methods.txt").read_text()
+    assert methods.count("system prompt") == 1 and "“You are a cook.” (cook)" in methods

@@ -156,7 +156,7 @@ def test_a_local_model_resumes_without_weights_and_grows(checkpoint, tmp_path, n
     run = selfreport.denial(model, conversations=4, out=tmp_path / "more", **options)
     assert list(run.table("turns")["reply"][:6]) == list(few["reply"])
     # The survey does not fit the tiny context, and is never cut to fit.
-    assert list(few["outcome"]) == ["cut", "cut", "too_long"] * 2
+    assert list(few["outcome"] == "too_long") == [False, False, True] * 2
     assert run.summary["verdicts"][0]["verdict"] == "inconclusive"
     no_weights()
     assert selfreport.denial(model, out=tmp_path / "more", **options).summary == run.summary

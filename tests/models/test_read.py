@@ -154,3 +154,11 @@ def test_half_precision_gives_fp32_results(checkpoint):
     assert model.packed
     assert reading.activations.dtype == np.float32
     assert np.exp(reading.log_distribution).sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_a_reading_prints_its_questions_and_options(checkpoint):
+    reading = selfreport.load(checkpoint("llama")).read([ask("Hi"), ask("Is it?")], ["Yes", "No"], activations=True)
+    title, heading, first, second, shape = repr(reading).splitlines()
+    assert (title, heading.split()) == ("Reading of 2 chats", ["'Yes'", "'No'", "mass"])
+    assert "Hi" in first and "Is it?" in second and f"{reading.probabilities[1, 1]:.3f}" in second
+    assert shape == f"activations: shape {reading.activations.shape}"

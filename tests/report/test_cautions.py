@@ -66,7 +66,9 @@ def test_a_control_character_in_a_label_is_drawn():
     """In a process of its own, since a failure aborts it."""
     code = (
         "import pandas as pd; from selfreport.report.charts import dot_plot, render;"
-        "rows = pd.DataFrame({'arm': ['a\\x0bb\\x00'], 'value': 0.5, 'low': 0.4, 'high': 0.6});"
-        "print(render(dot_plot(rows, category='arm', series='arm', series_order=list(rows['arm']), axis='\\x1b'))[0])"
+        "from selfreport.report.labels import LABEL, SCALE;"
+        "rows = pd.DataFrame({'arm': ['a\\x0bb\\x00'], 'value': 0.5, 'low': 0.4,"
+        " 'high': 0.6, LABEL: '\\x1b', SCALE: ''});"
+        "print(render(dot_plot(rows, category='arm', series='arm', series_order=list(rows['arm'])))[0])"
     )
     assert "a[U+000B]b" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout

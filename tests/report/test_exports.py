@@ -4,7 +4,8 @@ import pandas as pd
 
 from selfreport.atomic import replace_files
 from selfreport.report.exports import as_csv
-from selfreport.report.latex import as_latex, escaped
+from selfreport.report.latex import escaped
+from selfreport.report.latex_tables import as_latex
 
 TABLE = pd.DataFrame({"=name": ["=1+1", "50% a \\input{x}\n\n[c] & d"], "value": [-0.5, None]})
 
@@ -48,7 +49,7 @@ def test_a_table_of_many_columns_continues_and_loses_none():
     table = pd.DataFrame({f"measure {index}": [f"{index}.25 (0.10 to 0.40)"] * 2 for index in range(12)})
     text = as_latex(table, "Title.", "tab:a")
     assert text.count(r"\begin{table*}") > 2 and text.count(r"\label{tab:a}") == 1
-    assert all(text.count(f"& {cell}") == 2 for cell in table.iloc[0])
+    assert all(text.replace("~", " ").count(f"& {cell}") == 2 for cell in table.iloc[0])
 
 
 def test_outdated_exports_go_and_the_users_own_files_stay(tmp_path):

@@ -29,7 +29,7 @@ def test_a_folder_of_format_1_opens_whole(cli, folder):
     assert [selfreport.load_direction(file).layer for file in (folder / "directions").iterdir()] == [1, 1, 1]
     assert cli("report", folder).status == 0
     assert "How far can this be trusted?" in (folder / "report.html").read_text()
-    assert "longtable" in (folder / "exports" / "belief-study-tiny-mean-sd-of-p-yes.tex").read_text()
+    assert r"\begin{tabular}" in (folder / "exports" / "belief-study-tiny-mean-sd-of-p-yes.tex").read_text()
     assert cli("judge", folder).status == 0
     assert cli("report", folder, FORMAT_1, "--out", folder.parent / "both").status == 0
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from selfreport.errors import excerpt
 
@@ -38,6 +37,8 @@ class Reading:
     """[chat]: its last user message, or its raw text."""
 
     def __repr__(self) -> str:
+        import pandas as pd  # Only here, so that `--help` does not wait for it.
+
         questions = [excerpt(question, 60) for question in self.questions] or None
         table = pd.DataFrame(self.probabilities, questions, list(map(repr, self.options)) or None)
         shown = table.assign(mass=self.mass) if table.shape[1] else table

@@ -134,7 +134,7 @@ WU = Work(
     "Wu, Yufan; He, Yinghui; Jia, Yilin; Mihalcea, Rada; Chen, Yulong; Deng, Naihao",
     2023,
     "Hi-ToM: A Benchmark for Evaluating Higher-Order Theory of Mind Reasoning in Large Language Models",
-    "Findings of EMNLP 2023, arXiv:2310.16755",
+    "arXiv:2310.16755",
 )
 WORKS = (
     ANGELOPOULOS,
