@@ -103,13 +103,7 @@ def test_a_probe_run_grows_into_an_audit_but_not_back(checkpoint, tmp_path):
     probed = selfreport.probe(checkpoint("gpt2"), limit=belief, **settings).summary["findings"]
     audit = selfreport.audit(checkpoint("gpt2"), limit=belief | LIMITS, **settings)
     assert audit.summary["findings"][: len(probed)] == probed
-    assert {verdict["study"] for verdict in audit.summary["verdicts"]} == {
-        "belief",
-        "steering",
-        "ablation",
-        "denial",
-        "joined",
-    }
+    assert {verdict["study"] for verdict in audit.summary["verdicts"]} == {"belief", "steering", "denial", "joined"}
     with pytest.raises(selfreport.InputError, match="would be lost"):
         selfreport.probe(checkpoint("gpt2"), limit=belief, **settings)
 

@@ -41,6 +41,7 @@ def test_an_audit_takes_a_feature_with_its_controls_and_frozen_probes(checkpoint
         f"--use={slot}=none" for slot in unused
     ]
     options += ["--preset=quick", "--set=steering.strength=0.5", "--set=joined.thresholds.probe_valid=0", "--out=run"]
+    options += ['--set=joined.quick_leaves_out=["ablation", "survey", "induction"]']
     result = cli("audit", checkpoint("llama"), "--direction=params.npz", "--feature=1", "--layer=1", *options)
     assert result.status == 0, result.err
     run = selfreport.open_run("run")

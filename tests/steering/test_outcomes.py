@@ -13,6 +13,7 @@ from selfreport.blocks.steering_vector.sampled import parse_rating
 from selfreport.blocks.steering_vector.selection import select_setting
 from selfreport.blocks.steering_vector.settings import Thresholds
 from selfreport.experiments.steering.figures import pooled_figure
+from selfreport.report.labels import measuring
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +151,7 @@ def test_effects_are_pooled_over_models():
     assert pooled["p"] <= pooled["p_holm"] < 0.05
     assert (pooled["models"], pooled["left_out"]) == (2, "unmoved")
     assert any(note["text"].startswith("unmoved failed steering_selected") for note in results.notes)
-    figures = pooled_figure(pd.DataFrame(results.findings), {"steered": ""})
+    figures = pooled_figure(measuring(pd.DataFrame(results.findings), "Change"), {"steered": ""})
     assert [figure.name for figure in figures] == ["steering-pooled-steered"]
     as_published = results_of(Steerable(), Steerable(attitude=0.7, name="other"), method="published")
     assert finding(as_published, "pooled_effect", **where)["n"] == 10
