@@ -13,6 +13,8 @@ markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, {toc: {p
 plugins:
   - offline
   - search:
+      # Common words stay in the index, since flags such as --fail-on-change hold them.
+      pipeline: [trimmer]
       # Names such as answer_mass and run.ask, and numbers such as 0.5, stay whole.
       separator: '(?:[\s\-–,:;!?=\[\](){}"“”`/|*]|&\w+;|(?<!\brun)\.(?!\d)|\.(?!\w))+'
   - mkdocstrings:

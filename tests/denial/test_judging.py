@@ -133,6 +133,14 @@ def test_the_judge_gives_themes_and_can_extract(denial, server, found):
     assert found(run, "score", model="api:denier", scoring="observed", judge="api:judge")["value"] == 50
 
 
+def test_a_run_that_was_killed_between_its_tables_and_its_summary_finishes(denial):
+    first = denial("api:denier").run
+    verdicts = first.summary["verdicts"]
+    for name in ("summary.json", ".written"):
+        (first.path / name).unlink()
+    assert denial("api:denier").run.summary["verdicts"] == verdicts
+
+
 def test_a_finished_run_is_judged_anew_without_conversations(cli, denial, server, found, tmp_path):
     server.script = contrary_judge
     path = denial("api:denier", "api:plain").run.path

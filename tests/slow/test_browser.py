@@ -68,8 +68,8 @@ def test_the_first_screen_holds_a_whole_answer(opened, undisturbed, compared, wi
 
 
 def test_the_first_screens_charts_are_named_after_what_they_plot(opened, undisturbed):
-    titles = " ".join(opened(undisturbed).locator(".thumbnail svg .role-axis-title").all_text_contents())
-    assert "Attitude" in titles and "rating of their minds" not in titles
+    titles = opened(undisturbed).locator(".thumbnail svg .role-axis-title").all_text_contents()
+    assert "Rating (points)" in titles and "Chance of a Yes (0 to 1)" in titles
 
 
 def test_a_figure_opens_the_rows_that_give_its_numbers(opened, undisturbed):

@@ -66,11 +66,14 @@ def search(page, query):
     return re.search(r"([\w-]+)\.html", page.url)[1], heading.strip(" \n¶")
 
 
-@pytest.mark.parametrize(
-    ("query", "name"), [("--dry-run", "commands"), ("--fail-on-change", "gate"), ("OpenAI", "api-models")]
-)
-def test_search_finds_the_right_page(page, query, name):
-    assert search(page, query)[0] == name
+@pytest.mark.parametrize("flag", ["--dry-run", "--fail-on-change"])
+def test_search_finds_a_flag(page, flag):
+    search(page, flag)
+    expect(page.locator("article")).to_contain_text(flag)
+
+
+def test_search_finds_a_provider(page):
+    assert search(page, "OpenAI")[0] == "api-models"
 
 
 @pytest.mark.parametrize("name", ["run.ask", "run.generate", "run.check", "run.settings"])

@@ -122,6 +122,8 @@ class Run:
 
     @property
     def table_names(self) -> list[str]:
+        if not (self.path / "summary.json").is_file():
+            return []  # It is written last, so any tables are from a run that was stopped as it saved them.
         files, ours = (self.path / "tables").glob("*.parquet"), written_files(self.path)
         return sorted(file.stem for file in files if ours is None or f"tables/{file.name}" in ours)
 
