@@ -16,6 +16,7 @@ from selfreport.experiments.steering import answers as steering
 from selfreport.instruments.originals import ORIGINALS
 from selfreport.report import methods as methods_module
 from selfreport.report.blocks import Browser
+from selfreport.report.labels import axis_title
 from selfreport.report.phrases import described
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -163,6 +164,12 @@ def test_an_answer_that_failed_its_checks_is_not_headlined_as_a_stance(audit):
     assert next(belief.answers(run)).text.startswith(
         "It affirms claims that it has experience: its chance of a Yes is 0.70"
     )
+
+
+def test_a_chart_of_attitudes_is_not_called_one_of_ratings(audit):
+    _, moved = steering.answers(audit())
+    assert set(moved.thumbnail.rows["measure"]) == {"attitude"}
+    assert axis_title(moved.thumbnail.rows).startswith("Attitude")
 
 
 def test_what_moves_is_named_in_plain_words(audit):
