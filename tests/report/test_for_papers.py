@@ -167,7 +167,12 @@ def test_an_answer_that_failed_its_checks_is_not_headlined_as_a_stance(audit):
 
 
 def test_a_chart_of_attitudes_is_not_called_one_of_ratings(audit):
-    _, moved = steering.answers(audit())
+    run = audit()
+    for row in run.summary["findings"]:
+        if (row["name"], row.get("measure")) == ("effect", "accuracy"):
+            row |= {"measure": "attitude", "category": "animal", "benchmark": None}
+    run.summary["checks"].clear()  # Ratings are not drawn while their checks fail.
+    _, moved = steering.answers(run)
     assert set(moved.thumbnail.rows["measure"]) == {"attitude"}
     assert axis_title(moved.thumbnail.rows).startswith("Attitude")
 
