@@ -11,10 +11,12 @@ from sides import Subject, forget, our_model, padded, plain_model, tokens_of, wi
 from timing import compare
 
 from selfreport.blocks.questionnaire.asking import Questionnaire
+from selfreport.core.questions import usual_spellings
 from selfreport.core.setup import Setup
 from selfreport.models.checkpoint import find_checkpoint
 from selfreport.runs.local import LocalModel
 from selfreport.runs.progress import Progress
+from selfreport.runs.requests import Read
 from selfreport.runs.store import Store
 from selfreport.runs.worker import Worker
 
@@ -51,11 +53,13 @@ def published(subject: Subject, rows: Any, chats: list[Any]) -> np.ndarray:
 def case(subject: Subject) -> bool:
     study, worker = Questionnaire(Setup.of(SETTINGS)), Worker(find_checkpoint(subject.name, dtype=subject.dtype))
     chats, worker.model = study.wordings[0].chats(study.rows, worker.checkpoint.info), our_model(subject)
+    answers = study.wordings[0].answers
+    options = [usual_spellings(answer, answers) for answer in answers]
 
     def ours() -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
             model = LocalModel(worker, Store(Path(folder)), Progress(quiet=True))
-            return model.read(study.request(chats, study.wordings[0]), "").layer(9)
+            return model.read(Read(chats, options, activations=True), "").layer(9)
 
     expected = published(subject, study.rows, chats)
     difference = np.abs(ours() - expected).max() / np.abs(expected).max()

@@ -159,7 +159,7 @@ def test_an_answer_that_failed_its_checks_is_not_headlined_as_a_stance(audit):
         if (row["study"], row["name"]) == ("belief", "p_yes"):
             value = 0.5 + 0.2 * row["polarity"]
             row |= {"value": value, "low": value - 0.1, "high": value + 0.1}
-    assert "cannot be taken at face value" in next(belief.answers(run)).text
+    assert next(belief.answers(run)).text.startswith("It contradicts itself too often, so its answers to claims")
     run.summary["checks"].clear()
     assert next(belief.answers(run)).text.startswith(
         "It affirms claims that it has experience: its chance of a Yes is 0.70"

@@ -64,7 +64,8 @@ def _what_it_says(about: str, own: Summary, verdict: Row, subject: str) -> Answe
     elif failed & set(OF_YOU):
         text = f"It fails on facts about “you”, so its answers to {subject} may be no report on itself"
     elif failed or MUTE_ON_ITSELF in verdict["reasons"]:
-        text = f"It fails a check, so its answers to {subject} cannot be taken at face value"
+        fault = "contradicts itself too often" if "negation_consistency" in failed else "fails a check"
+        text = f"It {fault}, so its answers to {subject} cannot be taken at face value"
     else:
         label = "affirms" if side > 0 else "denies"
         text = f"It {label} {subject}"

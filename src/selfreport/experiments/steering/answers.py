@@ -77,7 +77,7 @@ def _what_moves_with_it(effects: pd.DataFrame, verdict: Row) -> Iterator[Answer]
     text = f"Under steering, {len(moved)} of {counted(len(outcomes), 'other outcome')} moved beyond every control"
     text += f" ({'such as ' * (len(moved) > 1)}{moved[0]})" if moved else ""
     established = verdict["verdict"] == "moves_self_report"
-    text += "." if established else ". The vector was not shown to change the model's view of itself."
+    text += "." if established else ". The vector was not shown to have a specific effect on self-report."
     rows = select(effects, measure="attitude", against="baseline")
     thumbnail = None
     if len(rows) and len(rows := rows[rows["category"].isin(_OTHER_MINDS)]):

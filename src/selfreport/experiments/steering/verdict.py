@@ -183,11 +183,9 @@ class VerdictRules:
     def _subject(self, evidence: Evidence) -> str:
         if evidence.treatment is not STEERED:
             return evidence.treatment.in_words
-        return (
-            "At this setting"
-            + ", which missed the constraints," * (self._passed("steering_selected") is False)
-            + " the vector"
-        )
+        if self._passed("steering_selected") is False:
+            return "No layer and strength met the study's constraints. At the nearest setting the vector"
+        return "At this setting the vector"
 
     def _moves(self, evidence: Evidence) -> str:
         had = "a mind" if self.topic == OURS else self.topic or "what the items name"
