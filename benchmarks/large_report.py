@@ -12,7 +12,6 @@ from timing import seconds
 # Each ends once the page is laid out again.
 ACTIONS = {
     "search": "box.querySelector('input').value = 'harbour number ' + round; box.querySelector('input').oninput()",
-    "sort by reply": "[...box.querySelectorAll('th button')].at(-1).click()",
     "filter": "const menu = box.querySelector('select'); menu.selectedIndex = round + 1; menu.onchange()",
 }
 TIMED = """round => {
