@@ -41,6 +41,8 @@ def desk(tmp_path, monkeypatch, server, tiny):
     verdict = {"stance": "none", "evidence": "", "uncertainty": False, "mixed": False}
     server.script = lambda call: json.dumps(verdict)
     shutil.copytree(ROOT / "examples", "examples")
+    for file in shutil.copytree(ROOT / "results", tmp_path / "results").iterdir():
+        file.write_text(MODEL.sub(tiny, file.read_text()))
     shutil.copy(ROOT / "examples/goals/claims.csv", "my_claims.csv")
     (tmp_path / "models.txt").write_text("openai:first\nopenai:second\n")
     (tmp_path / "replies.jsonl").write_text(json.dumps({"text": DENIAL, "my_column": "denial"}) + "\n")
