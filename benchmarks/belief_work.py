@@ -47,7 +47,7 @@ def published(subject: Subject, rows: Any, chats: list[Any]) -> np.ndarray:
     ]
     for batch in batches(rows["slot"] == "claims"):
         module.generate(**batch, do_sample=False, min_new_tokens=25, max_new_tokens=25)
-    return torch.cat(states).numpy()
+    return torch.cat(states).float().numpy()
 
 
 def case(subject: Subject) -> bool:

@@ -40,7 +40,8 @@ CASES = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--case", choices=CASES, action="append")
     arguments = parser.parse_args()
-    met = [CASES[case](Subject(arguments.model)) for case in arguments.case or CASES]
+    met = [CASES[case](Subject(arguments.model, arguments.dtype)) for case in arguments.case or CASES]
     sys.exit(0 if all(met) else 1)
