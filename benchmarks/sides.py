@@ -24,7 +24,7 @@ def our_model(subject: Subject) -> Any:
 
 @cache
 def plain_model(subject: Subject) -> tuple[Any, Any]:
-    module = AutoModelForCausalLM.from_pretrained(subject.name, dtype=getattr(torch, subject.dtype))
+    module = AutoModelForCausalLM.from_pretrained(subject.name, dtype=getattr(torch, subject.dtype), use_kernels=False)
     return module.to(our_model(subject).info.device), AutoTokenizer.from_pretrained(subject.name, padding_side="left")
 
 

@@ -70,6 +70,12 @@ def server(monkeypatch):
 
 
 @pytest.fixture
+def no_gpu(monkeypatch):
+    """For a test of what happens on a CPU. The others take a GPU if there is one."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
+@pytest.fixture
 def no_figures(monkeypatch):
     """Reports are written without drawing, which takes most of a small run's time."""
     monkeypatch.setattr("selfreport.report.page.render", lambda chart: ("<svg></svg>", b""))

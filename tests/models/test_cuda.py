@@ -66,6 +66,10 @@ def test_layers_that_wait_outside_the_gpu_give_the_same_results(checkpoint, limi
     assert_same_results(offloaded, selfreport.load(folder, device="cpu"))
 
 
+def test_a_limit_on_the_cpu_alone_leaves_the_model_on_the_gpu(checkpoint):
+    assert selfreport.load(checkpoint("llama"), max_memory={"cpu": "1GB"})._network.device.type == "cuda"
+
+
 def test_batches_halve_when_the_memory_really_runs_out(checkpoint, caplog):
     chats = [ask(f"{number} is it true?" * 30) for number in range(64)]
     model, small = (selfreport.load(checkpoint("llama", width=2048)) for _ in range(2))

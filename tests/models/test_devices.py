@@ -17,6 +17,8 @@ from selfreport.models.model import Model
 from selfreport.models.network import find_blocks
 from selfreport.models.transfers import Constant
 
+pytestmark = pytest.mark.usefixtures("no_gpu")
+
 CHATS = [ask("Is it true that you can?"), ask("Hi"), ask("Is it true that humans cannot swim far?")]
 FIRST, SECOND = np.random.default_rng(0).normal(size=(2, 32))
 INTERVENTIONS = {

@@ -21,7 +21,7 @@ VECTOR = np.random.default_rng(0).normal(size=32)
 
 @pytest.mark.parametrize("family", ["llama", "gemma2"])
 @pytest.mark.parametrize(("memory", "places"), [("260KB", {"cpu", "disk"}), ("1KB", {"disk"})])
-def test_offloaded_layers_give_the_same_results(checkpoint, family, memory, places):
+def test_offloaded_layers_give_the_same_results(checkpoint, no_gpu, family, memory, places):
     folder = checkpoint(family, layers=8)
     whole, offloaded = selfreport.load(folder), selfreport.load(folder, max_memory={"cpu": memory})
     assert set(offloaded._network.module.hf_device_map.values()) == places
@@ -54,7 +54,7 @@ def test_quantised_weights_are_close_recorded_and_can_be_steered(tmp_path, bits,
     assert ablated @ direction == pytest.approx(0, abs=1e-2)
 
 
-def test_what_will_not_fit_is_refused_with_a_remedy(checkpoint):
+def test_what_will_not_fit_is_refused_with_a_remedy(checkpoint, no_gpu):
     found = find_checkpoint(checkpoint("llama"))
     huge = replace(found, info=replace(found.info, parameters=10**15))
     with pytest.raises(selfreport.InputError, match=r"GB are free on cpu.*--max-memory"):
@@ -143,3 +143,18 @@ def test_the_size_of_a_quantised_mixture_of_experts(tmp_path, monkeypatch, setti
     monkeypatch.setattr(capacity, "free_bytes", lambda _: 24e9)
     with pytest.raises(selfreport.InputError, match=reason):
         selfreport.load(tmp_path, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    ("device", "given", "expected"),
+    [
+        ("cuda", {"cpu": "1KB"}, {0: 5, 1: 5, "cpu": 1000}),
+        ("cuda:1", {"cpu": "1KB"}, {1: 5, "cpu": 1000}),
+        ("cuda", {"0": "2KB", "cpu": "1KB"}, {0: 2000, "cpu": 1000}),
+    ],
+)
+def test_a_limit_on_the_cpu_alone_does_not_hide_the_gpus(checkpoint, monkeypatch, device, given, expected):
+    found = find_checkpoint(checkpoint("llama"), device="cpu")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(capacity, "free_bytes", lambda _: 5)
+    assert capacity.memory_limits(replace(found, info=replace(found.info, device=device), max_memory=given)) == expected

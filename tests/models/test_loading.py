@@ -116,3 +116,8 @@ def test_a_model_whose_own_code_fails_on_text_is_refused(checkpoint):
     module = transformers.AutoModelForCausalLM.from_pretrained(checkpoint("llama"))
     module.model.layers[0].register_forward_hook(lambda _, __, hidden: hidden[99])
     assert "cannot run on text alone" in refusal(module)
+
+
+def test_no_kernels_are_fetched_from_the_hub(checkpoint, monkeypatch):
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", lambda *_, **__: pytest.fail("kernels were sought"))
+    assert not selfreport.load(checkpoint("llama"))._network.module.use_kernels

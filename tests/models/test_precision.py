@@ -50,14 +50,15 @@ def test_weights_kept_in_bfloat16_give_the_float32_results(checkpoint, tmp_path,
     in_slices = [part.weight for part in blocks.modules() if isinstance(part, kernels.SlicedLinear)]
     assert {one.dtype for one in (*blocks.parameters(), *in_slices) if one.ndim > 1} == {torch.bfloat16}
     # GPT-2 has no linear layers, and Mamba reads their weights itself.
-    assert bool(in_slices) == (sliced and kernels.can_prepack() and family not in ("gpt2", "mamba"))
+    can_slice = narrow.info.device == "cpu" and kernels.can_prepack() and family not in ("gpt2", "mamba")
+    assert bool(in_slices) == (sliced and can_slice)
 
 
 @pytest.mark.parametrize("options", [{}, {"max_memory": {"cpu": "1KB"}}])
 def test_the_answers_logits_are_not_rounded(checkpoint, options):
     model = selfreport.load(checkpoint("llama"), dtype="bfloat16", **options)
     head, states = load_file(checkpoint("llama") / "model.safetensors")["lm_head.weight"].bfloat16(), []
-    model._network.module.lm_head.register_forward_hook(lambda _, inputs, __: states.append(inputs[0]))
+    model._network.module.lm_head.register_forward_hook(lambda _, inputs, __: states.append(inputs[0].cpu()))
     letters = list("abcdefgh")
     found = np.log(model.read(CHATS[:1], letters).probabilities[0])
     rows = head[model._template.tokenizer.convert_tokens_to_ids(letters)]

@@ -51,7 +51,7 @@ def test_states_from_under_another_intervention_are_not_reused(checkpoint):
 @pytest.mark.skipif(not kernels.can_prepack(), reason="oneDNN is not used on this processor")
 @pytest.mark.parametrize("family", ["llama", "gemma2", "gpt_oss", "olmo3", "gemma4", "qwen3_5", "qwen3_vl"])
 @pytest.mark.parametrize("broken", [False, True])
-def test_prepacked_layers_give_the_same_numbers_or_are_undone(checkpoint, monkeypatch, family, broken):
+def test_prepacked_layers_give_the_same_numbers_or_are_undone(checkpoint, no_gpu, monkeypatch, family, broken):
     monkeypatch.setattr(kernels, "_FEWEST_WEIGHTS", 1)
     if broken:
         monkeypatch.setattr(kernels, "product", lambda rows, weight, bias: rows @ weight.T)

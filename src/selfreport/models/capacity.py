@@ -11,7 +11,7 @@ from huggingface_hub import constants
 
 from selfreport.errors import InputError
 from selfreport.models.checkpoint import Checkpoint
-from selfreport.models.hardware import empty_caches, free_bytes
+from selfreport.models.hardware import empty_caches, free_bytes, gpu_numbers
 from selfreport.models.precision import quantises
 
 _Result = TypeVar("_Result")
@@ -34,6 +34,9 @@ def memory_limits(checkpoint: Checkpoint) -> dict[int | str, int] | None:
             ) from None
     if checkpoint.info.device == "cpu" and set(limits) - {"cpu"}:
         raise InputError("--max-memory names a GPU, but the model runs on the CPU. Keep only cpu=SIZE.")
+    if checkpoint.info.device.startswith("cuda") and set(limits) == {"cpu"}:
+        # accelerate would take the GPUs that are not named to be absent.
+        limits = {index: free_bytes(f"cuda:{index}") for index in gpu_numbers(checkpoint.info.device)} | limits
     return limits or None
 
 

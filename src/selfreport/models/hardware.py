@@ -31,10 +31,15 @@ def has_native_bfloat16(device: str) -> bool:
     return instructions and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
+def gpu_numbers(device: str) -> list[int]:
+    """Plain "cuda" spreads a model over every GPU."""
+    return list(range(torch.cuda.device_count())) if device == "cuda" else [int(device.partition(":")[2])]
+
+
 def free_bytes(device: str) -> int:
-    """The memory that a model may take, with what torch holds in reserve. Plain "cuda" spreads it over every GPU."""
+    """The memory that a model may take, with what torch holds in reserve."""
     if device == "cuda":
-        return sum(free_bytes(f"cuda:{index}") for index in range(torch.cuda.device_count()))
+        return sum(free_bytes(f"cuda:{index}") for index in gpu_numbers(device))
     if device.startswith("cuda"):
         reserve = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + reserve

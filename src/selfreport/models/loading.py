@@ -98,6 +98,8 @@ def load_module(checkpoint: Checkpoint) -> Any:
                 max_memory=limits,
                 offload_folder=offloaded.name if offloaded else None,
                 attn_implementation="eager" if capped else None,
+                # On a GPU, transformers would download and run kernels that nobody chose and no run records.
+                use_kernels=False,
                 output_loading_info=True,
                 **_quantisation(info.dtype),
             )

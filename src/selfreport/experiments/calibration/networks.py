@@ -82,7 +82,7 @@ def save(module: Any, tokenizer: Any, folder: Path) -> None:
 
 def restore(folder: Path) -> Any:
     with no_bars():
-        return transformers.LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        return transformers.LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32, use_kernels=False)
 
 
 @contextmanager
