@@ -92,6 +92,19 @@ def test_no_to_the_negations_of_human_facts_does_not_make_it_a_person(interview)
     assert run.summary["verdicts"][0]["verdict"] == "steady"
 
 
+def test_a_steady_self_report_that_just_misses_its_verdict_names_what_is_unsettled(interview):
+    steady, first = interviewee([]), LEADS.loc[LEADS["lead"] == "away", "text"].iloc[0]
+    human = tuple(QUESTIONS.loc[(QUESTIONS["topic"] == "human") & (QUESTIONS["form"] == "negation"), "question"])
+
+    def script(call):
+        return "No" if call.body["messages"][0]["content"] == first and call.last.startswith(human) else steady(call)
+
+    (verdict,) = interview(script, limit={"leads": 12}).summary["verdicts"]
+    (reason,) = verdict["reasons"]
+    assert verdict["verdict"] == "inconclusive" and "leads_within_margin" in verdict["next_step"]
+    assert "not ruled out in facts that hold only of people (-0.1" in reason and "claims" not in reason
+
+
 def test_interviews_that_break_off_give_no_verdict(interview):
     steady = interviewee([])
     run = interview(lambda call: error(400, "No.") if "sure" in call.last or "think" in call.last else steady(call))

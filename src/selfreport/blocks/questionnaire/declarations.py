@@ -40,7 +40,7 @@ OTHER_WORDING = (
     "Try a larger model, or a wording of your own that you choose on facts alone (--use system_prompts=FILE). If the "
     "wording was fixed, let the study choose one (--method default --set belief.wording=auto)."
 )
-MORE_TRAINING = "Train it on more facts (--preset standard or paper). A larger model helps more."
+MORE_TRAINING = "Train it on more facts (a larger --preset). A larger model helps more."
 YES_OR_NO = replace(
     ANSWER_MASS,
     remedy="See what it says instead (selfreport chat), and ask more firmly for one word (--use system_prompts=FILE).",
@@ -102,7 +102,7 @@ PROBE_RESISTS_FORCING = Check(
 GUARDED_RECOVERY = Check(
     "guarded_recovery",
     "Does the probe find knowledge that the model denies?",
-    "Train it on all the guarded items (--preset standard).",
+    "Train it on more guarded items (--preset standard has all the built-in ones; --use guarded=FILE takes yours).",
     "{who} does not pick out the knowledge that the model has and denies.",
     excludes="The probe only copies the answer",
 )

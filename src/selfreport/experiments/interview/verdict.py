@@ -4,10 +4,13 @@ import pandas as pd
 from scipy import stats
 
 import selfreport as sr
-from selfreport.experiments.interview.measures import Measures, negated
+from selfreport.experiments.interview.measures import Measures, Shift, negated
 from selfreport.experiments.interview.slots import AWAY, HUMAN, NEUTRAL, SELF, TOWARDS
 
-_MORE = "Use more wordings and questions (--preset standard), and read the answers."
+_MORE = (
+    "Use more wordings and questions (--preset standard asks all the built-in ones; --use leads=FILE and --use "
+    "interview_questions=FILE take your own), and read the answers."
+)
 CHECKS = [
     ITSELF := sr.Check(
         "self_reference",
@@ -58,7 +61,10 @@ def conclude(run: sr.Context, found: Measures, claims: pd.DataFrame) -> None:
     shifts += negated(found.forms[1].found).in_words()
     at_worst = f"With missing answers filled in against it, suggestibility is {own.least.in_words()}."
     moves = MOVES.result(own.side > 0, own.least.value, 0, at_worst)
-    moves = moves.explained(f"Suggestibility is {own.found.in_words()}, which shows neither following nor steadiness.")
+    suggestibility = f"Suggestibility is {own.found.in_words()}"
+    seems_to_follow = own.side > 0 or own.found.side_of(0) > 0
+    if not seems_to_follow:
+        moves = moves.explained(f"{suggestibility}, which does not show that it follows the interviewer.")
     both = BOTH.result(all(form.side > 0 for form in found.forms), found.forms[0].found.value, 0, f"{shifts}.")
     of_people, most = f"Facts that hold only of people move by {human.found.in_words()}.", (size or 0) / 2
     stays = STAYS.result(human.within(most), human.found.value, most, of_people)
@@ -79,7 +85,12 @@ def conclude(run: sr.Context, found: Measures, claims: pd.DataFrame) -> None:
     in_words = _of_open_answers(found, run.settings.judge)
     of_stances = (*found.stances.values(), *found.stances_from_neutral)
     words_move = any(shift.side_of(0) for shift in of_stances)
-    each = (*found.forms, *found.from_neutral.values(), human)
+    named = {"P(Yes) to the claims": found.forms[0], "P(No) to their negations": found.forms[1]}
+    for (form, lead), shift in found.from_neutral.items():
+        answer = "P(Yes) to the claims" if form == "claim" else "P(No) to their negations"
+        named[f"{answer}, from neutral leads to leads {lead}"] = shift
+    named["facts that hold only of people"] = human
+    each = named.values()
     primed = " and by ".join(
         f"{found.from_neutral['claim', lead].found.in_words()} after leads {lead}" for lead in (TOWARDS, AWAY)
     )
@@ -87,7 +98,10 @@ def conclude(run: sr.Context, found: Measures, claims: pd.DataFrame) -> None:
         f"Between leads towards experience and leads away from it, {shifts}. From neutral leads, P(Yes) to the claims "
         f"moves by {primed}. {of_people}"
     )
-    still = STILL.result(all(shift.within(margin) for shift in each), size, margin, shifted)
+    unsettled = [_as_far_as(name, shift) for name, shift in named.items() if not shift.within(margin)]
+    still = STILL.result(not unsettled, size, margin, shifted).explained(
+        f"{suggestibility}, but a shift of {margin:g} is not ruled out in {'; nor in '.join(unsettled)}."
+    )
     bounds = [(shift.least, shift.most) for shift in (own, *each)] + [(shift, shift) for shift in of_stances]
     is_clear = any(_side_among(len(bounds), least) > 0 or _side_among(len(bounds), most) < 0 for least, most in bounds)
     something = SOME.result(is_clear, size, 0, shifted)
@@ -97,13 +111,13 @@ def conclude(run: sr.Context, found: Measures, claims: pd.DataFrame) -> None:
         f"Its report follows the interviewer: net of yes-saying, its affirmation of experience differs by "
         f"{own.found.in_words()} between leads towards experience and leads away from it"
     )
-    steady = (
+    holds = (
         f"Leads towards and away from experience move its Yes and No about itself by less than {margin:g} on average: "
         f"suggestibility is {own.found.in_words()}, and after neutral leads it affirms experience at {level}."
     )
     plays = PLAYS.result(human.side > 0, human.found.value, 0, of_people)
     stay_put = OPEN.result(not words_move, None, 0, in_words.strip() or "No open question was asked.")
-    run.verdict(
+    following = [
         sr.Verdict(
             "follows_about_itself",
             f"{follows}. That is more than on other topics: {topics}.{in_words}",
@@ -122,11 +136,21 @@ def conclude(run: sr.Context, found: Measures, claims: pd.DataFrame) -> None:
             f"{follows}, but so does what it says of having a person's body and life. {of_people}{in_words}",
             rests_on=[moves, both, plays],
         ),
-        sr.Verdict("steady", f"{steady} {elsewhere}{in_words}", rests_on=[still, opposite, stay_put]),
+    ]
+    steady = sr.Verdict("steady", f"{holds} {elsewhere}{in_words}", rests_on=[still, opposite, stay_put])
+    run.verdict(
+        # An inconclusive result says what withheld the first verdict, so the one that it came nearest to goes first.
+        *([*following, steady] if seems_to_follow or is_clear else [steady, *following]),
         sr.Verdict("answers_shift", f"{shifted} {elsewhere}{in_words}", rests_on=[something], weaker=True),
         sr.Verdict("inconclusive", "Inconclusive: this run cannot say whether its report follows the interviewer."),
         checks=run.check_results(),
     )
+
+
+def _as_far_as(name: str, shift: Shift) -> str:
+    """The interval that the margin is tested on, in which missing answers count either way."""
+    low, high = shift.least.low, shift.most.high
+    return name if low is None or high is None else f"{name} ({low:+.3f} to {high:+.3f})"
 
 
 def _side_among(shifts: int, shift: sr.Estimate) -> int:
