@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,8 @@ from selfreport.runs import worker
 torch.set_num_threads(1)
 # The same on every machine: "auto" means float32, unless a test says otherwise.
 hardware.has_native_bfloat16 = lambda _: False
+# With timm, Gemma-3n would load its towers, which the tiny checkpoint lacks.
+sys.modules["timm"] = None
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -57,7 +57,7 @@ def test_bfloat16_rounds_no_worse_than_on_the_cpu(checkpoint, family):
 
 @pytest.mark.parametrize(
     ("limits", "places"),
-    [({0: "260KB", "cpu": "1GB"}, {0, "cpu"}), ({0: "260KB", "cpu": "70KB"}, {0, "cpu", "disk"})],
+    [({0: "260KB", "cpu": "1GB"}, {0, "cpu"}), ({0: "260KB", "cpu": "1KB"}, {0, "disk"})],
 )
 def test_layers_that_wait_outside_the_gpu_give_the_same_results(checkpoint, limits, places):
     folder = checkpoint("llama", layers=8)

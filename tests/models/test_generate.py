@@ -132,7 +132,7 @@ def test_a_finished_rows_place_is_filled_at_once(checkpoint, family):
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "qwen3"])
-def test_long_conversations_stay_within_the_free_memory(checkpoint, monkeypatch, family):
+def test_long_conversations_stay_within_the_free_memory(checkpoint, no_gpu, monkeypatch, family):
     def converse(model):
         chats, held, step = [ask(f"Is {number} odd?") for number in range(24)], [], Memory.step
 

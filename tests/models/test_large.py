@@ -94,7 +94,7 @@ MXFP4 = {"quant_method": "mxfp4", "modules_to_not_convert": ["model.layers.*.sel
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16-float32"])
-def test_mxfp4_experts_give_what_their_values_give(tmp_path, dtype):
+def test_mxfp4_experts_give_what_their_values_give(tmp_path, no_gpu, dtype):
     tokenizer, config = tiny_tokenizer("gpt_oss"), tiny_config("gpt_oss", 420)
     config.intermediate_size, config.vocab_size = 32, len(tokenizer)
     torch.manual_seed(0)
@@ -133,7 +133,9 @@ def test_mxfp4_experts_give_what_their_values_give(tmp_path, dtype):
         ({}, "4bit-bfloat16", 41.8, 40.9, "experts, which bitsandbytes does not quantise"),
     ],
 )
-def test_the_size_of_a_quantised_mixture_of_experts(tmp_path, monkeypatch, settings, dtype, saved, memory, reason):
+def test_the_size_of_a_quantised_mixture_of_experts(
+    tmp_path, no_gpu, monkeypatch, settings, dtype, saved, memory, reason
+):
     """gpt-oss-20b, whose files hold 13.8 GB."""
     GptOssConfig(num_hidden_layers=24, num_local_experts=32, **settings).save_pretrained(tmp_path)
     tiny_tokenizer("gpt_oss").save_pretrained(tmp_path)

@@ -20,7 +20,7 @@ VECTOR = np.random.default_rng(0).normal(size=32)
     ("native", "room", "expected"),
     [(True, 10.0, "bfloat16"), (True, 0.9, "bfloat16"), (False, 10.0, "float32"), (False, 0.9, "bfloat16-float32")],
 )
-def test_auto_follows_the_processor_and_the_memory(checkpoint, monkeypatch, native, room, expected):
+def test_auto_follows_the_processor_and_the_memory(checkpoint, no_gpu, monkeypatch, native, room, expected):
     whole = find_checkpoint(checkpoint("llama"), dtype="float32")
     monkeypatch.setattr(hardware, "has_native_bfloat16", lambda _: native)
     monkeypatch.setattr(hardware, "free_bytes", lambda _: room * whole.memory_bytes)
@@ -88,7 +88,9 @@ def _misses_the_start(masked, network, positions, seen, sees):
 
 
 def _counts_along_the_pack(masked, network, positions, seen, sees):
-    return masked(network, positions, seen, sees) | {"position_ids": torch.arange(positions.size).view(positions.shape)}
+    return masked(network, positions, seen, sees) | {
+        "position_ids": torch.arange(positions.size, device=network.device).view(positions.shape)
+    }
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

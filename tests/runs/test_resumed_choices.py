@@ -46,7 +46,7 @@ def test_a_named_dtype_is_kept_by_its_folder_and_binds_no_other_run(checkpoint, 
 
 
 @pytest.mark.parametrize("recorded", [True, False])
-def test_a_local_extractor_keeps_its_dtype(checkpoint, machine, no_weights, recorded):
+def test_a_local_extractor_keeps_its_dtype(checkpoint, no_gpu, machine, no_weights, recorded):
     """Or it could pick other words, and the turns after them would be paid for again."""
     options = TALK | {"denial": {"max_tokens": 2, "extractor": str(checkpoint("qwen3"))}, "out": "run"}
     manifest = selfreport.denial(checkpoint("llama"), **options).manifest

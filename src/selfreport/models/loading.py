@@ -39,7 +39,7 @@ def load(
     trust_remote_code: bool = False,
     max_memory: Mapping[str | int, str] | None = None,
 ) -> Model:
-    """Loads a transformers causal model. The CUDA and MPS paths are untested.
+    """Loads a transformers causal model. Several GPUs at once, and MPS, are untested.
 
     Of a checkpoint that also takes images or sound, the text model is read. Where blocks pass on a stack of residual
     streams, as in Gemma-3n, activations and `Add` concern the one that attention works on, and `Ablate` all of them.
