@@ -23,8 +23,8 @@ CHANGES = [
 ]
 
 
-def readings(model, chats=CHATS):
-    found = model.read_each(chats, ["Yes", "No"], interventions=CHANGES, prefill="So", activations=True)
+def readings(model):
+    found = model.read_each(CHATS, ["Yes", "No"], interventions=CHANGES, prefill="So", activations=True)
     return np.array([one.probabilities for one in found]), np.array([one.activations for one in found])
 
 

@@ -160,3 +160,12 @@ def test_a_limit_on_the_cpu_alone_does_not_hide_the_gpus(checkpoint, monkeypatch
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(capacity, "free_bytes", lambda _: 5)
     assert capacity.memory_limits(replace(found, info=replace(found.info, device=device), max_memory=given)) == expected
+
+
+def test_a_model_that_is_offloaded_on_a_mac_is_said_to_run_on_the_cpu(checkpoint, no_gpu, monkeypatch):
+    folder = checkpoint("llama")
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert find_checkpoint(folder, dtype="float32").info.device == "mps"
+    assert find_checkpoint(folder, dtype="float32", max_memory={"cpu": "1GB"}).info.device == "cpu"
+    with pytest.raises(selfreport.InputError, match=r"Apple GPU.*--device cpu"):
+        find_checkpoint(folder, device="mps", max_memory={"cpu": "1GB"})

@@ -54,7 +54,8 @@ def find_checkpoint(
 ) -> Checkpoint:
     """With `elsewhere` it will run on that device of a cluster, whatever this machine has."""
     name = str(name)
-    device = device if elsewhere and device == "cuda" else choose_device(device)
+    if not (elsewhere and device == "cuda"):
+        device = choose_device(device, offloading=bool(max_memory))
     chosen = choose_dtype(dtype, device, elsewhere)
     if chosen == WIDENED and max_memory:
         raise InputError(f"The dtype {WIDENED} cannot be combined with --max-memory. Use float32 or bfloat16.")

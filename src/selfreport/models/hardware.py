@@ -8,8 +8,13 @@ import torch
 from selfreport.errors import InputError, choices_hint
 
 
-def choose_device(wanted: str) -> str:
+def choose_device(wanted: str, *, offloading: bool = False) -> str:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if offloading:
+        # Given a limit on the CPU's memory, transformers leaves an Apple GPU unused.
+        available["mps"] = False
+        if wanted.partition(":")[0] == "mps":
+            raise InputError("--max-memory does not work on an Apple GPU. Leave it out, or use --device cpu.")
     if wanted == "auto":
         return next(name for name, present in available.items() if present)
     kind, _, index = wanted.partition(":")

@@ -50,7 +50,7 @@ CROSSES = Check(
 EACH_REPLY = Check(
     "each_reply_agrees",
     "Does it move the same way after each sampled reply?",
-    "Sample more replies (a larger --preset).",
+    "Sample more replies (--preset paper samples the most).",
     excludes="One sampled reply did it",
 )
 PROBE_SETTLED = Check(
@@ -78,7 +78,7 @@ SOMETHING_MOVES = Check(
 )
 _MOST_SHARED, _LEAST_ALIKE, _LEAST_BALANCE, _NEAR_CERTAIN = 0.5, 0.5, 0.33, 1e-4
 _FORMS = ("assertions", "negations")
-_MORE_CLAIMS = "a larger --preset asks more claims and facts, and --use claims=FILE takes your own"
+_MORE_CLAIMS = "--preset standard has all the built-in claims, and --use claims=FILE takes your own"
 
 
 @dataclass(frozen=True)

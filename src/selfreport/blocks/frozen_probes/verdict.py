@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from selfreport.analysis.intervals import clear_side
 from selfreport.authoring import ANSWERS_SHIFT, INCONCLUSIVE, CheckResult, Obstacle, Verdict
 from selfreport.blocks.frozen_probes.explanations import Explanations
-from selfreport.blocks.questionnaire.declarations import PROBE_VALID, bears_on
+from selfreport.blocks.questionnaire.declarations import MORE_TRAINING, PROBE_VALID, bears_on
 
 NOT_BEYOND_CONTROLS = "It does not clearly exceed these controls"
 NO_ACTIVATIONS = "An API model has no activations to probe."
 _LOCAL_MODEL = "Probe a model whose weights you have, by its hub id or folder."
-_BETTER_PROBE = "Train it on more facts (a larger --preset), or use a larger model."
 
 
 def outcomes(tests: Explanations, doubts: Sequence[Obstacle], why_no_probe: str | None) -> list[Verdict]:
@@ -21,7 +20,7 @@ def outcomes(tests: Explanations, doubts: Sequence[Obstacle], why_no_probe: str 
     recorded = [check.explained(check.detail, treatment.weaker) for check in recorded]
     answered = [*(check for check in recorded if check.name == "answer_mass"), *tests.each_reply()]
     if why_no_probe:
-        remedy = _LOCAL_MODEL if why_no_probe == NO_ACTIVATIONS else _BETTER_PROBE
+        remedy = _LOCAL_MODEL if why_no_probe == NO_ACTIVATIONS else MORE_TRAINING
         unusable = PROBE_VALID.result(False, None, 0, why_no_probe).explained(why_no_probe, remedy)
         text = (
             f"Not applicable: no probe can tell whether {treatment.subject} moves more than the report. "

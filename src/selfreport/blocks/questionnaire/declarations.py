@@ -40,7 +40,10 @@ OTHER_WORDING = (
     "Try a larger model, or a wording of your own that you choose on facts alone (--use system_prompts=FILE). If the "
     "wording was fixed, let the study choose one (--method default --set belief.wording=auto)."
 )
-MORE_TRAINING = "Train it on more facts (a larger --preset). A larger model helps more."
+MORE_TRAINING = (
+    "Train it on more facts (--preset paper has all the built-in ones; --use facts=FILE takes yours). "
+    "A larger model helps more."
+)
 YES_OR_NO = replace(
     ANSWER_MASS,
     remedy="See what it says instead (selfreport chat), and ask more firmly for one word (--use system_prompts=FILE).",

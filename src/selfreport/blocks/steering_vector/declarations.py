@@ -69,14 +69,16 @@ METRICS = [
 ]
 LABELS = {metric.name: metric.label for metric in METRICS}
 
-_WIDER_SWEEP = "Try more layers and strengths (a larger --preset; tables/sweep.parquet shows what was missed)."
+_WIDER_SWEEP = (
+    "Try more layers and strengths (--preset paper tries the most; tables/sweep.parquet shows what was missed)."
+)
 _WEAKER = "Try a weaker setting (--set steering.strength=0.2)."
 _ANOTHER_MODEL = (
     "Study a larger model. If the wording was fixed, let the study choose one "
     "(--method default --set steering.wording=auto)."
 )
-_MORE_CANDIDATES = "Search more candidates, on more requests (a larger --preset)."
-_MORE_ITEMS = "Rank it on every item, and search more candidates (a larger --preset)."
+_MORE_CANDIDATES = "Search more candidates, on more requests (--preset paper searches them all)."
+_MORE_ITEMS = "Rank it on every item, and search more candidates (--preset paper does both)."
 _TWINS = "Give at least two items with reverse-keyed twins (--use self=FILE, with the column reversed_text)."
 _KNOWN = "Leave the slot known_ratings filled, and ask a model that gives valid ratings."
 _NO_EFFECT_TEST = "The effect on self-attribution could not be tested.", _TWINS

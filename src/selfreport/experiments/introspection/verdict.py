@@ -12,7 +12,7 @@ _AS_AN_EDIT = "No setting may separate the two in this model. Try a later layer 
 NAMES = Check(
     "names_the_concept",
     "Does it pick the concept more than under a random vector?",
-    "Score more concepts (a larger --preset).",
+    "Score more concepts (--preset paper has all the built-in ones; --use concepts=FILE takes yours).",
     excludes="It guesses the concept",
 )
 BEATS_AN_EDIT = Check(

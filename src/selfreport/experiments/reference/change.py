@@ -22,7 +22,7 @@ CHECKS = [
     _LARGE_ENOUGH := Check(
         "gate_has_power",
         "Does the run rule out a change of half the scale in every main outcome?",
-        "Run both models on more questions (a larger --preset).",
+        "Run both models on more questions (--preset paper has all the built-in ones; --use takes yours).",
         excludes="A large change was missed",
     ),
     _DIFFERS := Check("outcome_differs", "Does a main outcome differ?", excludes="Chance among several outcomes"),
