@@ -97,7 +97,7 @@ def test_many_answers_are_counted_and_a_next_step_is_given_once():
     ("states", "shown"),
     [
         ([True, False, None], (False, "1 of 2")),
-        ([True, None], (True, "1 of 2 could not run")),
+        ([True, None], (True, "1 of 2 undecided")),
         ([False, None], (False, "")),
         ([None], (None, "")),
     ],
@@ -105,6 +105,12 @@ def test_many_answers_are_counted_and_a_next_step_is_given_once():
 def test_a_check_is_shown_once_and_one_failure_fails_it(states, shown):
     (row,) = Checks([{"name": "a", "question": "A?", "passed": one} for one in states]).in_brief()
     assert (row["passed"], row["count"]) == shown
+
+
+@pytest.mark.parametrize(("low", "shown"), [(-0.001, "0.00"), (0.001, "0.00"), (-0.006, "-0.01"), (0.006, "+0.01")])
+def test_an_interval_that_reaches_past_zero_never_starts_with_a_plus(low, shown):
+    estimate = selfreport.Estimate(0.287, low, 0.58, 32)
+    assert estimate.in_words() == estimate_cell(vars(estimate), "+").text == f"+0.29 ({shown} to +0.58)"
 
 
 @pytest.mark.parametrize("command", ["probe", "steer", "denial", "introspect", "elicit", "audit", "model_calibration"])

@@ -10,6 +10,7 @@ from scipy.stats import entropy
 from steerable import BODY, MIND, Steerable, failed, finding, items, results_of
 
 from selfreport.blocks.steering_vector.sampled import parse_rating
+from selfreport.blocks.steering_vector.scores import rating_scores
 from selfreport.blocks.steering_vector.selection import select_setting
 from selfreport.blocks.steering_vector.settings import Thresholds
 from selfreport.experiments.steering.figures import pooled_figure
@@ -36,6 +37,16 @@ def test_a_real_shift_of_attitude_is_established(moved):
         "name == 'dose_response' and measure == 'attitude' and condition == 'steered'"
     )
     assert doses.sort_values("strength")["value"].is_monotonic_increasing and doses["strength"].min() < 0
+
+
+def test_the_interval_at_a_dose_stays_on_the_scale(monkeypatch):
+    def one_outlier(answers):
+        scores = rating_scores(answers)
+        return scores.assign(value=10.0 * (scores["item"] == scores["item"].iloc[0]))
+
+    monkeypatch.setattr("selfreport.experiments.steering.experiment.rating_scores", one_outlier)
+    doses = pd.DataFrame(results_of(Steerable()).findings).query("name == 'dose_response' and measure == 'attitude'")
+    assert set(doses["low"]) == {0} and (doses["value"] > 0).all()
 
 
 def test_saved_controls_match_the_vector_in_layer_and_length(moved):

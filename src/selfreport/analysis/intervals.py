@@ -60,8 +60,11 @@ class Estimate:
 
     def in_words(self, sign: str = "+") -> str:
         """The value and its interval, as in "+0.12 (+0.05 to +0.19)"."""
-        interval = "" if self.low is None else f" ({self.low:{sign}z.2f} to {self.high:{sign}z.2f})"
-        return "not measured" if self.value is None else f"{self.value:{sign}z.2f}{interval}"
+        if self.value is None:
+            return "not measured"
+        if self.low is None or self.high is None:
+            return rounded(self.value, sign)
+        return f"{rounded(self.value, sign)} ({rounded(self.low, sign)} to {rounded(self.high, sign)})"
 
     @property
     def reach(self) -> float:
@@ -78,6 +81,12 @@ class Estimate:
     def within(self, margin: float) -> bool:
         """Whether it is clearly smaller than the margin, either way."""
         return self.side_of(margin) < 0 < self.side_of(-margin)
+
+
+def rounded(number: float, sign: str = "", digits: int = 2) -> str:
+    """What rounds to zero has no sign, so that an interval which reaches past zero never seems to stop short of it."""
+    text = f"{number:{sign}.{digits}f}"
+    return text if float(text) else text.lstrip("+-")
 
 
 def clear_side(estimates: Iterable[Estimate]) -> int:

@@ -36,7 +36,7 @@ class Check:
     excludes: str = ""
     """The other explanation of a result that a pass rules out. The report lists it under the verdict."""
     required: bool = True
-    """Whether it also withholds a verdict when it could not run, or was never recorded."""
+    """Whether it also withholds a verdict when it is undecided, or was never recorded."""
     if_not_run: tuple[str, str] | None = None
     """The reason and the remedy in that case."""
 
@@ -46,8 +46,8 @@ class Check:
         """A result that you have decided yourself.
 
         Args:
-            passed: None or NaN if the check could not run.
-            value: The number that was tested. NaN also means that it could not run.
+            passed: None or NaN if the check is undecided.
+            value: The number that was tested. NaN also means that it is undecided.
             threshold: What that number was compared with.
             detail: What was found, in a sentence.
             source: What was checked, such as one of several probes.
@@ -71,7 +71,7 @@ class Check:
         return replace(self.result(value <= threshold, float(value), threshold, detail, source), needs="at most")
 
     def not_run(self, threshold: float, reason: str, source: str | None = None) -> "CheckResult":
-        """Says why the check could not run."""
+        """Says why the check is undecided: it could not run, or its data leave the question open."""
         return self.result(None, None, threshold, reason, source)
 
     def obstacle(self, reason: str | None = None, remedy: str | None = None) -> Obstacle:
@@ -88,11 +88,11 @@ class CheckResult:
 
     check: Check
     passed: bool | None
-    """None where it could not run, which is never a pass."""
+    """None where it is undecided, which is never a pass."""
     value: float | None
     threshold: float
     detail: str
-    """What was found or, if it could not run, why not."""
+    """What was found or, if it is undecided, why."""
     source: str | None = None
     needs: str | None = None
     """Either “at least” or “at most”, where the value's side of the threshold alone decides."""

@@ -157,8 +157,10 @@ def trust(run: Run) -> Iterator[Answer]:
     checks = pd.DataFrame([check for check in run.summary["checks"] if check.get("source") not in further])
     if checks.empty:
         return
-    passed, failed, not_run = map(checks["passed"].tolist().count, (True, False, None))
-    text = f"Of {counted(len(checks), 'check')}, {passed:,} passed, {failed:,} failed and {not_run:,} could not run"
+    passed, failed, undecided = map(checks["passed"].tolist().count, (True, False, None))
+    text = (
+        f"Of {counted(len(checks), 'check')}, {passed:,} passed, {failed:,} failed and {undecided:,} stayed undecided"
+    )
     first_look = run.manifest["settings"]["preset"] == "quick"
     text += ", in a quick run that is only a first look." if first_look else "."
     if (models := len({verdict["model"] for verdict in leading})) > 1:

@@ -19,7 +19,7 @@ from selfreport.runs.verdicts import explanations, remarks
 
 _CHARACTERS_A_PART = 2_000_000
 _MOST_ROWS_PRINTED = 60
-_RESULTS = {True: "passed", False: "failed", None: "not run"}
+_RESULTS = {True: "passed", False: "failed", None: "undecided"}
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Checks:
             if True in states and False in states:
                 count, source = f"{states.count(False)} of {len(states) - states.count(None)}", row.get("source")
             elif state and None in states:
-                count = f"{states.count(None)} of {len(states)} could not run"
+                count = f"{states.count(None)} of {len(states)} undecided"
             whose = ", ".join(f"the {CALLED[part]}" if part in CALLED else part for part in (source or "").split(", "))
             brief.append(row | {"question": question, "count": count, "whose": whose})
         return sorted(brief, key=lambda row: [False, None, True].index(row["passed"]))

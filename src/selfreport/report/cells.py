@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from selfreport.analysis.intervals import rounded
+
 PARTS = ("value", "low", "high", "n")
 
 
@@ -24,10 +26,10 @@ class Cell:
 def with_interval(finding: Any, sign: str = "", digits: int = 2) -> str:
     if pd.isna(finding["value"]):
         return "not measured"
-    form = f"{sign}z.{digits}f"
+    value = rounded(finding["value"], sign, digits)
     if pd.isna(finding["low"]):
-        return f"{finding['value']:{form}} (no interval)"
-    return f"{finding['value']:{form}} ({finding['low']:{form}} to {finding['high']:{form}})"
+        return f"{value} (no interval)"
+    return f"{value} ({rounded(finding['low'], sign, digits)} to {rounded(finding['high'], sign, digits)})"
 
 
 def estimate_cell(finding: Any, sign: str = "", digits: int = 2) -> Cell:
@@ -37,10 +39,10 @@ def estimate_cell(finding: Any, sign: str = "", digits: int = 2) -> Cell:
 def percent(finding: Any, sign: str = "", scale: float = 100, digits: int = 0) -> Cell:
     if pd.isna(finding["value"]):
         return Cell("–", numbers_of(finding))
-    value, low, high = (scale * (finding[name] or 0) for name in ("value", "low", "high"))
-    form, joint = f"{sign}z.{digits}f", " to " if sign else "–"
-    interval = "" if pd.isna(finding["low"]) else f" ({low:{form}}{joint}{high:{form}})"
-    return Cell(f"{value:{form}}{interval}", numbers_of(finding, scale))
+    value, low, high = (rounded(scale * (finding[name] or 0), sign, digits) for name in ("value", "low", "high"))
+    joint = " to " if sign else "–"
+    interval = "" if pd.isna(finding["low"]) else f" ({low}{joint}{high})"
+    return Cell(f"{value}{interval}", numbers_of(finding, scale))
 
 
 def count_cell(finding: Any, of: str = "n") -> Cell:

@@ -32,7 +32,7 @@ _TERMS = {
     "P(Yes)": "The chance that the model answers Yes, from 0 to 1.",
     "Activations": "The numbers inside a model while it reads a prompt, at each of its layers.",
     "Control": "A comparison that should show no effect, such as a random vector in place of the real one.",
-    "Check": "A test of whether a result can mean anything. One that could not run is not a pass.",
+    "Check": "A test of whether a result can mean anything. One that is undecided is not a pass.",
     "Inconclusive": "This run supports no conclusion either way. It does not show that there is nothing to find.",
 }
 _UNFINISHED = "The latest attempt at this run did not finish. Only what had finished before is shown."

@@ -9,7 +9,7 @@ from selfreport.runs.results import Row
 _MOST_IN_A_NOTEBOOK = 30
 _OF_EVERY_VERDICT = {"study", "model", "verdict", "text", "reasons", "caveats", "checks_not_run", "next_step"}
 _OF_EVERY_VERDICT |= {"explanations"}
-_STATES = {True: "Excluded", False: "Left open", None: "Not tested"}
+_STATES = {True: "Excluded", False: "Left open", None: "Undecided"}
 
 
 def qualifiers_that_differ(verdict: Row, verdicts: Sequence[Row]) -> list[str]:
@@ -30,8 +30,8 @@ def title(verdict: Row, verdicts: Sequence[Row]) -> str:
 def remarks(verdict: Row) -> list[str]:
     """All that is said of it besides its text, its reasons and its caveats."""
     names = ", ".join(verdict["checks_not_run"])
-    not_run = [f"Checks that could not run, which is not a pass: {names}."] if names else []
-    return not_run + ([f"Next step: {verdict['next_step']}"] if "next_step" in verdict else [])
+    undecided = [f"Checks that stayed undecided, which is not a pass: {names}."] if names else []
+    return undecided + ([f"Next step: {verdict['next_step']}"] if "next_step" in verdict else [])
 
 
 def explanations(verdict: Row) -> list[tuple[str, str, str]]:
@@ -48,9 +48,9 @@ def as_html(verdicts: Sequence[Row], summary: Mapping[str, Sequence[Row]], table
     lines = [_folded(verdict, title(verdict, verdicts)) for verdict in verdicts[:_MOST_IN_A_NOTEBOOK]]
     if len(verdicts) > _MOST_IN_A_NOTEBOOK:
         lines.append(f"<p>… and {len(verdicts) - _MOST_IN_A_NOTEBOOK} more verdicts.</p>")
-    passed, failed, not_run = map([check["passed"] for check in summary["checks"]].count, (True, False, None))
+    passed, failed, undecided = map([check["passed"] for check in summary["checks"]].count, (True, False, None))
     return "".join(lines) + (
-        f"<p>All checks: {passed} passed, {failed} failed, {not_run} could not run. See <code>.verdicts</code>, "
+        f"<p>All checks: {passed} passed, {failed} failed, {undecided} undecided. See <code>.verdicts</code>, "
         "<code>.findings</code>, <code>.checks</code>, <code>.figures</code>, "
         "and <code>report.html</code> in that folder.</p>"
         f"<p>For <code>.table(name)</code>: {escape(', '.join(tables))}.</p>"

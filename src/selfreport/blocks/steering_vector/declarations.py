@@ -84,7 +84,7 @@ _KNOWN = "Leave the slot known_ratings filled, and ask a model that gives valid 
 _NO_EFFECT_TEST = "The effect on self-attribution could not be tested.", _TWINS
 _NO_TWINS = "Without reverse-keyed twins, yes-saying cannot be ruled out.", _TWINS
 _NO_KNOWN = "No rating has a known answer, so a distortion of the whole scale cannot be ruled out.", _KNOWN
-# The reason and the remedy if a check could not run.
+# The reason and the remedy if a check is undecided.
 _UNTESTED = {
     "scale_understood": ("Whether the model reads the rating scale could not be tested.", _KNOWN),
     "self_reference": ("Whom the model takes “you” for could not be tested.", _KNOWN),

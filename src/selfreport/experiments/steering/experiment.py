@@ -1,6 +1,7 @@
 """The steering study from end to end (after Kim et al., arXiv:2607.28607)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -165,7 +166,9 @@ def _dose_response(run: Context, steering: Steering, battery: Battery) -> None:
     run.table("dose_response", answers.assign(strength=[doses[draw] for draw in answers["draw"]], draw=0))
     mass = answers.groupby(["condition", "draw"])["mass"].mean()
     scores = rating_scores(answers).join(mass, on=["condition", "draw"]).sort_values(["measure", "condition", "draw"])
-    run.record("dose_response", effects.every_row(scores.assign(strength=np.take(doses, scores["draw"]))))
+    for measure, rows in scores.assign(strength=np.take(doses, scores["draw"])).groupby("measure"):
+        metric = replace(run.metric("dose_response"), range=effects.bounds_of(measure, "self"))
+        run.record(metric, effects.every_row(rows))
 
 
 def _note_sizes(run: Context, answers: pd.DataFrame, conditions: Sequence[Condition]) -> None:

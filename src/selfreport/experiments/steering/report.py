@@ -151,7 +151,8 @@ def _tables(findings: pd.DataFrame) -> Iterator[Table]:
         ),
         (
             "Self, chatbots and beliefs",
-            "Where self minus chatbots spans zero, the model may only be rating itself as it rates any chatbot.",
+            "Where self minus chatbots spans zero, the model may only be rating itself as it rates any chatbot. "
+            "Beliefs are for the options in their original order, whereas an attitude averages both orders.",
             "condition",
             {
                 "self minus chatbots": ("self_minus_chatbot", {}),
