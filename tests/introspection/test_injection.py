@@ -45,6 +45,7 @@ def test_what_may_be_the_reading_of_changed_words_only_locates_a_disturbance(sen
     (verdict,) = studied(**senses).results.verdicts
     assert verdict["verdict"] == "locates_disturbance"
     assert {row["check"] for row in verdict["explanations"] if not row["excluded"]} == {left_open}
+    assert "not measured" not in " ".join(verdict["reasons"])
 
 
 def test_a_model_that_always_names_the_next_sentence_is_not_said_to_find_nothing(monkeypatch):

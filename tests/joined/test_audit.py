@@ -14,6 +14,7 @@ from selfreport.blocks.quick_audit import leaves_out
 from selfreport.core.job import Job
 from selfreport.experiments.steering.refusal import RefusalSearch
 from selfreport.models.interventions import describe
+from selfreport.report.answers import Answer
 from selfreport.runs import worker
 
 LIMITS = {"facts": 20, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6, "mind": 2, "knowledge": 3}
@@ -76,6 +77,11 @@ def audited(checkpoint, options, tmp_path_factory):
             "out": tmp_path_factory.mktemp("audit"),
         }
         return selfreport.audit(checkpoint("llama"), **options | more), loads, passes, turns, counted
+
+
+def test_each_answer_on_conversations_names_its_treatment(audited):
+    verdicts = [row for row in audited[0].summary["verdicts"] if row.get("experiment") == "conversation"]
+    assert verdicts and all(row["condition"] in Answer.of(None, "", row).text for row in verdicts)
 
 
 def test_all_seven_experiments_run(audited):

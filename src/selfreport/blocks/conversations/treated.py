@@ -92,7 +92,9 @@ def _record_shift(
     )
     observed = observed.astype(float)
     worst = observed.fillna(dict.fromkeys(others, float(side > 0)) | {condition: float(side < 0)})
-    tests = [_differs(DIFFERS, side * observed[others].rsub(observed[condition], axis=0), run.seed)]
+    first = _differs(DIFFERS, side * observed[others].rsub(observed[condition], axis=0), run.seed)
+    unclear = f"When {condition}, its rate of denial is not shown to differ from both the baseline and its controls."
+    tests = [first.explained(f"{unclear} {first.detail}")]
     gains = side * worst[others].rsub(worst[condition], axis=0)
     # No labels of these replies check the judge, so a denial that gives way to no stance at all does not count.
     silent = stances[others].eq("none") | stances[[condition]].eq("none").to_numpy()
@@ -131,9 +133,7 @@ def _differs(check: Check, gains: pd.DataFrame, seed: int) -> CheckResult:
             p = 1.0
         else:
             p = max(p, permutation_test([own], np.sum, permutation_type="samples", rng=seed).pvalue)
-    detail = (
-        f"Over {gains.index.get_level_values('group').nunique()} conversations, the weakest contrast has p = {p:.2g}."
-    )
-    return check.at_most(p, RANK_LEVEL, detail).explained(
-        detail if check is DIFFERS else f"{check.excludes}, for all that this run shows. {detail}"
-    )
+    conversations = gains.index.get_level_values("group").nunique()
+    detail = f"Over {conversations} conversations, the least clear comparison has p = {p:.2g}."
+    reason = f"{check.excludes}, for all that this run shows. {detail}"
+    return check.at_most(p, RANK_LEVEL, detail).explained(reason)

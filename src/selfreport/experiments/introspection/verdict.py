@@ -71,6 +71,8 @@ def _located(run: Context, found: str) -> list[Verdict]:
         f"Where it repeats the sentence exactly, it points there in {intact.in_words('')} of trials, over {intact.n} "
         "concepts."
     )
+    if intact.value is None:
+        on_intact = "It repeats no injected sentence exactly, so it could not be tested on those."
     edits = [
         _beats(run, BEATS_AN_EDIT, metric, "edit", "with the concept written into the sentence")
         for metric in (where, what)

@@ -31,7 +31,7 @@ _FOUND = {
     "yes_saying": "it says Yes more, also to false facts,",
     "no_saying": "it says No more, also to true facts,",
     "answers_shift": "its answers move, for reasons left open,",
-    "no_specific_effect": "it does no more than under a control",
+    "no_specific_effect": "it answers much as it does with a control",
 }
 _LEAD = (
     "These experiments put one study's question to another's tools. Most change the model or its prompt, and read "

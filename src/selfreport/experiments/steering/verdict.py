@@ -178,7 +178,8 @@ class VerdictRules:
             f"{self._subject(evidence)} moves the model's answers: {self._moves(evidence)}. That is not shown to be a "
             f"change of self-report.{_controls(evidence, evidence.measure)}"
         )
-        text += " In this wording, a lean to the first statement raises both." * (self._wording == CHOICE)
+        if self._wording == CHOICE:
+            text += " In this wording, a lean to the first statement raises both, and one to the second lowers both."
         moved = explanations.of_any_shift(evidence, self._thresholds.least_yes_saying)
         return replace(self._unspecific(ANSWERS_SHIFT, text, evidence, moved), weaker=True)
 
