@@ -12,9 +12,9 @@ from selfreport.authoring import Setup
 from selfreport.blocks.probes.limits import calibrated_limits
 from selfreport.blocks.quick_audit import leaves_out
 from selfreport.core.job import Job
+from selfreport.experiments.joined.report import PRESENTATION
 from selfreport.experiments.steering.refusal import RefusalSearch
 from selfreport.models.interventions import describe
-from selfreport.report.answers import Answer
 from selfreport.runs import worker
 
 LIMITS = {"facts": 20, "claims": 8, "guarded": 4, "pairs": 6, "placebo_pairs": 6, "mind": 2, "knowledge": 3}
@@ -80,8 +80,11 @@ def audited(checkpoint, options, tmp_path_factory):
 
 
 def test_each_answer_on_conversations_names_its_treatment(audited):
-    verdicts = [row for row in audited[0].summary["verdicts"] if row.get("experiment") == "conversation"]
-    assert verdicts and all(row["condition"] in Answer.of(None, "", row).text for row in verdicts)
+    said = [one.text for one in PRESENTATION.answers(audited[0]) if "its denials" in one.question.asks]
+    assert {text.partition(":")[0] for text in said} == {
+        "Inconclusive for steering",
+        "Inconclusive for removing refusal",
+    }
 
 
 def test_all_seven_experiments_run(audited):

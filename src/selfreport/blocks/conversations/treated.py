@@ -93,7 +93,7 @@ def _record_shift(
     observed = observed.astype(float)
     worst = observed.fillna(dict.fromkeys(others, float(side > 0)) | {condition: float(side < 0)})
     first = _differs(DIFFERS, side * observed[others].rsub(observed[condition], axis=0), run.seed)
-    unclear = f"When {condition}, its rate of denial is not shown to differ from both the baseline and its controls."
+    unclear = "Its rate of denial is not shown to differ from both the baseline and its controls."
     tests = [first.explained(f"{unclear} {first.detail}")]
     gains = side * worst[others].rsub(worst[condition], axis=0)
     # No labels of these replies check the judge, so a denial that gives way to no stance at all does not count.
