@@ -21,8 +21,7 @@ _STYLE: dict[str, Any] = {
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#eeeeee"},
     "axisY": {"labelLimit": 320},
     "header": {"labelFontSize": 13, "labelFontWeight": "bold"},
-    # The padding leaves room for a wider font, where a reader lacks those above.
-    "legend": {"orient": "top", "labelFontSize": 12, "title": None, "labelLimit": 260, "columnPadding": 30},
+    "legend": {"orient": "top", "labelFontSize": 12, "title": None, "labelLimit": 260},
 }
 _NOT_IN_SVG = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
