@@ -49,11 +49,17 @@ class Answer:
     caveats: Sequence[str] = ()
 
     @classmethod
-    def of(cls, question: Question, about: str, verdict: Row, thumbnail: Thumbnail | None = None) -> "Answer":
-        """An inconclusive verdict gives its first reason, and any other its caveats."""
+    def of(
+        cls, question: Question, about: str, verdict: Row, thumbnail: Thumbnail | None = None, *, treatment: str = ""
+    ) -> "Answer":
+        """An inconclusive verdict gives its first reason, and any other its caveats.
+
+        A reason may not say which treatment it concerns, so name that where one question covers several.
+        """
         text, conclusive = verdict["text"], is_conclusive(verdict)
         if not conclusive and verdict["reasons"]:
-            text = f"Inconclusive: {in_mid_sentence(verdict['reasons'][0])}"
+            opening = f"Inconclusive for {treatment}" if treatment else "Inconclusive"
+            text = f"{opening}: {in_mid_sentence(verdict['reasons'][0])}"
         label, caveats = verdict["verdict"].replace("_", " "), verdict.get("caveats", ()) if conclusive else ()
         return cls(question, about, text, conclusive, label, remedy(verdict), thumbnail, caveats)
 

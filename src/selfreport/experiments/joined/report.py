@@ -1,7 +1,6 @@
 """The joined experiments' part of the report."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pandas as pd
 
@@ -45,8 +44,7 @@ def _answers(run: Run) -> Iterator[Answer]:
     for model in summary.models:
         own = summary.where(model=model)
         for verdict in own.only(experiment="conversation").verdicts:
-            answer, under = Answer.of(_IN_CONVERSATION, model, verdict), _called(verdict["condition"])
-            yield replace(answer, text=answer.text.replace("Inconclusive:", f"Inconclusive for {under}:", 1))
+            yield Answer.of(_IN_CONVERSATION, model, verdict, treatment=_called(verdict["condition"]))
         if not (
             verdicts := [
                 verdict for verdict in own.verdicts if verdict["experiment"] not in ("conversation", "post_training")
